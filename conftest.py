@@ -1,0 +1,27 @@
+"""Settings for the unit tests and for the kernels that nbval starts."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["WORKBENCH_PROGRESS"] = "0"
+# Tests run side by side, one to a core.
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(name, "1")
+# No test may reach a model that the developer has configured.
+for name in list(os.environ):
+    if name.startswith(("LLM_", "OPENAI_", "ANTHROPIC_")) or name == "GENERATOR_MODE":
+        del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of other people's data, which the project does not ship."""
+    if not os.environ.get("WORKBENCH_DATA"):
+        pytest.skip("WORKBENCH_DATA does not name the folder of reference data")
+    return Path(os.environ["WORKBENCH_DATA"]).resolve()

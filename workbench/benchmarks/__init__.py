@@ -1,0 +1,1 @@
+"""Measurements of each bench beside its peers."""

@@ -1,0 +1,1 @@
+"""The causal bench: uncover a graph by intervening."""

@@ -1,0 +1,52 @@
+"""What experiments may cost."""
+
+from dataclasses import dataclass
+
+from workbench.core.errors import BudgetError, require_count
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Interventions made and rows drawn, observations included."""
+
+    interventions: int = 0
+    samples: int = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.interventions + other.interventions, self.samples + other.samples)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most interventions and rows that may be used. A field left out is unlimited."""
+
+    interventions: int | None = None
+    samples: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("interventions", "samples"):
+            if (limit := getattr(self, name)) is not None:
+                object.__setattr__(self, name, require_count(f"A budget's {name}", limit))
+
+    def less(self, spent: Cost) -> "Budget":
+        """What is left after `spent`."""
+        return Budget(
+            _less(self.interventions, spent.interventions), _less(self.samples, spent.samples)
+        )
+
+    def require(self, cost: Cost) -> None:
+        """Raise a `BudgetError` unless this budget covers `cost`."""
+        if self.interventions is not None and cost.interventions > self.interventions:
+            raise BudgetError(
+                f"That needs {cost.interventions} intervention(s) and the budget has "
+                f"{self.interventions} left. Observe instead, or start with a larger budget."
+            )
+        if self.samples is not None and cost.samples > self.samples:
+            raise BudgetError(
+                f"That needs {cost.samples} row(s) and the budget has {self.samples} left. "
+                "Ask for fewer, or start with a larger budget."
+            )
+
+
+def _less(limit: int | None, spent: int) -> int | None:
+    return None if limit is None else max(limit - spent, 0)

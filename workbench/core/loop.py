@@ -1,0 +1,261 @@
+"""The one loop: experiment, hypothesis, review. It knows nothing of graphs or equations."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from workbench.core.budget import Budget, Cost
+from workbench.core.environment import Briefing, Environment
+from workbench.core.errors import (
+    InputError,
+    RefusedError,
+    WorkbenchError,
+    require_choice,
+    require_count,
+)
+from workbench.core.hypothesis import Claim, Hypothesis
+from workbench.core.inquiry import Inquiry
+from workbench.core.ledger import Ledger, LedgerLike, Run
+from workbench.core.progress import progress
+from workbench.core.records import Evidence, Experiment, Proposal, Request, Verdict
+
+ClaimT = TypeVar("ClaimT", bound=Claim)
+BriefingT = TypeVar("BriefingT", bound=Briefing)
+MAX_EXPERIMENTS = 10_000
+"""Ends a run whose budget is unlimited and whose scientist never stops."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An experiment with its result."""
+
+    request: Request
+    rows: pd.DataFrame
+    evidence: str
+    by: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The experiment that a scientist wants next, and why."""
+
+    request: Request
+    why: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class State(Generic[BriefingT]):
+    """All that a scientist or a reviewer sees."""
+
+    briefing: BriefingT
+    trials: tuple[Trial, ...]
+    budget: Budget
+    remaining: Budget
+    seed: int
+
+    def rng(self) -> np.random.Generator:
+        """Random numbers for this step, the same in a resumed run as in an unbroken one."""
+        return np.random.default_rng([self.seed, len(self.trials)])
+
+
+@runtime_checkable
+class Scientist(Protocol):
+    """Two methods of the state, so that a run can stop and resume between any two steps.
+
+    An optional `name` labels its records, and an optional `join(run)` is called before its
+    first step, for a scientist that keeps records of its own.
+    """
+
+    def next_experiment(self, state: State[Any]) -> Plan | Request | None:
+        """The next experiment, or None to stop."""
+
+    def hypothesis(self, state: State[Any]) -> Any:
+        """The best answer so far: a `Hypothesis`, anything the bench reads as a claim, or None."""
+
+
+def name_of(scientist: Scientist) -> str:
+    return str(getattr(scientist, "name", type(scientist).__name__))
+
+
+class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
+    """An inquiry that gathers its own evidence. Opening a named run again resumes it."""
+
+    needs_citations = False
+    scientists: ClassVar[Mapping[str, Callable[..., Scientist]]]
+    """The bench's own scientists by name. The first is the default."""
+
+    def __init__(
+        self,
+        environment: Environment[BriefingT],
+        *,
+        seed: int = 0,
+        ledger: LedgerLike = None,
+        run: str | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.environment = environment
+        self.seed = require_count("seed", seed)
+        parameters = {
+            **environment.identity(),
+            "budget": asdict(environment.budget),
+            "scientist_seed": self.seed,
+            **(settings or {}),
+        }
+        super().__init__(Ledger.open(ledger).start(environment.bench, parameters, run))
+        self.trials = _read_trials(self.run)
+        recorded = [trial.request for trial in self.trials]
+        if recorded[: len(environment.history)] == environment.history:
+            for request in recorded[len(environment.history) :]:
+                environment.charge(request)
+        self._joined: list[Scientist] = []
+
+    # What a bench overrides, besides `check` and `assess`
+
+    def as_claim(self, answer: Any) -> ClaimT:
+        """Read a scientist's answer, such as a graph or an expression, as a claim."""
+        raise NotImplementedError
+
+    # The loop
+
+    @classmethod
+    def scientist(cls, name: str | None = None, **options: Any) -> Scientist:
+        """Make one of the bench's own scientists."""
+        name = next(iter(cls.scientists)) if name is None else name
+        require_choice("scientist", name, cls.scientists)
+        make = cls.scientists[name]
+        try:
+            inspect.signature(make).bind(**options)
+        except TypeError as error:
+            raise InputError(f"The scientist {name!r} {error}.") from error
+        return make(**options)
+
+    @property
+    def state(self) -> State[BriefingT]:
+        system = self.environment
+        return State(
+            system.briefing, tuple(self.trials), system.budget, system.remaining, self.seed
+        )
+
+    @property
+    def spent(self) -> Cost:
+        return sum((self.environment.briefing.cost(t.request) for t in self.trials), Cost())
+
+    @property
+    def history(self) -> list[tuple[int, Hypothesis[ClaimT]]]:
+        """Each hypothesis put forward, with the number of experiments made by then."""
+        by_id = {member.id: member for member in self.hypotheses}
+        return [(p.after_experiments, by_id[p.hypothesis]) for p in self.run.read(Proposal)]
+
+    @property
+    def hypothesis(self) -> Hypothesis[ClaimT] | None:
+        """The latest hypothesis."""
+        latest = self.ledger.hypotheses(p.hypothesis for p in self.run.read(Proposal)[-1:])
+        return latest[0] if latest else None
+
+    @property
+    def verdict(self) -> Verdict:
+        return latest.verdict if (latest := self.hypothesis) else Verdict.INCONCLUSIVE
+
+    @property
+    def log(self) -> pd.DataFrame:
+        """One row for each experiment."""
+        describe = self.environment.briefing.describe
+        return pd.DataFrame(
+            [(describe(t.request), len(t.rows), t.by, t.why) for t in self.trials],
+            columns=["experiment", "rows", "by", "why"],
+            index=pd.RangeIndex(1, len(self.trials) + 1, name="step"),
+        )
+
+    def cite(self, claim: ClaimT) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(trial.evidence for trial in self.trials))
+
+    def record(self, hypothesis: Hypothesis[ClaimT]) -> None:
+        proposal = Proposal(hypothesis=hypothesis.id, after_experiments=len(self.trials))
+        if [proposal] != self.run.read(Proposal)[-1:]:
+            self.run.write(hypothesis.stored(), proposal)
+
+    def perform(self, request: Request, *, by: str = "person", why: str = "") -> Trial:
+        """Run one experiment and record it. A refusal is audited, costs nothing, and raises."""
+        try:
+            rows = self.environment.perform(request)
+        except RefusedError as error:
+            self.run.audit("dropped", "refused_experiment", str(error), request)
+            raise
+        summary = self.environment.briefing.describe(request)
+        evidence = Evidence(
+            kind="experiment",
+            summary=summary,
+            details=request.model_dump(),
+            columns=rows.to_dict("list"),
+        )
+        self.run.write(evidence, Experiment(request=request, evidence=evidence.id, by=by, why=why))
+        self.trials.append(Trial(request, pd.DataFrame(evidence.columns), evidence.id, by, why))
+        return self.trials[-1]
+
+    def step(self, scientist: Scientist) -> bool:
+        """Let a scientist make one experiment and update its answer. False once it stops."""
+        self._welcome(scientist)
+        wanted = scientist.next_experiment(self.state)
+        if wanted is None:
+            return False
+        plan = Plan(wanted) if isinstance(wanted, Request) else wanted
+        if not isinstance(plan, Plan):
+            raise InputError(f"next_experiment must return a Plan, a Request or None: {plan!r}.")
+        self.perform(plan.request, by=name_of(scientist), why=plan.why)
+        self.consult(scientist)
+        return True
+
+    def consult(self, scientist: Scientist) -> Hypothesis[ClaimT] | None:
+        """Record a scientist's best answer to the evidence so far."""
+        self._welcome(scientist)
+        answer = scientist.hypothesis(self.state)
+        if answer is None:
+            return None
+        if not isinstance(answer, Hypothesis):
+            answer = Hypothesis(self.as_claim(answer))
+        proposal = replace(
+            answer,
+            citations=answer.citations or self.cite(answer.claim),
+            proposer=answer.proposer or name_of(scientist),
+        )
+        hypothesis = self.screen(proposal)
+        self.record(hypothesis)
+        return hypothesis
+
+    def complete(self, scientist: Scientist) -> Self:
+        """Step until the scientist stops, then review its answer. A failure keeps what was done."""
+        if self.hypothesis and self.hypothesis.review:
+            return self
+        try:
+            if self.trials:  # the last run may have died between an experiment and its answer
+                self.consult(scientist)
+            with progress("Experiments", self.environment.budget.samples, "rows") as advance:
+                advance(self.spent.samples)
+                while len(self.trials) < MAX_EXPERIMENTS and self.step(scientist):
+                    advance(len(self.trials[-1].rows))
+            if final := self.consult(scientist):
+                self.test(final)
+        except WorkbenchError as error:
+            self.run.audit("failed", "run_failed", str(error))
+            raise
+        return self
+
+    def _welcome(self, scientist: Scientist) -> None:
+        join: Callable[[Run], None] | None = getattr(scientist, "join", None)
+        if join and not any(scientist is known for known in self._joined):
+            self._joined.append(scientist)
+            join(self.run)
+
+
+def _read_trials(run: Run) -> list[Trial]:
+    experiments = run.read(Experiment)
+    evidence = run.ledger.get(Evidence, (experiment.evidence for experiment in experiments))
+    return [
+        Trial(e.request, pd.DataFrame(evidence[e.evidence].columns), e.evidence, e.by, e.why)
+        for e in experiments
+    ]

@@ -1,0 +1,203 @@
+"""What a ledger holds.
+
+A `Fact` has an id made from its content, so writing it twice adds nothing. An `Event` is keyed by
+its run and a sequence number, so two equal events are two records. A bench that needs a table of
+its own subclasses one of the two and names the table.
+"""
+
+import enum
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+
+class Verdict(enum.StrEnum):
+    """The program's finding."""
+
+    UNTESTED = "untested"
+    SUPPORTED = "supported"
+    REFUTED = "refuted"
+    CONFOUNDED = "confounded"
+    UNSTABLE = "unstable"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Status(enum.StrEnum):
+    """The person's decision."""
+
+    PENDING = "pending"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+class GeneratorType(enum.StrEnum):
+    """Who proposed a hypothesis."""
+
+    HEURISTIC = "heuristic"
+    LLM = "llm"
+    HUMAN = "human"
+
+
+def plain(value: Any) -> Any:
+    """Reduce arrays, tuples, enums and models to the types that JSON has."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, BaseModel):
+        return plain(value.model_dump())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    raise ValueError(f"a {type(value).__name__} cannot be stored as JSON")
+
+
+def content_id(content: Any) -> str:
+    """Sixteen hex digits that depend on the content alone."""
+    text = json.dumps(plain(content), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def explain(error: ValidationError) -> str:
+    """Word a schema failure on one line, field by field."""
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc'])) or 'value'}: "
+        f"{fault['msg'].removeprefix('Value error, ')}"
+        for fault in error.errors()
+    )
+
+
+Json = Annotated[dict[str, Any], BeforeValidator(plain)]
+
+
+class Schema(BaseModel):
+    """A frozen, validated value that refuses unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Record(Schema):
+    """A row of the ledger table that `ledger_table` names."""
+
+    ledger_table: ClassVar[str]
+
+
+class Fact(Record):
+    @property
+    def id(self) -> str:
+        # Defaults are left out, so a field added in a later release changes no stored id.
+        return content_id([self.ledger_table, self.model_dump(exclude_defaults=True)])
+
+
+class Event(Record):
+    """Something that happened in a run."""
+
+
+class Evidence(Fact):
+    """Something a hypothesis can cite.
+
+    `details` holds named values, `text` a quotation, and `columns` data that a card can plot.
+    """
+
+    ledger_table = "evidence"
+
+    kind: str = Field(min_length=1)
+    summary: str
+    details: Json = {}
+    text: str = ""
+    columns: Json = {}
+
+
+class RunStarted(Event):
+    ledger_table = "runs"
+
+    bench: str
+    parameters: Json
+
+
+class Request(Schema):
+    """An experiment to perform: the name of an environment's method, and its arguments."""
+
+    method: str
+    arguments: Json
+
+
+class Experiment(Event):
+    """A request that was performed. Its rows are in the evidence that it names."""
+
+    ledger_table = "experiments"
+
+    request: Request
+    evidence: str
+    by: str
+    why: str = ""
+
+
+class Proposal(Event):
+    """A run put a hypothesis forward, having made so many experiments."""
+
+    ledger_table = "proposals"
+
+    hypothesis: str
+    after_experiments: int = 0
+
+
+class Check(Schema):
+    """One test within a review. `passed` is None where the test could not be made."""
+
+    name: str
+    passed: bool | None
+    sentence: str
+    details: Json = {}
+
+
+class Review(Schema):
+    """A verdict with its reason in plain words."""
+
+    verdict: Verdict
+    reason: str
+    checks: tuple[Check, ...] = ()
+    details: Json = {}
+
+
+class Judgement(Event):
+    ledger_table = "verdicts"
+
+    hypothesis: str
+    review: Review
+
+
+class Decision(Event):
+    ledger_table = "decisions"
+
+    hypothesis: str
+    status: Status
+    note: str = ""
+
+
+class Audit(Event):
+    """A proposal that was dropped or repaired, a failure, or a notice for the user."""
+
+    ledger_table = "audit"
+
+    outcome: Literal["dropped", "repaired", "failed", "notice"]
+    code: str
+    message: str
+    subject: Json = {}
+
+
+class Action(Event):
+    """What a person did in a widget, with the state that it left."""
+
+    ledger_table = "actions"
+
+    name: str
+    state: Json = {}

@@ -1,0 +1,25 @@
+"""Keeps text from users, files and models as text, in formats that would otherwise run it."""
+
+import re
+
+_MARKDOWN = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+
+
+def markdown_text(value: object) -> str:
+    """One line of Markdown that shows `value` literally, also inside a table."""
+    text = re.sub(r"[&<>]", lambda match: _ENTITIES[match[0]], " ".join(str(value).split()))
+    return _MARKDOWN.sub(lambda match: "\\" + match[0], text)
+
+
+def spreadsheet_text(value: object) -> object:
+    """A CSV cell that a spreadsheet will not take for a formula."""
+    risky = isinstance(value, str) and value.lstrip(" ").startswith(
+        ("=", "+", "-", "@", "\t", "\r")
+    )
+    return f"'{value}" if risky else value
+
+
+def plot_text(value: object) -> str:
+    """A label in which matplotlib will not take dollar signs for mathematics."""
+    return str(value).replace("$", r"\$")

@@ -1,0 +1,1 @@
+"""The debugging bench: ranked, testable root causes."""

@@ -1,0 +1,1 @@
+"""Equations as text, trees and graphs."""

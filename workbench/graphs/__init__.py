@@ -1,0 +1,1 @@
+"""Graphs: conversion, scoring, layout, drawing and file formats."""

@@ -1,0 +1,1 @@
+"""The laws bench: discover an equation by measurement."""

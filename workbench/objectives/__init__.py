@@ -1,0 +1,1 @@
+"""The objectives bench: from a data report to a tested ML claim."""

@@ -1,0 +1,102 @@
+"""Finds notebooks, and reads and checks their parameters without running them."""
+
+import ast
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workbench.core.errors import InputError, require_choice
+
+FOLDER = Path(__file__).parent.parent / "notebooks"
+if not FOLDER.is_dir():  # an editable install from a checkout without symbolic links
+    FOLDER = Path(__file__).parent.parent.parent / "notebooks"
+
+
+def report_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.ipynb"))
+
+
+def find_notebook(notebook: "str | os.PathLike[str]") -> Path:
+    """A shipped report by its name, or the user's own notebook by its path."""
+    path = Path(notebook)
+    if path.suffix != ".ipynb":
+        require_choice("report", str(notebook), report_names())
+        return FOLDER / f"{notebook}.ipynb"
+    if not path.is_file():
+        raise InputError(f"There is no notebook at {path}. Check the path, or name a report.")
+    return path
+
+
+def read_notebook(path: Path) -> Any:
+    import nbformat
+
+    try:
+        notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+        nbformat.validate(notebook)
+    except Exception as error:  # nbformat fails on a malformed file in many different ways
+        raise InputError(f"{path} cannot be read as a notebook: {error!s:.200}") from error
+    return notebook
+
+
+def defaults(notebook: Any) -> dict[str, Any]:
+    """The names that the cell tagged `parameters` assigns; None where a value is no literal.
+
+    papermill's own inspector misses annotated names and defaults that hold an equals sign.
+    """
+    found: dict[str, Any] = {}
+    for cell in notebook.cells:
+        if "parameters" not in cell.metadata.get("tags", []):
+            continue
+        code = [line for line in cell.source.splitlines() if not line.startswith(("%", "!"))]
+        try:
+            statements = ast.parse("\n".join(code)).body
+        except SyntaxError as error:
+            raise InputError(f"The parameters cell is not valid Python: {error}.") from error
+        for line in statements:
+            if isinstance(line, ast.Assign | ast.AnnAssign):
+                targets = line.targets if isinstance(line, ast.Assign) else [line.target]
+                found |= {t.id: _literal(line.value) for t in targets if isinstance(t, ast.Name)}
+    return found
+
+
+def resolve(given: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse unknown names, and read command-line text as the type that the default has."""
+    for name in given:
+        require_choice("parameter", name, known)
+    return {name: _convert(name, value, known[name]) for name, value in given.items()}
+
+
+def _literal(node: ast.expr | None) -> Any:
+    try:
+        return ast.literal_eval(node) if node else None
+    except (ValueError, TypeError):
+        return None
+
+
+def _convert(name: str, value: Any, default: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not isinstance(value, str) or isinstance(default, str):
+        return value
+    words = {"true": True, "false": False, "none": None}
+    try:
+        parsed = words[value.lower()] if value.lower() in words else json.loads(value)
+    except (ValueError, RecursionError):
+        parsed = _number(value)
+    if isinstance(default, list | tuple) and not isinstance(parsed, list):
+        return [] if parsed is None else [parsed]
+    if isinstance(default, bool) and parsed not in (True, False):
+        raise InputError(f"The parameter {name!r} takes true or false, not {value!r}.")
+    if type(default) in (int, float) and not isinstance(parsed, int | float | None):
+        raise InputError(f"The parameter {name!r} takes a number, not {value!r}.")
+    return parsed
+
+
+def _number(text: str) -> float | str:
+    """Read .5 and the like, which JSON refuses. Digits alone, such as 007, are a label."""
+    try:
+        return float(text) if "." in text else text
+    except ValueError:
+        return text

@@ -1,0 +1,1 @@
+"""The tables bench: from a table to refereed hypotheses."""

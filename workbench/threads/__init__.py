@@ -1,0 +1,1 @@
+"""The threads bench: recurring themes in a person's messages."""
