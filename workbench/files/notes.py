@@ -1,0 +1,22 @@
+"""What a reader inferred, kept for the user to see."""
+
+from dataclasses import dataclass, field
+
+
+class TableWarning(UserWarning):
+    """A table was read, but something in it deserves a look."""
+
+
+@dataclass
+class Notes:
+    """Every inference in order. The `doubts` among them are also raised as warnings."""
+
+    said: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def say(self, message: str) -> None:
+        self.said.append(message)
+
+    def doubt(self, message: str) -> None:
+        self.said.append(message)
+        self.doubts.append(message)
