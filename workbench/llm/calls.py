@@ -1,0 +1,113 @@
+"""What passes between the client and a provider, and what the ledger keeps of it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from workbench.core.errors import WorkbenchError
+from workbench.core.ledger import Run
+from workbench.core.records import Event, Schema, content_id
+
+MAX_REPLY_CHARS = 500_000
+CHARS_PER_TOKEN = 3
+"""Counts tokens where a provider does not. Prose has about four, and tables of numbers two."""
+
+
+class ModelError(WorkbenchError):
+    """A model gave no usable reply. `code` names the fault in the audit."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Message(Schema):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One request: a filled contract, followed by any invalid replies and requests to mend them."""
+
+    contract: str
+    version: int
+    messages: tuple[Message, ...]
+    schema: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(message.content for message in self.messages)
+
+    @property
+    def key(self) -> str:
+        """What a recording files the reply under."""
+        return content_id([self.contract, self.version, self.messages])
+
+
+class Reply(Schema):
+    """What came back. Where there is a `fault`, `problem` explains it."""
+
+    text: str = ""
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+    fault: str = ""
+    problem: str = ""
+
+
+@runtime_checkable
+class Provider(Protocol):
+    """Anything that answers a prompt: a server, a script, a recording or a relay."""
+
+    def complete(self, prompt: Prompt, seconds: float) -> Reply:
+        """Answer within `seconds`, or return a reply that names the fault."""
+
+
+class ModelCall(Event):
+    """One request and its reply. `outcome` is "ok", "invalid" or the code of a fault."""
+
+    ledger_table = "model_calls"
+
+    contract: str
+    version: int
+    model: str
+    key: str
+    messages: tuple[Message, ...]
+    reply: Reply
+    outcome: str
+    problem: str = ""
+    tokens: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a run has asked of models. `estimated`: some tokens were counted from characters."""
+
+    calls: int
+    tokens: int
+    estimated: bool
+
+
+def usage(run: Run) -> Usage:
+    calls = run.read(ModelCall)
+    estimated = any(call.tokens and call.reply.prompt_tokens is None for call in calls)
+    return Usage(len(calls), sum(call.tokens for call in calls), estimated)
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text) // CHARS_PER_TOKEN)
+
+
+def count_tokens(prompt: Prompt, reply: Reply) -> int:
+    if reply.prompt_tokens is not None:
+        return reply.prompt_tokens + (reply.reply_tokens or 0)
+    return 0 if reply.fault else estimate_tokens(prompt.text) + estimate_tokens(reply.text)
+
+
+def storable(text: str) -> str:
+    """Replace the lone surrogates that JSON can spell and no file or terminal can hold."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,170 @@
+"""A prompt as a named, versioned contract: one template and one schema."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from workbench.core.errors import InputError
+from workbench.core.records import explain, plain
+from workbench.llm.calls import MAX_REPLY_CHARS, Message, Prompt, storable
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+SchemaT = TypeVar("SchemaT", bound=BaseModel)
+MAX_DEPTH = 40
+MAX_OBJECTS = 200
+MAX_PROBLEM_CHARS = 1_500
+MAX_ENUM_VALUES = 250
+_FORMAT = "Reply with one JSON object and nothing else. It must fit this JSON schema:\n{}"
+_REPAIR = "That reply cannot be used: {}\nSend the whole JSON object again, corrected."
+_PORTABLE = ("type", "enum", "description", "$ref")
+_THINKING = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+_OBJECT_START = re.compile(r'\{\s*["}]')
+
+
+class InvalidReplyError(InputError):
+    """A reply is not JSON, or does not fit its contract's schema."""
+
+
+@dataclass(frozen=True)
+class Contract(Generic[SchemaT]):
+    """What is asked and what must come back. Raise `version` whenever either changes.
+
+    `template` is Jinja; the filter `json` quotes a value. The schema is shown where the template
+    says `{{ reply_format }}`, or else at its end. Providers that enforce schemas take no free-form
+    mappings, so use a list of named items in place of a `dict` field.
+    """
+
+    name: str
+    version: int
+    template: str
+    schema: type[SchemaT]
+
+    def prompt(self, values: Mapping[str, Any]) -> Prompt:
+        schema = self.schema.model_json_schema()
+        reply_format = _FORMAT.format(json.dumps(_shown(schema), ensure_ascii=False))
+        text = _compiled(self.template).render(**values, reply_format=reply_format).strip()
+        if "reply_format" not in self.template:
+            text += "\n\n" + reply_format
+        message = Message(role="user", content=storable(text))
+        return Prompt(self.name, self.version, (message,), _strict(schema))
+
+    def parse(self, text: str) -> SchemaT:
+        """Read the last JSON object that fits, past any fences, prose and thinking."""
+        if len(text) > MAX_REPLY_CHARS:
+            raise InvalidReplyError(f"it is longer than {MAX_REPLY_CHARS:,} characters.")
+        problems = []
+        for found in reversed(_objects(text)):
+            try:
+                if not isinstance(found, str):
+                    return self.schema.model_validate(found)
+                problems.append(found)
+            except ValidationError as error:
+                problems.append(explain(error))
+        problem = storable(problems[0]) if problems else "it holds no JSON object"
+        if len(problem) > MAX_PROBLEM_CHARS:
+            problem = problem[:MAX_PROBLEM_CHARS] + " (and more)"
+        raise InvalidReplyError(problem + ".")
+
+
+def repair_request(reply: str, problem: str) -> tuple[Message, Message]:
+    return (
+        Message(role="assistant", content=reply),
+        Message(role="user", content=_REPAIR.format(problem)),
+    )
+
+
+@cache
+def _compiled(template: str) -> "Template":
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["json"] = lambda value: json.dumps(plain(value), ensure_ascii=False)
+    return environment.from_string(template)
+
+
+def _objects(text: str) -> list[dict[str, Any] | str]:
+    """Each outermost JSON object after the thinking, or what is wrong with it."""
+    decoder = json.JSONDecoder(strict=False)
+    found: list[dict[str, Any] | str] = []
+    position = 0
+    for _ in range(MAX_OBJECTS):
+        start = _OBJECT_START.search(text, position)
+        if _THINKING.search(text, position, start.start() if start else len(text)):
+            found.clear()  # those were drafts
+        if not start:
+            break
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+            found.append(_checked(value, MAX_DEPTH))
+        except json.JSONDecodeError as error:
+            found.append(f"its JSON is broken: {error}")
+            position = max(error.pos, start.start() + 1)
+            # What follows may be pieces of the broken object, which are not answers.
+            resume = re.compile(rf"```|\n(?=\{{)|(?={_THINKING.pattern})").search(text, position)
+            position = resume.end() if resume else len(text)
+        except RecursionError:
+            found.append(f"its JSON is nested more than {MAX_DEPTH} deep")
+            break
+        except ValueError as error:
+            found.append(str(error))
+            position = max(position, start.end())
+    return found
+
+
+def _checked(value: Any, depth: int) -> Any:
+    if depth < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {storable(key): _checked(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_checked(item, depth - 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("it holds a number that is not finite")
+    return storable(value) if isinstance(value, str) else value
+
+
+def _children(node: dict[str, Any], convert: Any) -> dict[str, Any]:
+    """The parts of a schema that are schemas themselves, each converted."""
+    parts: dict[str, Any] = {}
+    for key in ("properties", "$defs"):
+        if key in node:
+            parts[key] = {name: convert(child) for name, child in node[key].items()}
+    for key in ("anyOf", "oneOf", "prefixItems"):
+        if key in node:
+            parts[key] = [convert(child) for child in node[key]]
+    if isinstance(node.get("items"), dict):
+        parts["items"] = convert(node["items"])
+    return parts
+
+
+def _shown(node: dict[str, Any]) -> dict[str, Any]:
+    """The schema for the prompt, bounds included, in an order that no library's version sets."""
+    whole = node | _children(node, _shown)
+    kept = (key for key in sorted(whole, reverse=True) if key not in ("title", "default"))
+    return {key: whole[key] for key in kept if whole[key] is not False}
+
+
+def _strict(node: dict[str, Any]) -> dict[str, Any]:
+    """The subset that every provider takes: no bounds, every field required, nothing extra."""
+    if "$ref" in node and "$defs" not in node:
+        return {"$ref": node["$ref"]}
+    strict = {key: node[key] for key in _PORTABLE if key in node} | _children(node, _strict)
+    if "const" in node:
+        strict["enum"] = [node["const"]]
+    if len(strict.get("enum", ())) > MAX_ENUM_VALUES:
+        del strict["enum"]
+    if "oneOf" in strict:
+        strict["anyOf"] = strict.pop("oneOf")
+    if "prefixItems" in strict:
+        strict["items"] = {"anyOf": strict.pop("prefixItems")}
+    if "properties" in strict:
+        strict |= {"required": list(strict["properties"]), "additionalProperties": False}
+    return strict

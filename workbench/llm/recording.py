@@ -1,0 +1,146 @@
+"""Recorded replies: a JSON Lines file with one call a line, filed under its prompt's hash."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from workbench.core.errors import InputError
+from workbench.core.ledger import Run
+from workbench.core.records import Json, Schema, content_id, explain
+from workbench.llm.calls import ModelCall, Prompt, Reply
+
+MAX_FILE_BYTES = 100_000_000
+PathLike = str | os.PathLike[str]
+
+
+class RecordingError(InputError):
+    """A recording is missing, unreadable or lacks a reply. Nothing falls back from this."""
+
+
+class Header(Schema):
+    """An optional first line that says how the recording was made."""
+
+    format: Literal[1] = 1
+    about: Json
+
+
+class Recorded(Schema):
+    """`scope` tells runs that share a prompt apart; `ambient`: GENERATOR_MODE chose the model."""
+
+    format: Literal[1] = 1
+    contract: str
+    version: int
+    model: str
+    key: str
+    scope: str = ""
+    ambient: bool = False
+    reply: Reply
+
+    @classmethod
+    def of(cls, call: ModelCall, scope: str, ambient: bool = False) -> "Recorded":
+        shared = {"contract", "version", "model", "key", "reply"}
+        return cls(**call.model_dump(include=shared), scope=scope, ambient=ambient)
+
+
+class Recording:
+    """A provider that answers only the prompts that were recorded, to the letter."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        lines = _read(self.path)
+        self.about = next((line.about for line in lines if isinstance(line, Header)), {})
+        self.calls = [line for line in lines if isinstance(line, Recorded)]
+        self._served: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def model(self) -> str:
+        return self.calls[0].model if self.calls else "replay"
+
+    def complete(self, prompt: Prompt, seconds: float, scope: str = "") -> Reply:
+        """A prompt that was asked several times gets its replies in their order."""
+        key = prompt.key
+        matches = [call for call in self.calls if call.key == key]
+        matches = [call for call in matches if call.scope == scope] or matches
+        if not matches:
+            raise RecordingError(
+                f"{self.path.name} holds no reply to this prompt ({prompt.contract}, version "
+                f"{prompt.version}). The data, seed or settings differ from those recorded; "
+                "restore them, or record again."
+            )
+        self._served[key, scope] += 1
+        return matches[(self._served[key, scope] - 1) % len(matches)].reply
+
+
+def shared_recording(path: str) -> Recording:
+    """One reader for the whole process, so that separate models go through it in order."""
+    file = Path(path).expanduser().absolute()
+    return _shared(file, (file.stat().st_mtime_ns, file.stat().st_size) if file.exists() else None)
+
+
+@lru_cache(maxsize=4)
+def _shared(path: Path, stamp: object) -> Recording:
+    return Recording(path)
+
+
+def scope_of(run: Run) -> str:
+    return content_id(run.ledger.runs()[run.name])
+
+
+def save_recording(run: Run, path: PathLike, about: Json | None = None) -> Path:
+    """Write a run's model calls to a file that `Model.replay` reads."""
+    lines: list[Schema] = [Header(about=about)] if about else []
+    lines += [Recorded.of(call, scope_of(run)) for call in run.read(ModelCall)]
+    return write_lines(path, lines, "wb")
+
+
+def write_lines(path: PathLike, lines: Iterable[Schema], mode: Literal["wb", "ab"]) -> Path:
+    file = Path(path).expanduser()
+    text = "".join(line.model_dump_json() + "\n" for line in lines)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open(mode) as stream:
+            stream.write(text.encode())  # in one piece, as several processes may be appending
+    except OSError as error:
+        raise RecordingError(f"Cannot write the recording {file}: {error.strerror}.") from error
+    return file
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    """A text file as editors and shells save it: UTF-8, or UTF-16 with its mark."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(most_bytes + 1)
+        if len(data) > most_bytes:
+            raise InputError(f"{path} is larger than the limit of {most_bytes:,} bytes.")
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _read(path: Path) -> list[Header | Recorded]:
+    try:
+        text = read_text(path, MAX_FILE_BYTES)
+    except InputError as error:
+        raise RecordingError(f"The recording cannot be used. {error}") from error
+    lines: list[Header | Recorded] = []
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            data = json.loads(line)
+            kind = Header if isinstance(data, dict) and "about" in data else Recorded
+            lines.append(kind.model_validate(data))
+        except (ValueError, RecursionError) as error:
+            why = explain(error) if isinstance(error, ValidationError) else "it is not JSON"
+            raise RecordingError(
+                f"Line {number} of {path} is not a recorded call: {why:.300}. Record it again."
+            ) from error
+    return lines
