@@ -56,6 +56,9 @@ class Environment(ABC, Generic[BriefingT]):
         self.spent += self.briefing.cost(request)
         self.history.append(request)
 
+    def check_rows(self, request: Request, rows: "pd.DataFrame") -> None:
+        """For `check_env`: raise an `InputError` if the rows cannot answer the request."""
+
     @abstractmethod
     def respond(self, request: Request, number: int) -> "pd.DataFrame":
         """The rows for an allowed request. A simulation seeds its noise with `number`."""

@@ -1,0 +1,239 @@
+"""Systems that can be observed and intervened on, the user's own among them."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.core.budget import Budget, Cost
+from workbench.core.environment import Environment
+from workbench.core.errors import InputError, RefusedError, require_count, unknown
+from workbench.core.records import Request
+
+MAX_ROWS = 1_000_000
+"""The most rows in one experiment."""
+
+Bounds = tuple[float, float]
+
+
+def observe(n: int) -> Request:
+    """The request for `n` rows with nothing touched."""
+    return _request("observe", n=n)
+
+
+def intervene(clamps: Mapping[str, float], n: int = 1) -> Request:
+    """The request for `n` rows with each named variable held at its value."""
+    values = {
+        node: float(value) if isinstance(value, numbers.Real) else value
+        for node, value in clamps.items()
+    }
+    return _request("do_intervention", clamps=values, n=n)
+
+
+def clamps_of(request: Request) -> dict[str, float]:
+    return dict(request.arguments.get("clamps", {}))
+
+
+def _request(method: str, **arguments: Any) -> Request:
+    try:
+        return Request(method=method, arguments=arguments)
+    except ValueError as error:
+        raise RefusedError(f"An experiment takes names and numbers, not {arguments}.") from error
+
+
+@dataclass(frozen=True)
+class CausalBriefing:
+    """The variables, and the range within which each of those in `bounds` can be set."""
+
+    variables: tuple[str, ...]
+    bounds: Mapping[str, Bounds]
+    max_targets: int = 1
+
+    def cost(self, request: Request) -> Cost:
+        if request.method not in ("observe", "do_intervention"):
+            raise RefusedError(unknown("method", request.method, ["observe", "do_intervention"]))
+        try:
+            rows = require_count("The number of rows", request.arguments.get("n"), 1, MAX_ROWS)
+        except InputError as error:
+            raise RefusedError(str(error)) from error
+        clamps = clamps_of(request)
+        allowed = range(1) if request.method == "observe" else range(1, self.max_targets + 1)
+        if len(clamps) not in allowed:
+            raise RefusedError(
+                f"One experiment here sets at least 1 and at most {self.max_targets} variable(s), "
+                f"not {len(clamps)}. A system's max_targets allows more."
+            )
+        for node, value in clamps.items():
+            self._check_clamp(node, value)
+        return Cost(interventions=int(bool(clamps)), samples=rows)
+
+    def describe(self, request: Request) -> str:
+        settings = ", ".join(f"{node} = {value:.4g}" for node, value in clamps_of(request).items())
+        return f"do({settings})" if settings else "observe"
+
+    def example(self) -> Request:
+        node, (_, high) = next(iter(self.bounds.items()))
+        return intervene({node: high}, 2)
+
+    def _check_clamp(self, node: str, value: Any) -> None:
+        if node not in self.variables:
+            raise RefusedError(unknown("variable", node, self.variables))
+        if node not in self.bounds:
+            raise RefusedError(f"{node} cannot be set. These can: {', '.join(self.bounds)}.")
+        low, high = self.bounds[node]
+        if not (isinstance(value, numbers.Real) and low <= float(value) <= high):
+            raise RefusedError(
+                f"{node} can be set to a finite number from {low:g} to {high:g}, not {value!r}."
+            )
+
+
+class CausalEnvironment(Environment[CausalBriefing]):
+    """What a world and a user's system have in common."""
+
+    bench = "causal"
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self.briefing.variables)
+
+    @property
+    def bounds(self) -> dict[str, Bounds]:
+        return dict(self.briefing.bounds)
+
+    def observe(self, n: int = 1) -> pd.DataFrame:
+        """Draw `n` rows with nothing touched."""
+        return self.perform(observe(n))
+
+    def do_intervention(
+        self,
+        node: str | Sequence[str] | Mapping[str, float],
+        value: float | Sequence[float] | None = None,
+        n: int = 1,
+    ) -> pd.DataFrame:
+        """Draw `n` rows with `node` held at `value`. A mapping of nodes to values sets several."""
+        clamps: dict[Any, Any]
+        if isinstance(node, Mapping):
+            clamps = dict(node)
+        elif isinstance(node, list | tuple):
+            values = value if isinstance(value, list | tuple) else [value] * len(node)
+            if not len(values) == len(node) == len(set(node)):
+                raise RefusedError("Give each variable once, and one value for each.")
+            clamps = dict(zip(node, values, strict=True))
+        else:
+            clamps = {node: value}
+        return self.perform(intervene(clamps, n))
+
+    def check_rows(self, request: Request, rows: pd.DataFrame) -> None:
+        for node, value in clamps_of(request).items():
+            low, high = self.briefing.bounds[node]
+            if self.hard and abs(rows[node].mean() - value) > (high - low) / 4:
+                raise InputError(
+                    f"{node} was set to {value:g} but reads {rows[node].mean():g}. If an "
+                    'intervention only nudges its variable, pass interventions="soft".'
+                )
+
+    @property
+    def hard(self) -> bool:
+        """Whether an intervention cuts a variable off from its causes."""
+        return self.identity()["interventions"] == "hard"
+
+
+class CausalSystem(CausalEnvironment):
+    """The user's simulator or instrument, behind the same interface as a world.
+
+    `observe(n)` and `intervene(node, value, n)` return n rows: an array with a column for each
+    variable in order, or a DataFrame. With `max_targets` above 1, a joint intervention passes a
+    list of nodes and a list of values. `bounds` is one range for all, or a mapping that lists
+    only the variables that can be set.
+    """
+
+    def __init__(
+        self,
+        variables: Sequence[str],
+        observe: Callable[[int], Any],
+        intervene: Callable[[Any, Any, int], Any],
+        bounds: Bounds | Mapping[str, Bounds] = (-2, 2),
+        budget: Budget | None = None,
+        *,
+        max_targets: int = 1,
+        interventions: str = "hard",
+    ) -> None:
+        names = checked_names(variables)
+        if not (callable(observe) and callable(intervene)):
+            raise InputError("observe(n) and intervene(node, value, n) must be functions.")
+        if interventions not in ("hard", "soft"):
+            raise InputError(unknown("kind of intervention", interventions, ["hard", "soft"]))
+        targets = require_count("max_targets", max_targets, 1)
+        briefing = CausalBriefing(names, checked_bounds(names, bounds), targets)
+        super().__init__(briefing, default_budget(len(names)) if budget is None else budget)
+        self._observe, self._intervene, self._interventions = observe, intervene, interventions
+
+    def __repr__(self) -> str:
+        return f"<CausalSystem of {len(self.variables)} variables>"
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "variables": self.variables,
+            "bounds": self.bounds,
+            "interventions": self._interventions,
+        }
+
+    def respond(self, request: Request, number: int) -> pd.DataFrame:
+        clamps, n = clamps_of(request), request.arguments["n"]
+        if not clamps:
+            return self._as_rows(self._observe(n), n, "observe")
+        nodes, values = list(clamps), list(clamps.values())
+        target = (nodes, values) if len(clamps) > 1 else (nodes[0], values[0])
+        return self._as_rows(self._intervene(*target, n), n, "intervene")
+
+    def _as_rows(self, answer: Any, n: int, function: str) -> pd.DataFrame:
+        if isinstance(answer, pd.DataFrame | Mapping):
+            if absent := [name for name in self.variables if name not in answer]:
+                raise InputError(f"Your {function} function returned no column for {absent}.")
+            answer = np.column_stack([answer[name] for name in self.variables])
+        try:
+            values = np.atleast_2d(np.array(answer, dtype=float))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Your {function} function must return numbers: {error}.") from error
+        if values.shape != (n, len(self.variables)):
+            raise InputError(
+                f"Your {function} function returned shape {values.shape}, not {n} rows of "
+                f"{len(self.variables)} variables."
+            )
+        return pd.DataFrame(values, columns=self.variables)
+
+
+def default_budget(nodes: int) -> Budget:
+    return Budget(interventions=nodes, samples=20 * nodes)
+
+
+def checked_names(variables: Sequence[str]) -> tuple[str, ...]:
+    names = () if isinstance(variables, str) else tuple(variables)
+    if len(names) < 2 or not all(isinstance(name, str) and name for name in names):
+        raise InputError(f"Give at least two variables, each named by text, not {variables!r}.")
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"Each variable needs a name of its own. Repeated: {repeated}.")
+    return names
+
+
+def checked_bounds(
+    names: Sequence[str], bounds: Bounds | Mapping[str, Bounds]
+) -> dict[str, Bounds]:
+    given = dict(bounds) if isinstance(bounds, Mapping) else dict.fromkeys(names, bounds)
+    if not given:
+        raise InputError("bounds must list at least one variable that can be set.")
+    for name, span in given.items():
+        if name not in names:
+            raise InputError(unknown("variable", name, names))
+        try:
+            low, high = map(float, span)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not -math.inf < low < high < math.inf:
+            raise InputError(f"The bounds of {name} must be finite (low, high), not {span!r}.")
+        given[name] = (low, high)
+    return given

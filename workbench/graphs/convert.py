@@ -1,0 +1,109 @@
+"""Reads the many ways to write a graph into one: a DiGraph. An undirected edge goes both ways."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from workbench.core.errors import InputError
+
+
+def as_digraph(graph: Any) -> nx.DiGraph:
+    """Read a networkx or causal-learn graph, an edge list, a labelled matrix or a file.
+
+    A matrix has causes as rows and effects as columns.
+    """
+    if isinstance(graph, nx.Graph):
+        return nx.DiGraph(graph)
+    if isinstance(graph, str | os.PathLike):
+        from workbench.graphs.formats import load_graph
+
+        return load_graph(graph)
+    if isinstance(graph, pd.DataFrame):
+        return _from_matrix(graph) if _is_matrix(graph) else _from_edge_table(graph)
+    if hasattr(graph, "get_node_names"):
+        return _from_causal_learn(graph)
+    if hasattr(graph, "G"):  # what causal-learn's PC returns
+        return as_digraph(graph.G)
+    if isinstance(graph, dict) and hasattr(graph.get("G"), "get_node_names"):  # and its GES
+        return as_digraph(graph["G"])
+    if isinstance(graph, np.ndarray) and graph.dtype.kind in "biuf":
+        raise InputError(
+            "A matrix needs labels: pd.DataFrame(matrix, index=names, columns=names), with "
+            "causes as rows."
+        )
+    if isinstance(graph, Iterable):
+        return _from_edges(graph)
+    raise InputError(
+        f"A {type(graph).__name__} is not a graph. Give a DiGraph, a list of (cause, effect) "
+        "pairs or a labelled matrix."
+    )
+
+
+def names_its_nodes(graph: Any) -> bool:
+    """False for an edge list, which cannot mention a node that has no edges."""
+    if isinstance(graph, pd.DataFrame):
+        return _is_matrix(graph)
+    return isinstance(graph, nx.Graph | dict | str | os.PathLike) or not isinstance(graph, Iterable)
+
+
+def describe_cycle(graph: nx.DiGraph) -> str | None:
+    """One cycle, as in "a → b → a", or None for a DAG."""
+    try:
+        cycle = nx.find_cycle(graph)
+    except nx.NetworkXNoCycle:
+        return None
+    return " → ".join(str(node) for node in [*(cause for cause, _ in cycle), cycle[0][0]])
+
+
+def require_dag(graph: nx.DiGraph, what: str = "The graph") -> None:
+    if cycle := describe_cycle(graph):
+        raise InputError(f"{what} has a cycle: {cycle}. Remove or reverse one of those edges.")
+
+
+def _is_matrix(frame: pd.DataFrame) -> bool:
+    return len(frame) == frame.shape[1] and set(frame.index) == set(frame.columns)
+
+
+def _from_matrix(matrix: pd.DataFrame) -> nx.DiGraph:
+    values = matrix[matrix.index].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if not np.isfinite(values).all():
+        raise InputError("An adjacency matrix must hold only numbers: 0 for no edge.")
+    names = list(matrix.index)
+    graph = nx.DiGraph()
+    graph.add_nodes_from(names)
+    graph.add_edges_from((names[i], names[j]) for i, j in np.argwhere(values))
+    return graph
+
+
+def _from_edge_table(frame: pd.DataFrame) -> nx.DiGraph:
+    for ends in (["cause", "effect"], ["source", "target"]):
+        if set(ends) <= set(frame.columns):
+            return _from_edges(frame[ends].itertuples(index=False))
+    if frame.shape[1] != 2:
+        raise InputError(
+            "A table is a graph if its rows and columns have the same labels, or if it has the "
+            "columns cause and effect."
+        )
+    return _from_edges(frame.itertuples(index=False))
+
+
+def _from_edges(edges: Iterable[Any]) -> nx.DiGraph:
+    graph = nx.DiGraph()
+    for edge in edges:
+        ends = () if isinstance(edge, str) or not isinstance(edge, Iterable) else tuple(edge)
+        if len(ends) != 2:
+            raise InputError(f"An edge is a pair (cause, effect), unlike {edge!r:.80}.")
+        graph.add_edge(*ends)
+    return graph
+
+
+def _from_causal_learn(graph: Any) -> nx.DiGraph:
+    # marks[i, j] is the mark at i's end of the edge: 1 an arrowhead, -1 a tail, 2 a circle.
+    marks = np.asarray(graph.graph)
+    edges = (marks != 0) & ~((marks == 1) & (marks.T != 1))
+    names = graph.get_node_names()
+    return _from_matrix(pd.DataFrame(edges.astype(int), index=names, columns=names))
