@@ -10,5 +10,8 @@ if TYPE_CHECKING:
     from workbench.llm.model import Model, ModelLike, require_model, resolve_model
     from workbench.llm.proposing import propose
     from workbench.llm.recording import RecordingError, save_recording
+    from workbench.llm.scientist import ModelScientist
+    from workbench.llm.section import Help, Section, aligned
+    from workbench.llm.turns import Turn, transcript
 
 __getattr__, __dir__ = lazy_exports(__name__)

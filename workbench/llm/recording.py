@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
@@ -95,7 +96,11 @@ def scope_of(run: Run) -> str:
 def save_recording(run: Run, path: PathLike, about: Json | None = None) -> Path:
     """Write a run's model calls to a file that `Model.replay` reads."""
     lines: list[Schema] = [Header(about=about)] if about else []
-    lines += [Recorded.of(call, scope_of(run)) for call in run.read(ModelCall)]
+    calls, scope = run.read(ModelCall), scope_of(run)
+    for call, following in zip_longest(calls, calls[1:]):
+        # A fault that a resumed run got past would only stop the replay.
+        if not (call.reply.fault and following and following.key == call.key):
+            lines.append(Recorded.of(call, scope))
     return write_lines(path, lines, "wb")
 
 

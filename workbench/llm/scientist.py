@@ -1,0 +1,202 @@
+"""A frozen language model as the scientist. The domain comes from a bench's `Section`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.core.budget import Budget, Cost
+from workbench.core.errors import InputError, require_choice, require_count
+from workbench.core.hypothesis import Hypothesis, restore
+from workbench.core.ledger import Ledger, Run
+from workbench.core.loop import Plan, State
+from workbench.core.records import GeneratorType, Request
+from workbench.llm.calls import ModelError
+from workbench.llm.model import Model, ModelLike, require_model
+from workbench.llm.scientist_contracts import MAX_BATCH, reviewer_contract, scientist_contract
+from workbench.llm.section import HELP_LEVELS, Help, Section
+from workbench.llm.turns import CRITIQUE, Turn, record_of
+
+DEFAULT_TURNS = 40
+MAX_ILLEGAL_IN_A_ROW = 5
+
+
+class ModelScientist:
+    """Asks a model for one action a turn. It never falls back: a fault ends the run as failed.
+
+    `help` is "raw" (rows only), "instruments" or "advisor". `critic` is a model, or True for the
+    same one, that comments once on the submitted answer and may ask for one more experiment.
+    """
+
+    def __init__(
+        self,
+        section: Section,
+        *,
+        model: ModelLike = None,
+        help: Help = "instruments",
+        critic: ModelLike | bool = False,
+        turns: int = DEFAULT_TURNS,
+    ) -> None:
+        require_choice("level of help", help, HELP_LEVELS)
+        self.section, self.help = section, help
+        self.turns = require_count("turns", turns, 1, 1_000)
+        self.model = require_model(model)
+        self.critic: Model | None = None
+        if critic:
+            self.critic = self.model if critic is True else require_model(critic)
+        self.name = f"llm ({help})"
+        self._run = Ledger().start("llm", {})
+
+    def join(self, run: Run) -> None:
+        self._run = run
+
+    def next_experiment(self, state: State[Any]) -> Plan | None:
+        """Take turns until one asks for an experiment, or the study is over."""
+        illegal = 0
+        while True:
+            turns = self._run.read(Turn)
+            if turns and (plan := self._queued(turns[-1], state)):
+                return plan
+            if self._is_over(turns):
+                return None
+            if self.critic and turns and turns[-1].is_submission:
+                turn = self._review(self.critic, turns, state)
+            else:
+                turn = self._act(turns, state)
+            self._run.write(turn)
+            if turn.refused:
+                self._run.audit("dropped", "illegal_action", turn.refused, {"action": turn.action})
+            illegal = illegal + 1 if turn.refused else 0
+            if illegal >= MAX_ILLEGAL_IN_A_ROW:
+                raise ModelError(
+                    "illegal_actions",
+                    f"The model took {illegal} illegal actions in a row, so try a stronger one. "
+                    f"The last: {turn.refused}",
+                )
+
+    def hypothesis(self, state: State[Any]) -> Hypothesis[Any] | None:
+        """The model's latest hypothesis, which costs no call."""
+        turns = self._run.read(Turn)
+        if not self._is_over(turns):
+            # An unbroken run is not consulted between experiments, so a resumed one must not be.
+            turns = [turn for turn in turns if turn.after_experiments < len(state.trials)]
+        stated = [turn.hypothesis for turn in turns if turn.hypothesis]
+        return restore(stated[-1]) if stated else None
+
+    def _is_over(self, turns: Sequence[Turn]) -> bool:
+        if not turns:
+            return False
+        if turns[-1].action == CRITIQUE:
+            return not turns[-1].requests
+        reviewed = any(turn.action == CRITIQUE for turn in turns)
+        return turns[-1].is_submission and (reviewed or not self.critic)
+
+    def _queued(self, turn: Turn, state: State[Any]) -> Plan | None:
+        done = sum(trial.by == self.name for trial in state.trials[turn.after_experiments :])
+        waiting = turn.requests[done:]
+        try:
+            _require_allowed(waiting[:1], state)
+        except InputError:  # someone else has spent the budget in the meantime
+            return None
+        return Plan(waiting[0], turn.reasoning) if waiting else None
+
+    def _values(self, turns: Sequence[Turn], state: State[Any]) -> dict[str, Any]:
+        return {
+            "brief": self.section.brief(state, self.help),
+            "record": record_of(turns, state, self.section, self.help),
+            "advice": self.section.advise(state) if self.help == "advisor" else "",
+            "remaining": _in_words(state.remaining),
+        }
+
+    def _turn(self, model: Model, state: State[Any], action: str, reasoning: str) -> Turn:
+        return Turn(
+            model=model.name,
+            help=self.help,
+            after_experiments=len(state.trials),
+            action=action,
+            reasoning=reasoning,
+        )
+
+    def _act(self, turns: Sequence[Turn], state: State[Any]) -> Turn:
+        taken = sum(turn.action != CRITIQUE for turn in turns)
+        allowed = self.turns + len(turns) - taken  # a critique earns a turn to answer it
+        if taken >= allowed:
+            raise ModelError(
+                "turn_limit", f"The model did not submit within {self.turns} turns. Raise turns."
+            )
+        values = self._values(turns, state) | {
+            "help": self.help,
+            "experiment_actions": self.section.experiment_actions,
+            "batch": MAX_BATCH,
+            "turn": taken + 1,
+            "turns": allowed,
+        }
+        reply = self.model.ask(scientist_contract(type(self.section)), values, self._run)
+        turn = self._turn(self.model, state, reply.action, reply.reasoning)
+        try:
+            return turn.model_copy(update=self._carry_out(reply, state))
+        except InputError as error:
+            return turn.model_copy(update={"refused": str(error)})
+
+    def _carry_out(self, reply: Any, state: State[Any]) -> dict[str, Any]:
+        """What an action adds to its turn. Any illegal part of it refuses the whole."""
+        self._require_coherent(reply)
+        section = self.section
+        requests = tuple(section.request(reply.action, e, state) for e in reply.experiments or ())
+        _require_allowed(requests, state)
+        results = [section.analyse(analysis, state) for analysis in reply.analyses or ()]
+        if reply.hypothesis is None:
+            return {"requests": requests, "results": tuple(results)}
+        claim = section.claim(reply.hypothesis, state)
+        if reply.action == "propose" and self.help != "raw":
+            results.append(section.feedback(claim, state))
+        hypothesis = Hypothesis(
+            claim,
+            citations=tuple(dict.fromkeys(trial.evidence for trial in state.trials)),
+            generator_type=GeneratorType.LLM,
+            proposer=self.model.name,
+            rationale="\n".join(
+                filter(None, [reply.reasoning, section.argument(reply.hypothesis)])
+            ),
+            refuted_if=reply.refuted_if or "",
+        )
+        return {"requests": requests, "results": tuple(results), "hypothesis": hypothesis.stored()}
+
+    def _require_coherent(self, reply: Any) -> None:
+        action, experimenting = reply.action, reply.action in self.section.experiment_actions
+        if self.help == "raw" and (action == "analyse" or reply.analyses):
+            raise InputError("There are no instruments in this study. Work from the rows.")
+        if experimenting and not reply.experiments:
+            raise InputError(f'To {action}, give at least one entry in "experiments".')
+        if reply.experiments and not experimenting:
+            raise InputError(f'To {action}, leave "experiments" empty. Take one action a turn.')
+        if action == "analyse" and not reply.analyses:
+            raise InputError('To analyse, give at least one entry in "analyses".')
+        if action in ("propose", "submit") and reply.hypothesis is None:
+            raise InputError(f'To {action}, give a "hypothesis".')
+
+    def _review(self, critic: Model, turns: Sequence[Turn], state: State[Any]) -> Turn:
+        """The answer stands if the reviewer fails, or asks for what is not allowed."""
+        contract = reviewer_contract(type(self.section))
+        try:
+            reply = critic.ask(contract, self._values(turns, state), self._run)
+        except ModelError as error:
+            return self._turn(critic, state, CRITIQUE, f"No critique was given. {error}")
+        turn = self._turn(critic, state, CRITIQUE, reply.critique)
+        if reply.experiment is None:
+            return turn
+        try:
+            request = self.section.request(
+                self.section.experiment_actions[-1], reply.experiment, state
+            )
+            _require_allowed([request], state)
+        except InputError as error:
+            return turn.model_copy(update={"refused": str(error)})
+        return turn.model_copy(update={"requests": (request,)})
+
+
+def _require_allowed(requests: Sequence[Request], state: State[Any]) -> None:
+    state.remaining.require(sum(map(state.briefing.cost, requests), Cost()))
+
+
+def _in_words(budget: Budget) -> str:
+    limits = {"interventions": budget.interventions, "rows": budget.samples}
+    return ", ".join(f"{n} {what}" for what, n in limits.items() if n is not None) or "no limit"

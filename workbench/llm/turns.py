@@ -1,0 +1,82 @@
+"""The model scientist's memory, which is kept in the ledger so that a run can resume."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from workbench.core.hypothesis import StoredHypothesis, restore
+from workbench.core.ledger import Run
+from workbench.core.loop import State
+from workbench.core.records import Event, Request
+from workbench.llm.section import Help, Section
+
+CRITIQUE = "critique"
+
+
+class Turn(Event):
+    """One action of the model, or the reviewer's critique. `refused` says why it was illegal."""
+
+    ledger_table = "model_turns"
+
+    model: str
+    help: Help
+    after_experiments: int
+    action: str
+    reasoning: str
+    requests: tuple[Request, ...] = ()
+    results: tuple[str, ...] = ()
+    hypothesis: StoredHypothesis | None = None
+    refused: str = ""
+
+    @property
+    def statement(self) -> str:
+        return restore(self.hypothesis).claim.statement() if self.hypothesis else ""
+
+    @property
+    def is_submission(self) -> bool:
+        return self.action == "submit" and not self.refused
+
+
+def record_of(turns: Sequence[Turn], state: State[Any], section: Section, help: Help) -> list[str]:
+    """Turns and experiments in the order of events, as the model reads them."""
+    entries = []
+    numbered = list(zip(_numbers(turns), turns, strict=True))
+    for done in range(len(state.trials) + 1):
+        if done:
+            title = section.describe(state.trials[done - 1].request, state)
+            shown = section.show(replace(state, trials=state.trials[:done]), help)
+            entries.append(f"Experiment {done}: {title}\n{shown}")
+        entries += [
+            _entry(n, turn, section) for n, turn in numbered if turn.after_experiments == done
+        ]
+    return entries
+
+
+def transcript(run: Run) -> pd.DataFrame:
+    """One row for each turn of a run's model scientist."""
+    turns = run.read(Turn)
+    rows = [(t.action, t.reasoning, len(t.requests), t.statement, t.refused) for t in turns]
+    return pd.DataFrame(
+        rows,
+        columns=["action", "reasoning", "experiments", "hypothesis", "refused"],
+        index=pd.Index(_numbers(turns), name="turn"),
+    )
+
+
+def _numbers(turns: Sequence[Turn]) -> list[int]:
+    """A critique shares the number of the submission that it is about."""
+    return [sum(t.action != CRITIQUE for t in turns[: n + 1]) for n in range(len(turns))]
+
+
+def _entry(number: int, turn: Turn, section: Section) -> str:
+    title = (
+        "The reviewer's critique" if turn.action == CRITIQUE else f"Turn {number}: {turn.action}"
+    )
+    lines = [f"## {title}", " ".join(turn.reasoning.split())]
+    if turn.refused:
+        lines.append(f"NOT ALLOWED, so nothing was done: {turn.refused}")
+    if turn.hypothesis:
+        lines.append(f"Hypothesis: {section.restate(restore(turn.hypothesis).claim)}")
+    return "\n".join(filter(None, [*lines, *turn.results]))
