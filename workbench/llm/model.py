@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.ledger import Ledger, Run
+from workbench.files.text import PathLike
 from workbench.llm.calls import (
     Message,
     ModelCall,
@@ -24,7 +25,6 @@ from workbench.llm.chat import Chat
 from workbench.llm.contract import Contract, InvalidReplyError, SchemaT, repair_request
 from workbench.llm.endpoint import DIALECTS, find_endpoint, setting
 from workbench.llm.recording import (
-    PathLike,
     Recorded,
     Recording,
     scope_of,

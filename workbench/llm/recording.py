@@ -1,7 +1,6 @@
 """Recorded replies: a JSON Lines file with one call a line, filed under its prompt's hash."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -14,10 +13,10 @@ from pydantic import ValidationError
 from workbench.core.errors import InputError
 from workbench.core.ledger import Run
 from workbench.core.records import Json, Schema, content_id, explain
+from workbench.files.text import PathLike, read_text
 from workbench.llm.calls import ModelCall, Prompt, Reply
 
 MAX_FILE_BYTES = 100_000_000
-PathLike = str | os.PathLike[str]
 
 
 class RecordingError(InputError):
@@ -116,27 +115,13 @@ def write_lines(path: PathLike, lines: Iterable[Schema], mode: Literal["wb", "ab
     return file
 
 
-def read_text(path: Path, most_bytes: int) -> str:
-    """A text file as editors and shells save it: UTF-8, or UTF-16 with its mark."""
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(most_bytes + 1)
-        if len(data) > most_bytes:
-            raise InputError(f"{path} is larger than the limit of {most_bytes:,} bytes.")
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-
-
 def _read(path: Path) -> list[Header | Recorded]:
     try:
-        text = read_text(path, MAX_FILE_BYTES)
+        text = read_text(path, max_bytes=MAX_FILE_BYTES)
     except InputError as error:
         raise RecordingError(f"The recording cannot be used. {error}") from error
     lines: list[Header | Recorded] = []
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         try:

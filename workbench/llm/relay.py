@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from workbench.core.errors import InputError
+from workbench.files.text import PathLike, read_text
 from workbench.llm.calls import MAX_REPLY_CHARS, Prompt, Reply
-from workbench.llm.recording import PathLike, read_text
 
 POLL_SECONDS = 0.2
 MAX_REPLY_BYTES = 4 * MAX_REPLY_CHARS
@@ -33,7 +33,7 @@ class FileRelay:
             while time.monotonic() < deadline:
                 before, size = size, answered.stat().st_size if answered.exists() else 0
                 if size and size == before:  # it has stopped growing
-                    text = read_text(answered, MAX_REPLY_BYTES)
+                    text = read_text(answered, max_bytes=MAX_REPLY_BYTES)
                     asked.unlink()
                     answered.unlink()
                     return Reply(text=text)

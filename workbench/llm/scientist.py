@@ -32,7 +32,7 @@ class ModelScientist:
         *,
         model: ModelLike = None,
         help: Help = "instruments",
-        critic: ModelLike | bool = False,
+        critic: Model | str | bool | None = False,
         turns: int = DEFAULT_TURNS,
     ) -> None:
         require_choice("level of help", help, HELP_LEVELS)
