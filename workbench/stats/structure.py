@@ -1,0 +1,122 @@
+"""Finds the columns that order a table's rows in time or sort them into groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.stats.columns import Array, Column, Kind, is_counter
+from workbench.stats.regression import Span, f_test, group_means, spline, standardised
+
+MANY_GROUPS = 8
+_MAX_ROWS = 20_000
+_MAX_COLUMNS = 40
+_TIME_WORDS = {"t", "time", "timestamp", "date", "datetime", "year", "yr", "quarter", "month"}
+_TIME_WORDS |= {"week", "day", "hour", "period", "step", "timestep", "wave", "epoch", "tick"}
+_GROUP_WORDS = {"id", "group", "grp", "cluster", "site", "batch", "subject", "participant"}
+_GROUP_WORDS |= {"patient", "clinic", "hospital", "firm", "store", "unit", "user", "customer"}
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The column that puts rows in time order, and the one that names their groups."""
+
+    time: str | None = None
+    groups: str | None = None
+
+
+def detect_structure(columns: Mapping[str, Column]) -> Structure:
+    time = detect_time(columns)
+    return Structure(time, detect_groups(columns, time))
+
+
+def detect_time(columns: Mapping[str, Column]) -> str | None:
+    """Of the dates, evenly spaced clocks and counters, the one along which rows are most alike."""
+    clocks = [c for c in columns.values() if c.present.mean() > 0.8 and _is_clock(c)]
+    counters = [c for c in columns.values() if c.kind == Kind.IDENTIFIER and is_counter(c)]
+    if not clocks and not counters:
+        return None
+    measures = _measures(columns, {column.name for column in clocks})
+
+    def likeness(column: Column) -> float:
+        ordered = measures[np.argsort(column.values, kind="stable")]
+        return float(np.max((ordered[1:] * ordered[:-1]).mean(axis=0), initial=0))
+
+    # A counter that only repeats the file's own order says nothing new.
+    shuffled = [c for c in counters if np.any(np.diff(c.values) < 0)]
+    candidates = clocks or [c for c in shuffled if likeness(c) > 5 / np.sqrt(len(measures))]
+    ranked = sorted(candidates, key=lambda c: (-round(likeness(c), 1), c.kind != Kind.TIME))
+    return ranked[0].name if ranked else None
+
+
+def detect_groups(columns: Mapping[str, Column], time: str | None = None) -> str | None:
+    """A column of many labels, such as patients or shops, within which many columns are alike."""
+    candidates = [c for c in group_candidates(columns, MANY_GROUPS) if c.name != time]
+    best, most = None, 0.0
+    for column in candidates[:_MAX_COLUMNS]:
+        measures = _measures(columns, {column.name, time})[:_MAX_ROWS]
+        alike = clustering(column.take(np.arange(len(measures))), measures) < 1e-3
+        hinted = bool(column.words & _GROUP_WORDS) or column.kind == Kind.IDENTIFIER
+        score = alike.sum() + hinted / 2
+        if alike.sum() >= (1 if hinted else max(3, len(alike) / 3)) and score > most:
+            best, most = column.name, score
+    return best
+
+
+def group_candidates(columns: Mapping[str, Column], fewest: int) -> list[Column]:
+    """Columns of labels or whole numbers that take at least `fewest` values and repeat them."""
+    found = []
+    for column in columns.values():
+        if column.kind in (Kind.NUMERIC, Kind.CATEGORICAL, Kind.IDENTIFIER):
+            if np.any(column.values[:200] % 1 > 0) or column.present.mean() < 0.5:
+                continue
+            count = column.codes.max() + 1
+            # Measurements rounded to whole numbers bunch in the middle; codes do not.
+            sizes = np.bincount(column.codes)
+            coded = column.kind != Kind.NUMERIC or column.words & _GROUP_WORDS
+            if fewest <= count <= 0.8 * len(column.values) and (coded or np.mean(sizes > 1) > 0.8):
+                found.append(column)
+    return found
+
+
+def clustering(column: Column, targets: Array) -> Array:
+    """For each target, the p-value that rows with the same value are no more alike than others.
+
+    For a numeric column a smooth dependence does not count: age is a cause, not a cluster.
+    """
+    span = Span(len(targets))
+    codes, count = column.codes, int(column.codes.max()) + 1
+    if column.kind == Kind.NUMERIC and not column.words & _GROUP_WORDS:
+        span = span.plus(spline(column.values, 3 if count < 16 else 6))
+    left = span.residual(targets)
+    between = np.bincount(codes) @ group_means(left, codes) ** 2
+    share = between / np.maximum((left**2).sum(axis=0), 1e-12 * (targets**2).sum(axis=0) + 1e-300)
+    return f_test(share, count - 1 - span.basis.shape[1], len(targets) - count)
+
+
+def _is_clock(column: Column) -> bool:
+    if column.kind == Kind.TIME:
+        return True
+    # "day" is a clock; "units_per_day" is not.
+    words = column.words - {"index", "number", "no", "num", "of", "id", "calendar", "fiscal"}
+    if not words or not words <= _TIME_WORDS or column.kind == Kind.CONSTANT:
+        return False
+    if column.levels:  # such as 2020Q1, which sort by their spelling
+        return len(column.levels) >= MANY_GROUPS and all(v[:4].isdigit() for v in column.levels)
+    distinct, counts = np.unique(column.values[column.present], return_counts=True)
+    if len(distinct) < MANY_GROUPS:
+        return False
+    steps = np.diff(distinct)
+    even = np.mean(np.isclose(steps, np.median(steps), rtol=0.05)) > 0.7
+    ordered = np.all(np.diff(column.values[column.present]) >= 0)
+    return bool(ordered or (even and counts.std() < 0.5 * counts.mean()))
+
+
+def _measures(columns: Mapping[str, Column], without: set[str] | set[str | None]) -> Array:
+    chosen = [
+        column.values
+        for column in columns.values()
+        if column.kind in (Kind.NUMERIC, Kind.BINARY) and column.name not in without
+    ]
+    rows = len(next(iter(columns.values())).values)
+    return standardised(np.column_stack([np.empty((rows, 0)), *chosen[:_MAX_COLUMNS]]))
