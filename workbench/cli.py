@@ -41,10 +41,37 @@ def _parser() -> argparse.ArgumentParser:
 
     listing = commands.add_parser("list", help="list the reports and their parameters")
     listing.set_defaults(command=_list)
+
+    doctor = commands.add_parser("doctor", help="show the model's settings and try one call")
+    doctor.add_argument("--model", help="provider:name (default: from the LLM_ variables)")
+    doctor.set_defaults(command=_doctor)
+
+    _add_relay(commands.add_parser("relay", help="let any chat model or agent be the scientist"))
     return parser
 
 
-def _add_parameters(parser: argparse.ArgumentParser) -> None:
+def _add_relay(relay: argparse.ArgumentParser) -> None:
+    steps = relay.add_subparsers(required=True, metavar="STEP")
+
+    def step(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = steps.add_parser(name, help=summary, description=summary)
+        parser.add_argument("folder", help="where the game is kept")
+        parser.set_defaults(command=_relay, step=name)
+        return parser
+
+    start = step("start", "begin a game on a secret world, and print the first prompt")
+    start.add_argument("--model", required=True, help="the name of the model that plays")
+    _add_parameters(start, "nodes, help, names, data, interventions, samples, turns and others")
+    reply = step("reply", "answer the prompt, and print what is new in the next one")
+    reply.add_argument("file", nargs="?", default="-", help="the reply (default: standard input)")
+    reply.add_argument("--full", action="store_true", help="print the whole of the next prompt")
+    step("show", "print the whole of the waiting prompt, or the result")
+    step("export", "save a finished game as a recording").add_argument("file", help="a .jsonl file")
+
+
+def _add_parameters(
+    parser: argparse.ArgumentParser, which: str = "the notebook's parameters"
+) -> None:
     parser.add_argument(
         "-p",
         "--parameter",
@@ -52,7 +79,7 @@ def _add_parameters(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar=("NAME", "VALUE"),
-        help="set one of the notebook's parameters",
+        help=f"set one of {which}",
     )
 
 
@@ -77,6 +104,30 @@ def _list(options: argparse.Namespace) -> None:
     for name in catalogue.report_names():
         known = catalogue.defaults(catalogue.read_notebook(catalogue.find_notebook(name)))
         print(name, *(f"    {key} = {value!r}" for key, value in known.items()), sep="\n")
+
+
+def _doctor(options: argparse.Namespace) -> None:
+    from workbench.llm.doctor import examine
+
+    for line in examine(options.model):
+        print(line, flush=True)
+
+
+def _relay(options: argparse.Namespace) -> None:
+    from workbench.benchmarks.relay_game import RelayGame
+    from workbench.llm.relay import read_reply
+
+    if options.step == "start":
+        print(RelayGame.start(options.folder, options.model, dict(options.parameter)).status)
+        return
+    game = RelayGame.open(options.folder)
+    if options.step == "reply":
+        new = game.reply(read_reply(options.file))
+        print(game.status if options.full else new)
+    elif options.step == "export":
+        print(f"Recording: {game.played().save(options.file)}")
+    else:
+        print(game.status)
 
 
 if __name__ == "__main__":

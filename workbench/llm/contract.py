@@ -26,6 +26,7 @@ _FORMAT = "Reply with one JSON object and nothing else. It must fit this JSON sc
 _REPAIR = "That reply cannot be used: {}\nSend the whole JSON object again, corrected."
 _PORTABLE = ("type", "enum", "description", "$ref")
 _THINKING = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+_THINKING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*["}]')
 
 
@@ -95,6 +96,9 @@ def _objects(text: str) -> list[dict[str, Any] | str]:
     decoder = json.JSONDecoder(strict=False)
     found: list[dict[str, Any] | str] = []
     position = 0
+    if _THINKING_START.match(text):
+        ended = _THINKING.search(text)
+        position = ended.end() if ended else len(text)
     for _ in range(MAX_OBJECTS):
         start = _OBJECT_START.search(text, position)
         if _THINKING.search(text, position, start.start() if start else len(text)):

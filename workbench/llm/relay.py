@@ -1,10 +1,11 @@
 """Providers that hand the prompt to someone else: a chat model in a browser, or a coding agent."""
 
+import sys
 import time
 from pathlib import Path
 
 from workbench.core.errors import InputError
-from workbench.files.text import PathLike, read_text
+from workbench.files.text import PathLike, decode, read_text, unix_lines
 from workbench.llm.calls import MAX_REPLY_CHARS, Prompt, Reply
 
 POLL_SECONDS = 0.2
@@ -33,7 +34,7 @@ class FileRelay:
             while time.monotonic() < deadline:
                 before, size = size, answered.stat().st_size if answered.exists() else 0
                 if size and size == before:  # it has stopped growing
-                    text = read_text(answered, max_bytes=MAX_REPLY_BYTES)
+                    text = read_reply(answered)
                     asked.unlink()
                     answered.unlink()
                     return Reply(text=text)
@@ -54,7 +55,10 @@ class AwaitingReply(Exception):
 class StepRelay:
     """Gives the one reply that it holds, then pauses the run, which resumes from its ledger."""
 
-    def __init__(self, reply: str | None = None) -> None:
+    def __init__(self) -> None:
+        self._reply: str | None = None
+
+    def hold(self, reply: str) -> None:
         self._reply = reply
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
@@ -62,6 +66,13 @@ class StepRelay:
         if text is None:
             raise AwaitingReply(prompt)
         return Reply(text=text)
+
+
+def read_reply(file: PathLike) -> str:
+    """A reply from a file or, given "-", from standard input."""
+    if file != "-":
+        return read_text(file, max_bytes=MAX_REPLY_BYTES)
+    return unix_lines(decode(sys.stdin.buffer.read(MAX_REPLY_BYTES + 4), "The reply")[0])
 
 
 def news(before: str, after: str) -> str:

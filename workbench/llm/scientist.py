@@ -50,7 +50,6 @@ class ModelScientist:
 
     def next_experiment(self, state: State[Any]) -> Plan | None:
         """Take turns until one asks for an experiment, or the study is over."""
-        illegal = 0
         while True:
             turns = self._run.read(Turn)
             if turns and (plan := self._queued(turns[-1], state)):
@@ -64,8 +63,8 @@ class ModelScientist:
             self._run.write(turn)
             if turn.refused:
                 self._run.audit("dropped", "illegal_action", turn.refused, {"action": turn.action})
-            illegal = illegal + 1 if turn.refused else 0
-            if illegal >= MAX_ILLEGAL_IN_A_ROW:
+            recent = [*turns, turn][-MAX_ILLEGAL_IN_A_ROW:]
+            if (illegal := sum(bool(t.refused) for t in recent)) == MAX_ILLEGAL_IN_A_ROW:
                 raise ModelError(
                     "illegal_actions",
                     f"The model took {illegal} illegal actions in a row, so try a stronger one. "

@@ -1,0 +1,175 @@
+"""One game of the model scientist: its world, its controls against memorisation, its recording."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import networkx as nx
+from pydantic import Field, ValidationError
+
+from workbench.causal.claim import GraphClaim
+from workbench.core.budget import Budget
+from workbench.core.errors import InputError, require_choice
+from workbench.core.hypothesis import restore
+from workbench.core.ledger import LedgerLike
+from workbench.core.loop import Investigation, name_of
+from workbench.core.records import Schema, explain
+from workbench.discovery import investigate, investigation_type
+from workbench.envs.causal_system import default_budget
+from workbench.envs.causal_world import CausalWorld
+from workbench.files.text import PathLike
+from workbench.llm.calls import ModelError
+from workbench.llm.model import Model, ModelLike, require_model
+from workbench.llm.recording import Recording, RecordingError, save_recording
+from workbench.llm.section import Help
+from workbench.llm.turns import Turn
+
+RECORDINGS = Path(__file__).parent.parent / "notebooks" / "recordings"
+if not RECORDINGS.parent.is_dir():  # an editable install from a checkout without symbolic links
+    RECORDINGS = Path(__file__).parent.parent.parent / "notebooks" / "recordings"
+
+# What anyone would expect of these names. A smaller world takes the first few to appear.
+STORY = nx.DiGraph(
+    [
+        ("Smoking", "Tar_in_lungs"),
+        ("Tar_in_lungs", "Lung_damage"),
+        ("Air_pollution", "Lung_damage"),
+        ("Lung_damage", "Cough"),
+        ("Cough", "Poor_sleep"),
+        ("Poor_sleep", "Fatigue"),
+        ("Traffic", "Air_pollution"),
+        ("Traffic", "Street_noise"),
+        ("Street_noise", "Poor_sleep"),
+        ("Lung_damage", "Breathlessness"),
+        ("Breathlessness", "Fatigue"),
+        ("Fatigue", "Sick_days"),
+        ("Sick_days", "Lost_income"),
+        ("Cough", "Doctor_visits"),
+        ("Doctor_visits", "Medical_bills"),
+        ("Cigarette_price", "Smoking"),
+    ]
+)
+_LIMITS = ("repairs", "max_calls", "max_run_tokens", "max_prompt_chars")
+
+
+class Game(Schema):
+    """All that fixes a game, but for the player.
+
+    `names` are "neutral"; "misleading", where names that suggest one graph are dealt at random to
+    another; or "familiar", where the suggested graph is the true one, so that memory alone can
+    win. With `data` off, the graph is asked for from the names alone.
+    """
+
+    nodes: int = Field(8, ge=2, le=200)
+    seed: int = Field(0, ge=0)
+    help: Help = "instruments"
+    names: Literal["neutral", "misleading", "familiar"] = "neutral"
+    data: bool = True
+    interventions: int | None = Field(None, ge=0)
+    samples: int | None = Field(None, ge=0)
+    max_targets: int = Field(1, ge=1)
+    turns: int | None = Field(None, ge=1, le=1_000)
+    critic: bool = False
+
+    @classmethod
+    def of(cls, /, **settings: Any) -> Self:
+        """Check the settings and spell out the defaults, which a later release may change."""
+        for name in settings:
+            require_choice("setting", name, cls.model_fields)
+        try:
+            game = cls(**settings)
+        except ValidationError as error:
+            raise InputError(f"These are not a game's settings: {explain(error)}.") from error
+        if game.names != "neutral" and game.nodes > len(STORY):
+            raise InputError(f"There are {game.names} names for {len(STORY)} nodes. Use fewer.")
+        usual = default_budget(game.nodes)
+        defaults = {
+            "interventions": usual.interventions,
+            "samples": usual.samples,
+            "turns": game.nodes + 6,
+        }
+        return game.model_copy(
+            update={k: v for k, v in defaults.items() if getattr(game, k) is None}
+        )
+
+    @property
+    def suggested(self) -> nx.DiGraph | None:
+        """The graph that the names suggest."""
+        if self.names == "neutral":
+            return None
+        return nx.DiGraph(STORY.subgraph(list(STORY)[: self.nodes]))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The model scientist's options."""
+        return {"help": self.help, "critic": self.critic, "turns": self.turns}
+
+    def world(self) -> CausalWorld:
+        budget = Budget(self.interventions, self.samples) if self.data else Budget(0, 0)
+        naming: dict[str, Any] = {}
+        if (story := self.suggested) is not None:
+            naming = {"graph": story} if self.names == "familiar" else {"names": sorted(story)}
+        return CausalWorld(self.nodes, self.seed, budget, max_targets=self.max_targets, **naming)
+
+
+@dataclass(frozen=True)
+class Played:
+    """A finished game. A failed one keeps its experiments, and `failure` says why it ended."""
+
+    game: Game
+    model: Model
+    run: Investigation[Any, Any]
+    failure: str = ""
+
+    @property
+    def graphs(self) -> list[tuple[int, nx.DiGraph]]:
+        """Each graph that the model put forward, with the place of its turn in the transcript."""
+        turns = enumerate(self.run.run.read(Turn))
+        return [(n, restore(t.hypothesis).claim.graph) for n, t in turns if t.hypothesis]
+
+    @property
+    def graph(self) -> nx.DiGraph:
+        """The submitted graph. A failed game is scored on its last one, or on the empty graph."""
+        empty = GraphClaim(nodes=self.run.state.briefing.variables, edges=()).graph
+        return graphs[-1][1] if (graphs := self.graphs) else empty
+
+    def save(self, path: PathLike) -> Path:
+        limits = {name: getattr(self.model, name) for name in _LIMITS}
+        about = {"game": self.game.model_dump(), "limits": limits}
+        return save_recording(self.run.run, path, about)
+
+
+def play(
+    game: Game, model: ModelLike = None, *, ledger: LedgerLike = None, run: str | None = None
+) -> Played:
+    """Let a model play. Nothing falls back, and a failure is a result."""
+    game, player = Game.of(**game.model_dump()), require_model(model)
+    world = game.world()
+    scientist = investigation_type(world).scientist("llm", model=player, **game.options)
+    study = investigate(world, ledger=ledger, run=run, settings={"scientist": name_of(scientist)})
+    try:
+        study.complete(scientist)
+    except ModelError as error:
+        return Played(game, player, study, str(error))
+    return Played(game, player, study)
+
+
+def replay(path: PathLike, *, ledger: LedgerLike = None) -> Played:
+    """Regenerate a recorded game's world and play it again, offline, from the recorded replies."""
+    recording = Recording(path)
+    settings, limits = recording.about.get("game"), recording.about.get("limits")
+    if not (isinstance(settings, dict) and isinstance(limits, dict)):
+        raise RecordingError(f"{recording.path} holds no game. Use `workbench relay export`.")
+    known = {name: limits[name] for name in _LIMITS if name in limits}
+    return play(
+        Game.of(**settings), Model(recording.model, provider=recording, **known), ledger=ledger
+    )
+
+
+def recorded_games(where: PathLike = "") -> list[Path]:
+    """One recording, those in a folder, or those that ship with the workbench."""
+    place = Path(where).expanduser() if where else RECORDINGS
+    found = [place] if place.is_file() else sorted(place.glob("*.jsonl"))
+    if not found:
+        raise RecordingError(f"There is no recorded game in {place}. Check the path.")
+    return found

@@ -1,0 +1,136 @@
+"""A study played one reply at a time, by anyone who can read a prompt. The ledger is its memory."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from workbench.benchmarks.llm_games import Game, Played
+from workbench.core.environment import Environment
+from workbench.core.errors import InputError
+from workbench.core.ledger import Ledger, LedgerLike
+from workbench.core.loop import Investigation, name_of
+from workbench.discovery import investigate, investigation_type
+from workbench.files.text import PathLike
+from workbench.graphs.scoring import compare_graphs
+from workbench.llm.calls import MAX_REPLY_CHARS, ModelError, Prompt
+from workbench.llm.model import Model
+from workbench.llm.relay import AwaitingReply, StepRelay, news
+
+SECRET_FILE = "secret.ledger"
+PROMPT_FILE = "prompt.txt"
+REPAIRS = 5
+"""More than a server gets, since shells and clipboards garble replies too."""
+
+
+class RelayStudy:
+    """The model scientist on any system, paused at each prompt.
+
+    `prompt` is what waits for a reply, or None once the study is over. `player` names the model
+    that replies, and `options` go to the model scientist.
+    """
+
+    def __init__(
+        self,
+        world: Environment[Any],
+        *,
+        player: str = "relay",
+        ledger: LedgerLike = None,
+        run: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._relay = StepRelay()
+        self.model = Model(player, provider=self._relay, repairs=REPAIRS)
+        self._scientist = investigation_type(world).scientist("llm", model=self.model, **options)
+        settings = {"scientist": name_of(self._scientist)}
+        self.run: Investigation[Any, Any] = investigate(
+            world, ledger=ledger, run=run, settings=settings
+        )
+        self.prompt: Prompt | None = None
+        self.failure = next((a.message for a in self.run.audit if a.code == "run_failed"), "")
+        if not self.failure:
+            self._advance()
+
+    def reply(self, text: str) -> str:
+        """Answer the waiting prompt. Return what is new in the next one, if there is one."""
+        asked = self.prompt
+        if asked is None:
+            raise InputError("This study is over, so it takes no more replies.")
+        if not text.strip() or len(text) > MAX_REPLY_CHARS:
+            raise InputError(f"A reply has 1 to {MAX_REPLY_CHARS:,} characters. Nothing was sent.")
+        self._relay.hold(text)
+        self._advance()
+        if self.prompt is None:
+            return ""
+        if len(self.prompt.messages) > 1:
+            return self.prompt.messages[-1].content
+        return news(asked.messages[0].content, self.prompt.text)
+
+    def _advance(self) -> None:
+        try:
+            self.run.complete(self._scientist)
+            self.prompt = None
+        except AwaitingReply as pause:
+            self.prompt = pause.prompt
+        except ModelError as error:
+            self.prompt, self.failure = None, str(error)
+
+
+@dataclass(frozen=True)
+class RelayGame:
+    """A causal game kept in a folder. Only the folder's secret file holds the world's seed."""
+
+    folder: Path
+    game: Game
+    study: RelayStudy
+
+    @classmethod
+    def start(
+        cls, folder: PathLike, player: str, settings: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Begin a game, on a world that nobody has seen unless `seed` is given."""
+        secret = Path(folder).expanduser() / SECRET_FILE
+        if secret.exists():
+            raise InputError(f"{secret.parent} already holds a game. Choose another folder.")
+        if not player.strip():
+            raise InputError("Name the model that plays, so that the recording can credit it.")
+        game = Game.of(**{"seed": secrets.randbelow(10**12), **(settings or {})})
+        Ledger(secret).start("relay", {"player": player, "game": game.model_dump()}, "settings")
+        return cls.open(folder)
+
+    @classmethod
+    def open(cls, folder: PathLike) -> Self:
+        place = Path(folder).expanduser()
+        ledger = Ledger(place / SECRET_FILE if (place / SECRET_FILE).is_file() else None)
+        started = ledger.runs().get("settings")
+        if not started:
+            raise InputError(f"There is no game in {place}. Begin with `workbench relay start`.")
+        game, player = Game.of(**started.parameters["game"]), started.parameters["player"]
+        study = RelayStudy(game.world(), player=player, ledger=ledger, run="game", **game.options)
+        opened = cls(place, game, study)
+        opened._post()
+        return opened
+
+    @property
+    def status(self) -> str:
+        """The whole of the waiting prompt or, once the game is over, its result."""
+        if self.study.prompt:
+            return self.study.prompt.text
+        score = compare_graphs(self.game.world().reveal(), self.played().graph)
+        ending = f"failed: {self.study.failure}" if self.study.failure else "is over."
+        return f"The game {ending} SHD {score.shd:g}, F1 {score.f1:.2f}."
+
+    def reply(self, text: str) -> str:
+        """Answer the waiting prompt. Return what is new in the next one, or the result."""
+        new = self.study.reply(text)
+        self._post()
+        return new or self.status
+
+    def played(self) -> Played:
+        if self.study.prompt:
+            raise InputError("This game is not over, and its recording would give the seed away.")
+        return Played(self.game, self.study.model, self.study.run, self.study.failure)
+
+    def _post(self) -> None:
+        (self.folder / PROMPT_FILE).write_text(self.status + "\n", encoding="utf-8")

@@ -1,0 +1,156 @@
+"""The regression behind the model scientist's instruments.
+
+It is plain least squares, apart from the Bayesian learner on purpose: the level `instruments`
+measures what a model can do with a statistician's tools, and not with another method's answer.
+Each variable enters as a line, plus a natural spline and products with the others where the data
+call for them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import fdtrc, ndtri
+
+from workbench.core.errors import InputError
+
+Matrix = NDArray[np.float64]
+MIN_SPARE_ROWS = 5
+CURVE_LEVEL = 0.02
+PRODUCT_LEVEL = 0.005
+MAX_PRODUCT_INPUTS = 6
+CURVE_POINTS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_KNOTS = (0.05, 0.35, 0.65, 0.95)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one variable adds. `share` is of the variance that the others leave unexplained."""
+
+    share: float
+    p_value: float
+    slope: float
+
+
+class Regression:
+    """A target on given variables, over the rows that hold them all."""
+
+    def __init__(self, rows: pd.DataFrame, target: str, given: Sequence[str]) -> None:
+        table = rows[[target, *given]].to_numpy(float)
+        self.kept = np.isfinite(table).all(axis=1)
+        table = table[self.kept]
+        if len(table) < (needed := len(given) + 1 + MIN_SPARE_ROWS):
+            raise InputError(
+                f"That needs {needed} rows in which {target} was not set, and there are "
+                f"{len(table)}. Gather more."
+            )
+        self.y = table[:, 0]
+        self.x = {name: table[:, place] for place, name in enumerate(given, 1)}
+        self._terms = {(name, "line"): _standard(x)[:, None] for name, x in self.x.items()}
+        self._add_useful({(n, "curve"): _spline(x) for n, x in self.x.items()}, CURVE_LEVEL)
+        self.products: list[tuple[str, str]] = []
+        self._products: dict[tuple[str, str], Matrix] = {}
+        for a, b in combinations(given if len(given) <= MAX_PRODUCT_INPUTS else (), 2):
+            product = (np.tanh(_standard(self.x[a])) * np.tanh(_standard(self.x[b])))[:, None]
+            if self._test(self._blocks(), [product])[1] < PRODUCT_LEVEL:
+                self.products.append((a, b))
+                self._products[a, b] = product
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of what is left unexplained."""
+        _, left, rank = self._fit(self._blocks())
+        return float(np.sqrt(left / max(len(self.y) - rank, 1)))
+
+    @property
+    def r_squared(self) -> float:
+        return self._test([], self._blocks())[0]
+
+    def effect(self, name: str) -> Effect:
+        """Test one given variable, as a line and as a curve, with the others held."""
+        others, x = self._blocks(without=name), self.x[name]
+        line = self._terms[name, "line"]
+        own = [line, _spline(x), *(p for pair, p in self._products.items() if name in pair)]
+        (_, straight), (share, curved) = self._test(others, [line]), self._test(others, own)
+        slope = self._fit([*others, line])[0][-1] / (x.std() or 1)
+        return Effect(share, min(1.0, 2 * min(straight, curved)), float(slope))
+
+    def curve(self, name: str) -> list[tuple[float, float]]:
+        """The variable's own contribution across its range, relative to that at its median."""
+        x = self.x[name]
+        own = np.hstack([block for (owner, _), block in self._terms.items() if owner == name])
+        others = [block for (owner, _), block in self._terms.items() if owner != name]
+        weights = self._fit([*others, *self._products.values(), own])[0][-own.shape[1] :]
+        order = np.argsort(x, kind="stable")
+        points = np.quantile(x, CURVE_POINTS)
+        heights = np.interp(points, x[order], (own @ weights)[order])
+        return list(zip(points.tolist(), (heights - heights[2]).tolist(), strict=True))
+
+    def shape(self, name: str) -> str:
+        heights = np.array([height for _, height in self.curve(name)])
+        direction = "rising" if heights[-1] > heights[0] else "falling"
+        if (name, "curve") not in self._terms:
+            return f"straight, {direction}"
+        margin = np.ptp(heights) / 5
+        if heights.min() < min(heights[0], heights[-1]) - margin:
+            return "U-shaped"
+        if heights.max() > max(heights[0], heights[-1]) + margin:
+            return "humped"
+        return f"curved, {direction}"
+
+    def misfit(self, marked: NDArray[np.bool_]) -> float:
+        """As a z-score, how far some rows lie above or below what the fit expects of them."""
+        column = marked[self.kept].astype(float)[:, None]
+        p_value = self._test(self._blocks(), [column])[1]
+        sign = np.sign(self._fit([*self._blocks(), column])[0][-1])
+        return float(-ndtri(max(p_value, 1e-300) / 2) * sign)
+
+    def _add_useful(self, terms: dict[tuple[str, str], Matrix], level: float) -> None:
+        """The most telling first, so that one variable's curve is not credited to another."""
+        while terms:
+            p_values = {key: self._test(self._blocks(), [terms[key]])[1] for key in terms}
+            best = min(p_values, key=lambda key: float(f"{p_values[key]:.3g}"))
+            if p_values[best] >= level:
+                return
+            self._terms[best] = terms.pop(best)
+
+    def _blocks(self, without: str | None = None) -> list[Matrix]:
+        singles = [block for (owner, _), block in self._terms.items() if owner != without]
+        return singles + [p for pair, p in self._products.items() if without not in pair]
+
+    def _fit(self, blocks: Iterable[Matrix]) -> tuple[Matrix, float, int]:
+        design = np.column_stack([np.ones(len(self.y)), *blocks])
+        weights, _, rank, _ = np.linalg.lstsq(design, self.y, rcond=1e-9)
+        return (
+            np.asarray(weights, float),
+            float(np.sum((self.y - design @ weights) ** 2)),
+            int(rank),
+        )
+
+    def _test(self, held: list[Matrix], added: list[Matrix]) -> tuple[float, float]:
+        """The share of the remaining variance that `added` explains, and its F-test."""
+        (_, before, small), (_, after, large) = self._fit(held), self._fit(held + added)
+        spare, floor = len(self.y) - large, 1e-20 * float(self.y @ self.y)
+        if large <= small or spare < MIN_SPARE_ROWS or before <= floor:
+            return 0.0, 1.0
+        gain = max(before - after, 0)
+        ratio = (gain / (large - small)) / (max(after, floor) / spare)
+        return gain / before, float(fdtrc(large - small, spare, ratio))
+
+
+def _standard(x: Matrix) -> Matrix:
+    return np.asarray((x - x.mean()) / x.std()) if np.ptp(x) else np.zeros(len(x))
+
+
+def _spline(x: Matrix) -> Matrix:
+    """The curved columns of a natural cubic spline (Hastie et al. 2009, section 5.2.1)."""
+    z = _standard(x)
+    knots = np.unique(np.quantile(z, _KNOTS))
+    if len(knots) < 3:
+        return np.zeros((len(z), 1))
+    cubes = np.maximum(z[:, None] - knots, 0) ** 3
+    ramps = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.asarray(ramps[:, :-1] - ramps[:, -1:])
