@@ -104,6 +104,11 @@ class Game(Schema):
         """The model scientist's options."""
         return {"help": self.help, "critic": self.critic, "turns": self.turns}
 
+    def controls(self) -> list[Self]:
+        """The games that tell discovery from memory: misleading names, and names with no data."""
+        changes = [("misleading", True), ("misleading", False), ("familiar", False)]
+        return [self.of(**self.model_dump() | {"names": n, "data": d}) for n, d in changes]
+
     def world(self) -> CausalWorld:
         budget = Budget(self.interventions, self.samples) if self.data else Budget(0, 0)
         naming: dict[str, Any] = {}

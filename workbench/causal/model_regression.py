@@ -18,6 +18,7 @@ from scipy.special import fdtrc, ndtri
 from workbench.core.errors import InputError
 
 Matrix = NDArray[np.float64]
+Terms = dict[tuple[str, ...], Matrix]
 MIN_SPARE_ROWS = 5
 CURVE_LEVEL = 0.02
 PRODUCT_LEVEL = 0.005
@@ -49,15 +50,17 @@ class Regression:
             )
         self.y = table[:, 0]
         self.x = {name: table[:, place] for place, name in enumerate(given, 1)}
-        self._terms = {(name, "line"): _standard(x)[:, None] for name, x in self.x.items()}
-        self._add_useful({(n, "curve"): _spline(x) for n, x in self.x.items()}, CURVE_LEVEL)
-        self.products: list[tuple[str, str]] = []
-        self._products: dict[tuple[str, str], Matrix] = {}
+        self._lines = {name: _standard(x)[:, None] for name, x in self.x.items()}
+        # Curves and products, each under the variables that it is made of.
+        self._offered: Terms = {(name,): _spline(x) for name, x in self.x.items()}
         for a, b in combinations(given if len(given) <= MAX_PRODUCT_INPUTS else (), 2):
-            product = (np.tanh(_standard(self.x[a])) * np.tanh(_standard(self.x[b])))[:, None]
-            if self._test(self._blocks(), [product])[1] < PRODUCT_LEVEL:
-                self.products.append((a, b))
-                self._products[a, b] = product
+            self._offered[a, b] = np.tanh(self._lines[a]) * np.tanh(self._lines[b])
+        self._extras = self._useful(list(self._lines.values()), self._offered)
+
+    @property
+    def products(self) -> list[tuple[str, ...]]:
+        """The pairs of given variables that interact."""
+        return sorted(names for names in self._extras if len(names) == 2)
 
     @property
     def noise(self) -> float:
@@ -72,8 +75,11 @@ class Regression:
     def effect(self, name: str) -> Effect:
         """Test one given variable, as a line and as a curve, with the others held."""
         others, x = self._blocks(without=name), self.x[name]
-        line = self._terms[name, "line"]
-        own = [line, _spline(x), *(p for pair, p in self._products.items() if name in pair)]
+        # The others get their chance at any curve or product that this variable only stood in for.
+        unused = {n: t for n, t in self._offered.items() if name not in n and n not in self._extras}
+        others += self._useful(others, unused).values()
+        line = self._lines[name]
+        own = [line, _spline(x), *(self._extras[pair] for pair in self.products if name in pair)]
         (_, straight), (share, curved) = self._test(others, [line]), self._test(others, own)
         slope = self._fit([*others, line])[0][-1] / (x.std() or 1)
         return Effect(share, min(1.0, 2 * min(straight, curved)), float(slope))
@@ -81,9 +87,9 @@ class Regression:
     def curve(self, name: str) -> list[tuple[float, float]]:
         """The variable's own contribution across its range, relative to that at its median."""
         x = self.x[name]
-        own = np.hstack([block for (owner, _), block in self._terms.items() if owner == name])
-        others = [block for (owner, _), block in self._terms.items() if owner != name]
-        weights = self._fit([*others, *self._products.values(), own])[0][-own.shape[1] :]
+        own = np.hstack([self._lines[name], self._extras.get((name,), np.zeros((len(x), 0)))])
+        products = [self._extras[pair] for pair in self.products if name in pair]
+        weights = self._fit([*self._blocks(without=name), *products, own])[0][-own.shape[1] :]
         order = np.argsort(x, kind="stable")
         points = np.quantile(x, CURVE_POINTS)
         heights = np.interp(points, x[order], (own @ weights)[order])
@@ -92,7 +98,7 @@ class Regression:
     def shape(self, name: str) -> str:
         heights = np.array([height for _, height in self.curve(name)])
         direction = "rising" if heights[-1] > heights[0] else "falling"
-        if (name, "curve") not in self._terms:
+        if (name,) not in self._extras:
             return f"straight, {direction}"
         margin = np.ptp(heights) / 5
         if heights.min() < min(heights[0], heights[-1]) - margin:
@@ -108,18 +114,27 @@ class Regression:
         sign = np.sign(self._fit([*self._blocks(), column])[0][-1])
         return float(-ndtri(max(p_value, 1e-300) / 2) * sign)
 
-    def _add_useful(self, terms: dict[tuple[str, str], Matrix], level: float) -> None:
-        """The most telling first, so that one variable's curve is not credited to another."""
-        while terms:
-            p_values = {key: self._test(self._blocks(), [terms[key]])[1] for key in terms}
-            best = min(p_values, key=lambda key: float(f"{p_values[key]:.3g}"))
-            if p_values[best] >= level:
-                return
-            self._terms[best] = terms.pop(best)
+    def _useful(self, held: list[Matrix], offered: Terms) -> Terms:
+        """The most telling first, so that one term's work is not credited to another."""
+        chosen: Terms = {}
+        while True:
+            blocks = [*held, *chosen.values()]
+            p_values = {
+                n: self._test(blocks, [t])[1] for n, t in offered.items() if n not in chosen
+            }
+            useful = [
+                (float(f"{p_value:.3g}"), names)  # rounded, so that ties fall alike everywhere
+                for names, p_value in p_values.items()
+                if p_value < (CURVE_LEVEL if len(names) == 1 else PRODUCT_LEVEL)
+            ]
+            if not useful:
+                return chosen
+            _, best = min(useful)
+            chosen[best] = offered[best]
 
     def _blocks(self, without: str | None = None) -> list[Matrix]:
-        singles = [block for (owner, _), block in self._terms.items() if owner != without]
-        return singles + [p for pair, p in self._products.items() if without not in pair]
+        lines = [line for name, line in self._lines.items() if name != without]
+        return lines + [term for names, term in self._extras.items() if without not in names]
 
     def _fit(self, blocks: Iterable[Matrix]) -> tuple[Matrix, float, int]:
         design = np.column_stack([np.ones(len(self.y)), *blocks])

@@ -46,7 +46,7 @@ rows the fit misses (|z| >= 3); given the true causes, that happens only by chan
 - rows ("experiment"): the rows of one experiment.
 Proposing a graph regresses each variable on its proposed parents, and lists any non-descendant \
 that would add to the fit (p < 0.01) and any misfit. No p-value is corrected for the number of \
-tests.
+tests, and a small share can come from a curve that the fit misses.
 """
 
 
