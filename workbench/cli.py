@@ -10,7 +10,8 @@ from workbench.core.errors import WorkbenchError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
-    options, options.jupyter = parser.parse_known_args(arguments)
+    options, unknown = parser.parse_known_args(arguments)
+    options.jupyter = unknown
     if options.jupyter and options.command is not _lab:
         parser.error(f"unrecognized arguments: {' '.join(options.jupyter)}")
     try:

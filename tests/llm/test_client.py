@@ -247,6 +247,8 @@ def test_no_model_is_used_unless_one_is_chosen(monkeypatch):
     assert llm.resolve_model().name == "some-model"
     assert llm.resolve_model("heuristic") is None
     assert llm.resolve_model("local:qwen3:8b").name == "qwen3:8b"
+    with pytest.raises(wb.InputError, match="Did you mean 'local'"):
+        llm.resolve_model("locl:qwen3")
 
 
 @pytest.mark.parametrize(

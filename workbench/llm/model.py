@@ -238,7 +238,12 @@ def resolve_model(model: ModelLike = None) -> Model | None:
     prefix, _, rest = model.partition(":")
     if rest and prefix in ("replay", "relay"):
         return Model.replay(rest) if prefix == "replay" else Model.relay(rest)
-    return Model(rest, provider=prefix) if prefix in DIALECTS else Model(model)
+    if prefix in DIALECTS:
+        return Model(rest, provider=prefix)
+    if rest and not (setting("LLM_PROVIDER") or setting("LLM_BASE_URL")):
+        # A misspelt provider must not send the prompt to the default one.
+        require_choice("provider", prefix, [*DIALECTS, "replay", "relay"])
+    return Model(model)
 
 
 def require_model(model: ModelLike = None) -> Model:

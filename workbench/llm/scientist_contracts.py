@@ -1,6 +1,7 @@
 """The model scientist's two prompts. Neither knows the domain; a `Section` fills that in."""
 
 from functools import cache
+from types import GenericAlias
 from typing import Any, Literal
 
 from pydantic import Field, create_model
@@ -84,12 +85,12 @@ give null. You do not decide whether the answer is right: a program does that.
 
 @cache
 def scientist_contract(section: type[Section]) -> Contract[Any]:
-    experiments: Any = tuple.__class_getitem__((section.experiment, ...))
-    analyses: Any = tuple.__class_getitem__((section.analysis, ...))
+    experiments, analyses = (
+        GenericAlias(tuple, (entry, ...)) for entry in (section.experiment, section.analysis)
+    )
     actions: Any = (*section.experiment_actions, "analyse", "propose", "submit")
-    schema = create_model(
+    schema = _schema(
         "Action",
-        __base__=Schema,
         reasoning=(str, Field("", max_length=MAX_REASONING_CHARS)),
         action=(Literal[actions], ...),
         experiments=(experiments | None, Field((), max_length=MAX_BATCH)),
@@ -102,10 +103,13 @@ def scientist_contract(section: type[Section]) -> Contract[Any]:
 
 @cache
 def reviewer_contract(section: type[Section]) -> Contract[Any]:
-    schema = create_model(
+    schema = _schema(
         "Critique",
-        __base__=Schema,
         critique=(str, Field(min_length=1, max_length=MAX_REASONING_CHARS)),
         experiment=(section.experiment | None, None),
     )
     return Contract(f"reviewer.{section.name}.{section.version}", VERSION, REVIEWER, schema)
+
+
+def _schema(name: str, **fields: Any) -> type[Schema]:
+    return create_model(name, __base__=Schema, **fields)

@@ -1,0 +1,125 @@
+"""The relay from a shell and a widget, recorded games, the controls and the comparison."""
+
+import io
+import json
+
+import pytest
+from scipy import stats
+
+import workbench as wb
+from tests.llm.actions import intervene, observe, propose, submit
+from workbench import cli, envs, llm
+from workbench.benchmarks.llm import compare, interval, summarise
+from workbench.benchmarks.llm_games import STORY, Game, play, replay
+from workbench.benchmarks.relay_game import RelayGame
+from workbench.widgets.relay import Relay
+
+EDGE = ("Gene_A", "Gene_B")
+REPLIES = [observe(), "Let me think.", intervene("Gene_A"), propose(), propose(EDGE), submit(EDGE)]
+
+
+@pytest.fixture
+def shell(monkeypatch, capsys):
+    def command(*words, reply=""):
+        text = reply if isinstance(reply, str) else json.dumps(reply)
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        status = cli.main(["relay", *map(str, words)])
+        shown = capsys.readouterr()
+        return shown.err if status else shown.out
+
+    return command
+
+
+def test_a_game_from_the_shell_replays_to_the_same_fingerprint(shell, tmp_path):
+    folder, file = tmp_path / "game", tmp_path / "game.jsonl"
+    shown = [shell("start", folder, "--model", "some-model", "-p", "nodes", "4")]
+    shown += [shell("reply", folder, reply=reply) for reply in REPLIES[:-1]]
+    assert shown[0].startswith("You are a scientist")
+    assert shown[1].startswith("## Turn 1: observe")
+    assert shown[2].startswith("That reply cannot be used: it holds no JSON object")
+    assert shown[3].startswith("## Turn 2: intervene")
+    assert shell("show", folder) == (folder / "prompt.txt").read_text(encoding="utf-8")
+    assert "not over" in shell("export", folder, file)
+    seed = RelayGame.open(folder).game.seed
+    assert not any(str(seed) in text or "SHD" in text for text in shown)
+
+    shd = wb.shd(envs.CausalWorld(4, seed).reveal(), [EDGE])
+    assert f"The game is over. SHD {shd}," in shell("reply", folder, reply=REPLIES[-1])
+    shell("export", folder, file)
+    again = replay(file)
+    assert again.run.fingerprint == RelayGame.open(folder).played().run.fingerprint
+    assert (again.model.name, llm.usage(again.run.run).calls) == ("some-model", len(REPLIES))
+
+
+def test_the_shell_names_each_mistake(shell, tmp_path):
+    start = ["start", tmp_path, "--model", "m"]
+    assert "no game" in shell("show", tmp_path)
+    assert "Did you mean 'nodes'" in shell(*start, "-p", "node", "4")
+    assert "nodes" in shell(*start, "-p", "nodes", "many")
+    assert not list(tmp_path.iterdir())
+    shell(*start, "-p", "data", "false")
+    assert "already holds a game" in shell(*start)
+    assert "Nothing was sent" in shell("reply", tmp_path, reply=" ")
+    assert "is over" in shell("reply", tmp_path, reply=submit())
+    assert "no more replies" in shell("reply", tmp_path, reply=submit())
+
+
+def test_a_failed_game_stays_failed_and_is_counted(tmp_path):
+    game = RelayGame.start(tmp_path, "m", {"nodes": 3, "turns": 2})
+    game.reply(json.dumps(observe()))
+    assert "failed" in game.reply(json.dumps(propose(EDGE)))
+    again = replay(RelayGame.open(tmp_path).played().save(tmp_path / "game.jsonl"))
+    assert "did not submit" in again.failure
+    assert (list(again.graph.edges), len(again.run.trials)) == ([EDGE], 1)
+
+
+def test_the_controls_expose_a_player_that_only_remembers():
+    story = list(Game.of(nodes=6, names="familiar").suggested.edges)
+    games = Game.of(nodes=6, seed=1).controls()
+    played = [play(game, llm.Model.scripted([submit(*story)], name="parrot")) for game in games]
+    results = compare(played).set_index(["game", "player"])
+    misleading, blind, familiar = (results.loc[number, "parrot"] for number in (1, 2, 3))
+    assert familiar["shd"] == misleading["shd_to_suggested"] == 0
+    assert misleading["shd"] == blind["shd"] >= results.loc[1, "empty graph"]["shd"] - 1
+    assert results.loc[1, "bayes"]["shd"] < misleading["shd"]
+    assert results.loc[1, "empty graph"]["shd"] == len(games[0].world().reveal().edges)
+    assert "No data can be had" in played[1].model.provider.prompts[0].text
+    assert list(summarise(results.reset_index())["worlds"].unique()) == [1]
+
+
+def test_a_no_data_game_allows_no_experiment():
+    played = play(Game(nodes=4, data=False), llm.Model.scripted([observe(1), submit()]))
+    assert (played.run.trials, len(played.run.dropped)) == ([], 1)
+
+
+def test_there_is_a_limit_to_the_story():
+    with pytest.raises(wb.InputError, match="Use fewer"):
+        Game.of(nodes=len(STORY) + 1, names="misleading")
+
+
+def test_intervals_are_students():
+    values = [4, 5, 7, 6]
+    assert interval(values) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert interval([0, 0, 1])[0] == 0
+    assert interval([2]) is None
+
+
+def test_the_widget_relays_and_survives_a_restart(tmp_path):
+    def opened():
+        return Relay(envs.CausalWorld(3), model="some-model", ledger=tmp_path / "work.db")
+
+    def send(widget, text):
+        widget.receive({"action": "reply", "arguments": {"text": text}}, lambda answer: None)
+        widget.wait()
+
+    first = opened()
+    send(first, "")
+    assert "Nothing was sent" in first.error
+    send(first, json.dumps(observe() | {"reasoning": "<b>Look</b>"}))
+    assert first.content["new"].startswith("## Turn 1")
+    assert "&lt;b&gt;Look" in first.picture()["text/html"]
+    second = opened()
+    assert second.prompt == first.prompt
+    second.reply(json.dumps(submit(EDGE)))
+    assert (second.prompt, list(second.result.graph.edges)) == (None, [EDGE])
+    assert "Verdict" in second.content["outcome"]

@@ -1,0 +1,77 @@
+"""Shows the model scientist's prompt and takes its reply, so that any chat model can play."""
+
+from typing import Any
+
+from workbench.benchmarks.relay_game import RelayStudy
+from workbench.core.environment import Environment
+from workbench.core.ledger import LedgerLike
+from workbench.core.loop import Investigation
+from workbench.llm.turns import transcript
+from workbench.widgets.view import View, action, table_picture
+
+
+class Relay(View):
+    """Copy the prompt into a chat, and paste the reply back. The truth is never shown.
+
+    `model` names the model that replies, and `options` go to the model scientist. With the same
+    `ledger` and `name`, it carries on where it stopped.
+    """
+
+    assets = ("relay",)
+    component = "relay"
+
+    def __init__(
+        self,
+        world: Environment[Any],
+        *,
+        model: str = "relay",
+        ledger: LedgerLike = None,
+        name: str = "relay",
+        **options: Any,
+    ) -> None:
+        self._study = RelayStudy(world, player=model, ledger=ledger, run=name, **options)
+        self._new = ""
+        super().__init__(self._study.run.run)
+
+    @property
+    def prompt(self) -> str | None:
+        """What waits for a reply, or None once the study is over."""
+        return self._study.prompt.text if self._study.prompt else None
+
+    @property
+    def result(self) -> Investigation[Any, Any]:
+        """The run so far, as `discover` would return it."""
+        return self._study.run
+
+    @action("Carrying the reply out")
+    def reply(self, text: str) -> None:
+        self._new = self._study.reply(text)
+        self.refresh()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "prompt": self.prompt,
+            "new": self._new,
+            "summary": self.summary(),
+            "outcome": self._outcome(),
+            "turns": self._turns(),
+        }
+
+    def summary(self) -> str:
+        state = "waiting for a reply" if self.prompt else "over"
+        return f"{self._study.model.name}, {len(self._turns())} turn(s), {state}"
+
+    def picture(self) -> dict[str, str]:
+        return table_picture(f"Relay: {self.summary()}", ["Turn", "Action", "Why"], self._turns())
+
+    def _turns(self) -> list[list[Any]]:
+        return [
+            [number, row.action + (" (not allowed)" if row.refused else ""), row.reasoning]
+            for number, row in transcript(self.run).iterrows()
+        ]
+
+    def _outcome(self) -> str:
+        if self._study.failure:
+            return f"The study failed. {self._study.failure}"
+        answer = None if self.prompt else self.result.hypothesis
+        return f"{answer.claim.statement()} Verdict: {answer.verdict}." if answer else ""
