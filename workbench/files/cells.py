@@ -20,6 +20,8 @@ MISSING = frozenset(
 _MISSING_AMONG_FIGURES = frozenset({"unknown", "n/d", "nd", "n.d.", "not available", "tbd", "*"})
 MISSING_CODES = (-99999, -9999, -999, -200, -99, -9, -1, 99, 999, 9999, 99999, 999999)
 _PROBE = 200
+# No-break and zero-width spaces, and the full-width forms of East Asian keyboards.
+_ORDINARY = {0xA0: " ", 0x200B: ""} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def type_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) ->
             values = pd.Series(dtype=float)
         if gone := sorted(set(words[name].drop(values.index, errors="ignore")) - {""}):
             notes.say(f"In {name!r}, read as missing: {', '.join(map(repr, gone[:8]))}.")
-        typed[name] = _with_gaps(values, column.index)
+        typed[name] = _with_gaps(_serial_dates(name, values, notes), column.index)
     return typed
 
 
@@ -90,6 +92,8 @@ def _words(column: pd.Series, missing: Collection[Any]) -> pd.Series:
     if column.dtype == object:
         column = column[[isinstance(cell, str) for cell in column]]
     cells = column.dropna().astype("str").str.strip()
+    if cells.str.contains("[\u00a0\u200b\uff01-\uff5e]").any():
+        cells = cells.str.translate(_ORDINARY).str.strip()
     return cells.mask(cells.isin([str(code) for code in missing]), "") if missing else cells
 
 
@@ -209,6 +213,15 @@ def _labels(name: str, cells: pd.Series, notes: Notes) -> pd.Series:
         notes.say(f"In {name!r}, labels that differ only in case or spacing are merged.")
         return cells.map(dict(zip(counts.index, map(usual.get, keys), strict=True))).astype("str")
     return cells
+
+
+def _serial_dates(name: str, values: pd.Series, notes: Notes) -> pd.Series:
+    """A spreadsheet's day numbers, in a column whose name says that they are dates."""
+    dated = re.search(r"(?i)(?<![a-z])(date|datum|fecha|datetime|timestamp)(?![a-z])", name)
+    if dated and values.dtype.kind in "if" and len(values) and values.between(2e4, 6e4).all():
+        notes.doubt(f"{name!r} is read as a spreadsheet's date numbers. text=[{name!r}] undoes it.")
+        return pd.to_datetime(values, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+    return values
 
 
 def _one_type(values: pd.Series) -> pd.Series:

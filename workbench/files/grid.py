@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError
+from workbench.files.cells import MISSING
 from workbench.files.notes import Notes
 
 MAX_COLUMNS = 20_000
@@ -240,6 +241,8 @@ def _data_rows(body: pd.DataFrame, filled: Any, names: list[str], notes: Notes) 
     for place in np.flatnonzero(labels.eq(names[start]))[:1000]:
         if [_text(cell) for cell in body.iloc[place]] == names:
             leave_out(place, "the header again")
+    if len(body) > 3 and _holds_units(body.iloc[:SAMPLE_ROWS], filled[:SAMPLE_ROWS]):
+        leave_out(0, "a row of units")
     hashed = labels.str.startswith("#").to_numpy(bool)
     if hashed.mean() < 0.5:
         for place in np.flatnonzero(hashed & (counts == 1))[:1000]:
@@ -257,6 +260,15 @@ def _data_rows(body: pd.DataFrame, filled: Any, names: list[str], notes: Notes) 
         else:
             break
     return keep
+
+
+def _holds_units(body: pd.DataFrame, filled: Any) -> bool:
+    """Whether the first row has words, and only words, above the columns of figures."""
+    figures = np.vectorize(_is_figure, otypes=[bool])(body.to_numpy(object))
+    numeric = (figures == filled)[1:].all(axis=0) & figures[1:].any(axis=0)
+    words = {_text(cell).lower() for cell in body.iloc[0][numeric]} - MISSING
+    alone = numeric.sum() > 1 or not filled[0][~numeric].any()
+    return bool(words and alone and not figures[0].any())
 
 
 def _distinct(names: list[str], notes: Notes) -> list[str]:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -19,6 +20,7 @@ from workbench.files.text import PathLike, decode, format_suffix, read_bytes, un
 TableLike: TypeAlias = "pd.DataFrame | PathLike"
 MAX_NESTING = 50
 _JSON = (".json", ".jsonl", ".ndjson")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
 
 
 def read_table(
@@ -58,11 +60,12 @@ def read_table(
             else:
                 content, encoding = decode(data, "It", encoding)
                 notes.say(f"The encoding is {encoding}.")
+                content = _unfenced(unix_lines(content))
                 start = "".join(content[:200].split())
                 if format_suffix(path) in _JSON or start.startswith(('{"', '[{"', "[[")):
-                    raw = _json(unix_lines(content), notes)
+                    raw = _json(content, notes)
                 else:
-                    grid, separator = split_text(unix_lines(content), separator, notes)
+                    grid, separator = split_text(content, separator, notes)
                     raw = find_table(grid, header, notes)
             frame = _typed(raw, text, Spelling(decimal, dayfirst, missing, separator), notes)
     except InputError as error:
@@ -98,6 +101,13 @@ def find_column(columns: Iterable[str], name: object, what: str = "column") -> s
     if len(close) != 1:
         raise InputError(unknown(what, name, columns))
     return close[0]
+
+
+def _unfenced(content: str) -> str:
+    """Text less the Markdown fence that it was pasted with. Row numbers stay as they were."""
+    if content.startswith("```") and content.rstrip().endswith("\n```"):
+        return content[content.index("\n") :].rstrip().removesuffix("```")
+    return content
 
 
 def _loose(name: object) -> str:
@@ -194,8 +204,8 @@ def _shown(cell: Any) -> Any:
 def _json(content: str, notes: Notes) -> pd.DataFrame:
     decoder, values, place = json.JSONDecoder(), [], 0
     try:
-        while (place := json.decoder.WHITESPACE.match(content, place).end()) < len(content):  # type: ignore[attr-defined]
-            value, place = decoder.raw_decode(content, place)
+        while (gap := _BETWEEN_VALUES.match(content, place)) and gap.end() < len(content):
+            value, place = decoder.raw_decode(content, gap.end())
             values.append(value)
     except RecursionError as error:
         raise InputError(f"It is nested more than {MAX_NESTING} deep. Flatten it.") from error

@@ -69,6 +69,10 @@ class Sweep:
             pairs[pairs["q"].le(MAX_Q) & pairs["effect"].abs().ge(MIN_EFFECT) & ~labelled]
         )
 
+    def strongest(self, count: int) -> pd.DataFrame:
+        """The first rows of `relationships`, without the cost of every key."""
+        return self._tested.head(count).copy()
+
     def evidence(self) -> Iterator[Evidence]:
         return _evidence(self._tested)
 

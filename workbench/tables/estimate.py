@@ -1,0 +1,205 @@
+"""The effect of a cause with a sample's adjustments held fixed, and how surprising it is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from workbench.stats.associations import WEIGHTS
+from workbench.stats.columns import Array, Kind
+from workbench.stats.regression import (
+    TINY,
+    Span,
+    excess_kurtosis,
+    explained,
+    f_test,
+    group_means,
+    indicators,
+    ranks,
+)
+from workbench.tables.sample import Sample
+
+ALPHA = 0.05
+_HEAVY_TAILS = 2.0
+_PHANTOM_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """One way to depend on the cause. `weight` is its share of the error that is allowed."""
+
+    name: str
+    weight: float
+    block: Array
+    response: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`p` is that of the best `shape`, corrected for the choice. `effect` is always a slope."""
+
+    effect: float
+    interval: tuple[float, float]
+    p: float
+    shape: Shape
+    strength: float
+    """The partial correlation of the outcome with the best shape, unsigned."""
+    feature: Array
+    """That shape as one column of numbers, growing with the outcome."""
+    contrast: str
+
+    @property
+    def sign(self) -> int:
+        """The direction of the slope; 0 where its interval allows both."""
+        return int(self.interval[0] > 0) - int(self.interval[1] < 0)
+
+    @property
+    def straight(self) -> bool:
+        """Whether the slope is a fair summary."""
+        return self.shape.name != "curved" or self.sign != 0
+
+    @property
+    def targets(self) -> Array:
+        return np.column_stack([self.feature, self.shape.response])
+
+    @property
+    def error(self) -> float:
+        return (self.interval[1] - self.interval[0]) / 4
+
+
+def estimate(sample: Sample, levels: tuple[float, float] | None = None) -> Estimate:
+    """Fit each shape. For a cause of labels, the effect is from `levels[0]` to `levels[1]`."""
+    shapes, span = _shapes(sample), sample.span
+    fits = [_Fit(sample, span, shape.block, shape.response) for shape in shapes]
+    corrected = [fit.p / shape.weight for fit, shape in zip(fits, shapes, strict=True)]
+    # A line is the plainest account, so it stands unless a curve explains clearly more.
+    plain = corrected[0] < 1e-6 and fits[0].share > 0.7 * max(fit.share for fit in fits)
+    best = 0 if plain else int(np.argmin(corrected))
+    line, x, contrast = fits[0], sample.x, f"one unit more of {sample.x.name}"
+    if x.nominal:
+        low, high = levels or extreme_levels(sample)
+        rest = indicators(np.where(np.isin(x.values, (low, high)), np.nan, x.values))
+        line = _Fit(sample, span.plus(rest), (x.values == high)[:, None] * 1.0, sample.y.values)
+        contrast = f"{x.name} = {x.levels[int(high)]} against {x.levels[int(low)]}"
+    elif x.levels:
+        contrast = f"{x.name} = {x.levels[1]} against {x.levels[0]}"
+    effect, margin = line.slope()
+    shape = shapes[best]
+    weights = np.linalg.lstsq(fits[best].regressors, fits[best].outcome, rcond=1e-7)[0]
+    return Estimate(
+        effect=effect,
+        interval=(effect - margin, effect + margin),
+        p=min(*corrected, 1.0),
+        shape=shape,
+        strength=float(np.sqrt(fits[best].share)),
+        feature=shape.block @ weights,
+        contrast=contrast,
+    )
+
+
+def extreme_levels(sample: Sample) -> tuple[float, float]:
+    """The two labels of the cause under which the outcome is lowest and highest."""
+    means = group_means(sample.span.residual(sample.y.values), sample.x.codes)
+    levels = np.unique(sample.x.values)[np.argsort(means, kind="stable")]
+    return float(levels[0]), float(levels[-1])
+
+
+def phantom_p(sample: Sample, found: Estimate, rng: np.random.Generator) -> tuple[float, int, int]:
+    """The p-value, how many phantoms did as well as the cause, and how many there were.
+
+    A phantom is the adjusted cause, shuffled within groups. Where hardly any does as well, the
+    p-value is finer than a count can show, and comes from the fit's robust tail.
+    """
+    span = sample.span
+    cause, outcome = span.beyond(found.shape.block), span.residual(found.shape.response)
+    observed = explained(cause, outcome) * span.freedom
+    rows = np.arange(0, span.rows, -(-span.rows // _PHANTOM_ROWS))
+    codes = span.factors[0][rows] if span.factors else np.zeros(len(rows), int)
+    rows, codes = rows[np.argsort(codes, kind="stable")], np.sort(codes)
+    within = Span(len(rows), (codes,))
+    cause, outcome = within.beyond(cause[rows]), within.residual(outcome[rows])
+    count = int(np.clip(1_000_000 // len(rows), 199, 999))
+    shuffles = np.argsort(codes + rng.random((count, len(rows))), axis=1)
+    phantoms = explained(cause, outcome[shuffles].T) * within.freedom
+    rivals = int(np.sum(phantoms >= observed * (1 - 1e-9)))
+    counted = (rivals + 1) / (count + 1) / found.shape.weight if rivals >= 3 else 0.0
+    return min(max(found.p, counted), 1.0), rivals, count
+
+
+def _shapes(sample: Sample) -> list[Shape]:
+    x, y = sample.x, sample.y.values
+    if x.nominal:
+        shapes = [Shape("group difference", 0.7, indicators(x.values), y)]
+    else:
+        shapes = [Shape("linear", WEIGHTS["linear"], x.values[:, None], y)]
+    scales = [column for column in (x, sample.y) if column.kind == Kind.NUMERIC]
+    if any(excess_kurtosis(column.values) > _HEAVY_TAILS for column in scales):
+        block, y = shapes[0].block if x.nominal else ranks(x.values)[:, None], ranks(y)
+        name = "group difference" if x.nominal else "monotone"
+        shapes.append(Shape(name, WEIGHTS["monotone"], block, y))
+    if x.kind == Kind.NUMERIC and sample.span.freedom >= 20:
+        degree = 2 if sample.span.freedom < 100 else 3 if sample.span.freedom < 300 else 5
+        block = np.polynomial.legendre.legvander(ranks(x.values), degree)[:, 1:]
+        shapes.append(Shape("curved", WEIGHTS["non_monotone"], block, y))
+    return [replace(shapes[0], weight=0.8)] if len(shapes) == 1 else shapes
+
+
+class _Fit:
+    """A regression judged by the most cautious of the classical and the robust covariances."""
+
+    def __init__(self, sample: Sample, span: Span, block: Array, response: Array) -> None:
+        self.outcome = span.residual(response)
+        self.basis = basis = span.beyond(block)
+        self.regressors = span.residual(block)
+        self.coefficients = basis.T @ self.outcome
+        used = basis.shape[1]
+        freedom = span.freedom - used
+        self.covariances: list[tuple[Array, int]] = []
+        self.share, self.p = 0.0, 1.0
+        if not used or freedom < 3 or self.outcome.std() <= 1e-9 * response.std():
+            return
+        errors = self.outcome - basis @ self.coefficients
+        self.share = min(float(explained(basis, self.outcome)), 1.0)
+        self.covariances.append((np.eye(used) * (errors @ errors) / freedom, freedom))
+        # Between HC2 and HC3: the cause's own leverage counts twice, the adjustments' once.
+        held = np.maximum(1 - span.leverage(), 0.01)
+        free = np.maximum(held - (basis**2).sum(axis=1), 0.01)
+        scores = basis * (errors * np.sqrt(held) / free)[:, None]
+        separate = scores.T @ scores
+        self.covariances.append((separate, freedom))
+        if sample.serial:
+            self.covariances.append((_long_run(scores), freedom))
+        if sample.clusters is not None and (count := int(sample.clusters.max())) > used:
+            totals = group_means(scores, sample.clusters) * np.bincount(sample.clusters)[:, None]
+            joint = totals.T @ totals * (count + 1) / count
+            # Few clusters cost much power, so they count only where their errors really add up.
+            ratio = np.trace(joint) / max(np.trace(separate), TINY)
+            if sample.always_clustered or special.chdtrc(count, ratio * count) < 0.1:
+                self.covariances.append((joint, count))
+        self.p = max(self._p(*covariance) for covariance in self.covariances)
+
+    def _p(self, covariance: Array, freedom: int) -> float:
+        floor = np.eye(len(covariance)) * 1e-20 * (self.outcome @ self.outcome)
+        wald = self.coefficients @ np.linalg.pinv(covariance + floor) @ self.coefficients
+        return float(f_test(wald / (wald + freedom), len(covariance), freedom))
+
+    def slope(self) -> tuple[float, float]:
+        """The effect of a single regressor, and half its interval."""
+        if not self.covariances:
+            return np.nan, np.nan
+        length = float(self.basis[:, 0] @ self.regressors[:, 0])
+        margin = max(
+            special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(max(covariance[0, 0], 0))
+            for covariance, freedom in self.covariances
+        )
+        return float(self.coefficients[0] / length), float(margin / abs(length))
+
+
+def _long_run(scores: Array) -> Array:
+    """Newey and West's covariance."""
+    reach = int(np.ceil(len(scores) ** (1 / 3)))
+    total = scores.T @ scores
+    for lag in range(1, reach + 1):
+        cross = scores[lag:].T @ scores[:-lag]
+        total = total + (1 - lag / (reach + 1)) * (cross + cross.T)
+    return np.asarray(total)

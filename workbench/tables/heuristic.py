@@ -1,0 +1,190 @@
+"""Proposes hypotheses from the sweep without a model, and says what the direction rests on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from workbench.core.hypothesis import Hypothesis
+from workbench.stats.columns import Array, Kind
+from workbench.stats.regression import Span, f_test, indicators, ranks, standardised
+from workbench.tables.claim import RelationshipClaim
+from workbench.tables.relationships import Sweep
+from workbench.tables.sample import listed
+
+_MAX_ROWS = 20_000
+_MAX_CONFOUNDERS = 3
+_CLEAR = 0.001
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A candidate relationship, and what is left of it given the columns related to both."""
+
+    relationship: Any
+    shared: tuple[str, ...]
+    direct: bool
+
+
+class Heuristic:
+    """Works on rank correlations: of changes where the rows drift, within groups where they cluster."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self.sweep, self.dataset = sweep, sweep.dataset
+        self.pairs = list(sweep.candidates.itertuples(index=False))
+        self.neighbours: dict[str, set[str]] = {}
+        for pair in self.pairs:
+            self.neighbours.setdefault(pair.a, set()).add(pair.b)
+            self.neighbours.setdefault(pair.b, set()).add(pair.a)
+
+    def leads(self, most: int) -> list[Lead]:
+        """The strongest candidates, those that no other column explains first."""
+        leads = [self._lead(pair) for pair in self.pairs[: max(50 * most, 500)]]
+        return sorted(leads, key=lambda lead: not lead.direct)[:most]
+
+    def propose(self, most: int) -> Iterator[Hypothesis[RelationshipClaim]]:
+        for lead in self.leads(most):
+            pair = lead.relationship
+            cause, effect, why = self._direction(pair)
+            mechanism, remark = self._mechanism(lead, cause, effect)
+            claim = RelationshipClaim(
+                cause_key=cause,
+                effect_key=effect,
+                confounder_keys=lead.shared,
+                mechanism_category=mechanism,
+                suggested_rigor="decision" if mechanism == "effect_modification" else "standard",
+                supporting_artifacts=(pair.key,),
+            )
+            found = (
+                f"{cause} and {effect} are related ({pair.family.replace('_', ' ')}, effect "
+                f"{pair.effect:+.2f}, q = {pair.q:.2g})."
+            )
+            yield Hypothesis(
+                claim,
+                (pair.key,),
+                proposer="heuristic",
+                rationale=" ".join(filter(None, (found, remark, why))),
+                refuted_if=f"Setting {cause} at random leaves {effect} unchanged.",
+            )
+
+    @cached_property
+    def _rows(self) -> Array:
+        """Some rows, in order of group and time."""
+        keys = [
+            self.dataset.columns[n].values for n in (self.dataset.time, self.dataset.groups) if n
+        ]
+        if keys:
+            return np.lexsort(keys)[:_MAX_ROWS]
+        return np.arange(0, self.dataset.rows, -(-self.dataset.rows // _MAX_ROWS))
+
+    @cached_property
+    def _levels(self) -> pd.DataFrame:
+        """Normal scores of each scale. Labels stay out: they have no one correlation."""
+        scores = {
+            name: ndtri((ranks(column.values[self._rows]) + 1) / 2)
+            for name, column in sorted(self.dataset.columns.items())
+            if not column.nominal and name != self.dataset.groups
+            if not self.dataset.why_skipped(name) or name == self.sweep.target
+        }
+        values = standardised(np.column_stack([np.empty((len(self._rows), 0)), *scores.values()]))
+        if self.dataset.groups:
+            codes = self.dataset.columns[self.dataset.groups].codes[self._rows]
+            values = standardised(Span(len(codes), (codes,)).residual(values))
+        return pd.DataFrame(values, columns=list(scores))
+
+    @cached_property
+    def _correlations(self) -> pd.DataFrame:
+        values = self._levels.to_numpy()
+        persistence = (values[1:] * values[:-1]).mean(axis=0)
+        news = standardised(values[1:] - persistence * values[:-1] * bool(self.dataset.time))
+        return pd.DataFrame(news.T @ news / len(news), self._levels.columns, self._levels.columns)
+
+    def _p(self, r: Any) -> Array:
+        return f_test(np.square(r), 1, len(self._rows) - 4)
+
+    def _given_each(self, a: str, b: str) -> pd.Series:
+        """The partial correlation of two columns given each other one."""
+        r = self._correlations
+        spread = np.sqrt(((1 - r[a] ** 2) * (1 - r[b] ** 2)).clip(lower=1e-9))
+        return ((r.at[a, b] - r[a] * r[b]) / spread).drop([a, b])
+
+    def _lead(self, pair: Any) -> Lead:
+        a, b, r = pair.a, pair.b, self._correlations
+        common = sorted(self.neighbours[a] & self.neighbours[b])
+        if a not in r or b not in r or pair.family == "non_monotone":
+            return Lead(pair, tuple(common[:_MAX_CONFOUNDERS]), direct=True)
+        left = self._given_each(a, b).abs().sort_values(kind="stable")
+        related = (self._p(r[a]) < 0.01) & (self._p(r[b]) < 0.01)
+        left = left[left.index.isin(r.index[related]) & (left < abs(r.at[a, b]))]
+        shared = [*left.index, *(name for name in common if name not in r)]
+        direct = self._p(min([abs(r.at[a, b]), *left])) < _CLEAR
+        return Lead(pair, tuple(shared[:_MAX_CONFOUNDERS]), bool(direct))
+
+    def _mechanism(self, lead: Lead, cause: str, effect: str) -> tuple[str, str]:
+        columns, pair = self.dataset.columns, lead.relationship
+        if abs(pair.effect) > 0.97:
+            return "proxy_relationship", "They are so alike that they may measure one thing."
+        if not lead.direct:
+            by = listed(lead.shared) if lead.shared else "the rows' order or groups"
+            return "confounding_path", f"Little of it is left given {by}."
+        if cause not in self._levels or effect not in self._levels:
+            return "direct_causal", ""
+        x, y = self._levels[cause].to_numpy(), self._levels[effect].to_numpy()
+        absent = ~columns[effect].present[self._rows]
+        if absent.sum() >= 10 and Span(len(x)).p_values(absent[:, None] * 1.0, x) < _CLEAR:
+            return "measurement_bias", f"Whether {effect} is recorded depends on {cause}."
+        labels = [c for c in columns.values() if c.kind == Kind.BINARY or 2 < len(c.levels) <= 6]
+        for column in [c for c in labels if c.name not in (cause, effect)][:20]:
+            groups = indicators(column.values[self._rows])
+            span = Span(len(x)).plus(np.column_stack([x, x**2, groups]))
+            if span.p_values(groups * x[:, None], y) < _CLEAR / len(labels):
+                return "effect_modification", f"Its size differs with {column.name}."
+        return "direct_causal", ""
+
+    def _direction(self, pair: Any) -> tuple[str, str, str]:
+        """The cause, the effect, and the grounds for telling them apart."""
+        a, b = sorted((pair.a, pair.b), key=list(self.dataset.columns).index)
+        if target := self.sweep.target:
+            return (
+                (a if b == target else b),
+                target,
+                f"{target} is the effect since it is the target.",
+            )
+        for test in (self._precedes, self._collides):
+            forward, backward = test(a, b), test(b, a)
+            if bool(forward) != bool(backward):
+                return (a, b, forward) if forward else (b, a, backward)
+        if pair.function_of:
+            other = a if pair.function_of == b else b
+            why = f"The direction is unknown, but {other} is a function of {pair.function_of}."
+            return pair.function_of, other, why
+        if self.dataset.columns[b].levels and not self.dataset.columns[a].levels:
+            a, b = b, a
+        return a, b, "The direction is unknown: the data fit the reverse as well."
+
+    def _precedes(self, a: str, b: str) -> str:
+        """Granger's test: the past of `a` helps to predict `b`."""
+        if not self.dataset.time or a not in self._levels or b not in self._levels:
+            return ""
+        x, y = self._levels[a].to_numpy(), self._levels[b].to_numpy()
+        if len(x) < 30:
+            return ""
+        span = Span(len(x) - 2).plus(np.column_stack([y[1:-1], y[:-2], np.arange(len(x) - 2)]))
+        leads = span.p_values(np.column_stack([x[1:-1], x[:-2]]), y[2:]) < _CLEAR
+        return f"Changes in {a} come before changes in {b}." if leads else ""
+
+    def _collides(self, a: str, b: str) -> str:
+        """Two independent columns that become dependent given a third are its causes."""
+        r = self._correlations
+        if a not in r or b not in r:
+            return ""
+        for other in sorted(self.neighbours[b] - self.neighbours[a] - {a})[:20]:
+            if other in r and self._p(r.at[a, other]) > 0.05:
+                given = self._given_each(a, other)[b]
+                if self._p(given) < _CLEAR and abs(given) > 2 * abs(r.at[a, other]):
+                    return f"{a} and {other} are independent until {b} is held fixed, as its causes would be."
+        return ""
