@@ -24,16 +24,21 @@ def erdos_renyi(nodes: int, edges: int, rng: Generator) -> list[list[int]]:
 
 
 def scale_free(nodes: int, edges: int, rng: Generator) -> list[list[int]]:
-    """Preferential attachment: each new node takes its parents mostly from the hubs."""
-    parents: list[list[int]] = [[]]
+    """Preferential attachment, in an order that lets hubs be effects as well as causes."""
+    links: list[tuple[int, int]] = []
     degree = np.ones(nodes)
     for node in range(1, nodes):
-        count = min(int(edges / (nodes - node) + rng.random()), node, MAX_PARENTS)
+        count = min(int((edges - len(links)) / (nodes - node) + rng.random()), node)
         chosen = rng.choice(node, count, replace=False, p=degree[:node] / degree[:node].sum())
-        parents.append(chosen.tolist())
+        links += [(int(hub), node) for hub in chosen]
         degree[chosen] += 1
         degree[node] += count
-        edges -= count
+    # The largest hubs come early, or they would have more parents than can be detected.
+    place = np.argsort(np.argsort(rng.random(nodes) * np.minimum(1, MAX_PARENTS / degree)))
+    parents: list[list[int]] = [[] for _ in range(nodes)]
+    for cause, effect in (sorted(place[list(link)].tolist()) for link in links):
+        if len(parents[effect]) < MAX_PARENTS:
+            parents[effect].append(cause)
     return parents
 
 

@@ -143,7 +143,11 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
 
     @property
     def spent(self) -> Cost:
-        return sum((self.environment.briefing.cost(t.request) for t in self.trials), Cost())
+        return self.spent_by(len(self.trials))
+
+    def spent_by(self, experiments: int) -> Cost:
+        price = self.environment.briefing.cost
+        return sum((price(trial.request) for trial in self.trials[:experiments]), Cost())
 
     @property
     def history(self) -> list[tuple[int, Hypothesis[ClaimT]]]:

@@ -1,0 +1,69 @@
+"""Keeps a fit's tables in the ledger, so that results added days later join the same run."""
+
+from collections import Counter
+
+import pandas as pd
+
+from workbench.core.errors import InputError
+from workbench.core.ledger import Run
+from workbench.core.records import Event, Evidence, content_id
+
+
+class TableUsed(Event):
+    """A fit learnt from the table in this evidence."""
+
+    ledger_table = "causal_tables"
+
+    evidence: str
+
+
+def accumulate(
+    run: Run, earlier: list[pd.DataFrame], new: pd.DataFrame | None, keep_rows: bool
+) -> tuple[list[pd.DataFrame], list[Evidence]]:
+    """The run's tables with the new one, and their evidence. No table is counted twice."""
+    stored = run.ledger.get(Evidence, (event.evidence for event in run.read(TableUsed)))
+    evidence = list(stored.values())
+    tables = [pd.DataFrame(record.columns) for record in evidence] if keep_rows else list(earlier)
+    if new is not None:
+        record = _as_evidence(new, keep_rows)
+        if keep_rows:
+            new = pd.DataFrame(record.columns)  # as a later reader of the ledger will see it
+        if tables and set(new) != set(tables[0]):
+            odd = sorted(set(new) ^ set(tables[0]))
+            raise InputError(f"New results need the same columns as the old. These differ: {odd}.")
+        fresh = _without(new, tables)
+        if len(fresh) or not tables:
+            tables.append(fresh)
+            evidence.append(record if fresh is new else _as_evidence(fresh, keep_rows))
+    if not tables:
+        raise InputError(f"The run {run.name!r} holds no table yet. Give one.")
+    return tables, evidence
+
+
+def _without(new: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Drop from `new` each earlier table that it holds whole, as a growing file does."""
+    for table in tables:
+        old, keys = Counter(_row_keys(table)), _row_keys(new[table.columns])
+        if old <= Counter(keys):
+            repeat = pd.Series(keys).groupby(keys).cumcount().to_numpy()
+            new = new[repeat >= [old[key] for key in keys]].reset_index(drop=True)
+    return new
+
+
+def _row_keys(table: pd.DataFrame) -> list[int]:
+    numbers = table.select_dtypes("number").dropna(axis="columns", how="all").astype(float)
+    return pd.util.hash_pandas_object(
+        numbers if numbers.size else table.astype(str), index=False
+    ).tolist()  # type: ignore[no-any-return]
+
+
+def _as_evidence(table: pd.DataFrame, keep_rows: bool) -> Evidence:
+    summary = f"A table of {len(table):,} rows and {table.shape[1]} columns"
+    if not keep_rows:
+        return Evidence(
+            kind="table", summary=summary, details={"hash": content_id(_row_keys(table))}
+        )
+    kept = table.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"]).astype(object)
+    cells = kept.map(lambda cell: sorted(cell) if isinstance(cell, set | frozenset) else cell)
+    columns = cells.astype(object).where(kept.notna(), None).to_dict("list")
+    return Evidence(kind="table", summary=summary, columns=columns)

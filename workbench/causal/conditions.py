@@ -1,0 +1,48 @@
+"""Reads which variables were acted on in each row."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from workbench.core.errors import InputError, unknown
+
+_NOTHING = {"", "-", "none", "obs", "observational", "observed", "control", "nan", "na"}
+
+
+def targets_of(cells: pd.Series, names: Sequence[Any]) -> NDArray[np.bool_]:
+    """A row for each cell, true under each variable that it names.
+
+    A cell holds one name, a list of names, or several names parted by `,` `;` `+` or `|`.
+    """
+    column = {str(name).strip().casefold(): i for i, name in enumerate(names)}
+    column |= {str(name): i for i, name in enumerate(names)}
+    hashable = [
+        tuple(c) if isinstance(c, list | set | frozenset | np.ndarray) else c for c in cells
+    ]
+    codes, distinct = pd.factorize(pd.Series(hashable, dtype=object))
+    patterns = np.zeros((len(distinct) + 1, len(names)), bool)  # the last is for empty cells
+    for pattern, cell in zip(patterns, distinct, strict=False):
+        for word in _words(cell, column):
+            found = column.get(word, column.get(word.strip().casefold()))
+            if found is not None:
+                pattern[found] = True
+            elif word.strip().casefold() not in _NOTHING:
+                raise InputError(
+                    f"The column {cells.name!r} must name the variables acted on, and be empty "
+                    f"where there was none. {unknown('variable', word, names)} A column that "
+                    "only labels conditions goes in batch=."
+                )
+    return np.asarray(patterns[codes])
+
+
+def _words(cell: Any, known: dict[str, int]) -> list[str]:
+    if isinstance(cell, tuple):
+        return [str(part) for part in cell]
+    if isinstance(cell, float) and cell.is_integer() and str(cell) not in known:
+        cell = int(cell)  # empty cells turn a column of whole numbers into floats
+    text = str(cell)
+    return [text] if text.strip().casefold() in known else re.split(r"[,;+|]", text)

@@ -1,0 +1,97 @@
+"""Finds edges that an intervention contradicts: the cause was moved, and the effect stayed put.
+
+A score cannot see this. Two variables with a hidden common cause fit better with an edge between
+them than without, however many interventions show that it carries nothing.
+"""
+
+import numpy as np
+
+from workbench.causal.additive import Offsets, Parents
+from workbench.causal.arrays import Array, Index, Mask, centred
+from workbench.causal.dataset import Dataset
+
+_FEATURES = 5
+_NEGLIGIBLE = 0.03
+_CLEAR = 4.0
+"""Standard errors by which the effect must fall short of the edge's prediction."""
+
+
+def contradicted(data: Dataset, graph: list[Parents], offsets: Offsets) -> list[tuple[int, int]]:
+    return [
+        (cause, effect)
+        for effect, own in enumerate(graph)
+        for cause in own
+        if _stayed_put(data, cause, effect, [p for p in own if p != cause], offsets)
+    ]
+
+
+def _stayed_put(
+    data: Dataset, cause: int, effect: int, others: list[int], offsets: Offsets
+) -> bool:
+    free = ~data.targeted[effect]
+    acted, reference = free & data.targeted[cause], free & ~data.targeted[cause]
+    if acted.sum() < 5 or reference.sum() < 15 * (len(others) + 2):
+        return False
+    untouched = ~data.targeted.any(axis=0)
+    baseline = untouched if untouched.sum() >= 20 else reference
+    groups = data.conditions if offsets.size else np.zeros(data.rows, np.intp)
+    y = data.features[effect, 0]
+    rest = data.features[others, :_FEATURES].reshape(-1, data.rows)
+    without = _fitted(rest, y, reference, groups)
+    predicted = (
+        _fitted(np.vstack([rest, data.features[cause, :_FEATURES]]), y, reference, groups) - without
+    )
+    residual = y - without
+    settings = data.conditions[acted] * 2
+    if not data.soft[cause]:  # one condition may hold clamps at several values
+        settings = settings + (data.values[cause, acted] > 0)
+    codes = np.unique(settings, return_inverse=True)[1]
+    counts = np.bincount(codes)
+
+    def shift(x: Array) -> tuple[Array, Array]:
+        """The move of x's mean under each setting, and the precision of that move."""
+        noise = x[baseline].var() + 1e-9
+        drift = _drift(x[reference], data.conditions[reference]) if offsets.size else 0.0
+        error = noise * (1 / counts + 1 / baseline.sum() + _NEGLIGIBLE**2) + drift
+        return np.bincount(codes, x[acted]) / counts - x[baseline].mean(), 1 / error
+
+    for signal in (
+        residual,
+        np.abs(residual - residual[baseline].mean()),
+        *data.features[effect, :2],
+    ):
+        move, precision = shift(signal)
+        if move**2 @ precision > 7 + 2 * len(move):
+            return False
+    # Nothing moved. That counts only if the edge clearly predicted a move: between the settings,
+    # or within them, where the cause was set at random.
+    seen, precision = shift(residual)
+    wanted = shift(predicted)[0]
+    spread = predicted[acted] - (np.bincount(codes, predicted[acted]) / counts)[codes]
+    noise = residual[baseline].var() + 1e-9
+    tests = [
+        (seen @ (precision * wanted), wanted**2 @ precision),
+        (residual[acted] @ spread / noise, spread @ spread / noise),
+    ]
+    return any(
+        abs(product) < 0.3 * power and power - product > _CLEAR * np.sqrt(power)
+        for product, power in tests
+    )
+
+
+def _fitted(design: Array, y: Array, rows: Mask, groups: Index) -> Array:
+    """A ridge fit within the groups of `rows`, evaluated everywhere, up to a constant."""
+    own = centred(design[:, rows], groups[rows])
+    return np.linalg.solve(own @ own.T + 0.5 * np.eye(len(own)), own @ y[rows]) @ design
+
+
+def _drift(x: Array, conditions: Index) -> float:
+    """The variance of x's mean from one condition to the next, beyond sampling error."""
+    groups = np.unique(conditions, return_inverse=True)[1]
+    counts = np.bincount(groups)
+    if len(counts) < 3:
+        return float(x.var())
+    means = np.bincount(groups, x) / counts
+    return float(
+        max(np.median((means - np.median(means)) ** 2) / 0.45 - np.median(x.var() / counts), 0)
+    )
