@@ -1,1 +1,1 @@
-"""Equations as text, trees and graphs."""
+"""Equations as sympy expressions: read safely, evaluated, fitted, compared and drawn as graphs."""

@@ -1,0 +1,123 @@
+"""A world that hides a law: one drawn at run time, or one loaded from a file."""
+
+import json
+import numbers
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sympy
+
+from workbench.core.budget import Budget
+from workbench.core.errors import InputError, require_choice, require_count
+from workbench.core.records import content_id
+from workbench.envs.law_domains import DIFFICULTIES, DOMAINS
+from workbench.envs.law_system import Array, LawBriefing, LawEnvironment
+from workbench.expressions.evaluation import evaluate
+from workbench.expressions.parsing import format_expression, parse_expression
+from workbench.files.text import read_text
+
+MAX_LAWS = 2_000
+MAX_FILE_BYTES = 5_000_000
+
+
+class LawWorld(LawEnvironment):
+    """A shifted law of `domain` (by default the seed chooses one), or the given `law`.
+
+    `noise` is the standard deviation of a reading as a share of its value. The apparatus reaches
+    `reach` times beyond each end of every log-scale input. `law` is a mapping with a `formula` and
+    `inputs`, and optionally an `id`, a `target` and `units`.
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        domain: str | None = None,
+        difficulty: str = "medium",
+        noise: float = 0.0,
+        reach: float = 10,
+        budget: Budget | None = None,
+        law: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.seed = require_count("seed", seed)
+        self._noise = _require_number("noise", noise, 0, 1)
+        reach = _require_number("reach", reach, 1, 1e6)
+        if law is None:
+            law = _drawn(self.seed, domain, difficulty)
+        if not (isinstance(law, Mapping) and "formula" in law and "inputs" in law):
+            raise InputError('A law needs a "formula" and its "inputs".')
+        wanted = LawBriefing.of(law["inputs"]).inputs
+        limits = {name: span.widened(reach) for name, span in wanted.items()}
+        super().__init__(
+            LawBriefing.of(wanted, limits, law.get("target"), law.get("units")), budget
+        )
+        self.name = str(law.get("id", "law"))
+        self._law = parse_expression(law["formula"], wanted)
+
+    def __repr__(self) -> str:
+        return f"<LawWorld {self.name} of {', '.join(self.variables)}>"
+
+    def reveal(self) -> sympy.Expr:
+        """The hidden law. A scientist never gets this method."""
+        return self._law
+
+    def read(self, points: pd.DataFrame, number: int) -> Array:
+        errors = np.random.default_rng([self.seed, 1, number]).normal(size=len(points))
+        with np.errstate(all="ignore"):
+            return evaluate(self._law, points) * (1 + self._noise * errors)
+
+    def identity(self) -> dict[str, Any]:
+        law = content_id(format_expression(self._law))
+        own = {"world": self.name, "seed": self.seed, "noise": self._noise, "law": law}
+        return super().identity() | own
+
+
+def _drawn(seed: int, domain: str | None, difficulty: str) -> dict[str, Any]:
+    require_choice("difficulty", difficulty, DIFFICULTIES)
+    names = list(DOMAINS)
+    domain = domain or names[np.random.default_rng([seed, 0]).integers(len(names))]
+    require_choice("domain", domain, names)
+    family = DOMAINS[domain]
+    rng = np.random.default_rng([seed, 2, *domain.encode()])
+    return {
+        "id": f"{domain}/{difficulty}",
+        "formula": family.shifted(difficulty, rng),
+        "inputs": family.inputs,
+        "target": family.target,
+    }
+
+
+def _require_number(what: str, value: object, low: float, high: float) -> float:
+    if not (isinstance(value, numbers.Real) and low <= float(value) <= high):
+        raise InputError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)
+
+
+def load_laws(
+    path: "str | os.PathLike[str]",
+    *,
+    seed: int = 0,
+    noise: float = 0.0,
+    reach: float = 1,
+    budget: Budget | None = None,
+) -> list[LawWorld]:
+    """A world for each law in a JSON file: a list of objects with `id`, `formula` and `inputs`."""
+    text, file = read_text(path, max_bytes=MAX_FILE_BYTES), Path(path).name
+    try:
+        laws = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not valid JSON: {error!s:.200}.") from error
+    laws = [laws] if isinstance(laws, dict) else laws
+    if not isinstance(laws, list) or len(laws) > MAX_LAWS:
+        raise InputError(f"{file} must hold a list of at most {MAX_LAWS:,} laws.")
+    worlds = []
+    for place, law in enumerate(laws, 1):
+        try:
+            worlds.append(LawWorld(seed, noise=noise, reach=reach, budget=budget, law=law or {}))
+        except InputError as error:
+            raise InputError(f"Law {place} of {file}: {error}") from error
+    return worlds

@@ -1,0 +1,64 @@
+"""Whether two laws have the same form once their constants are free.
+
+Each law is loosened, by giving every term and every function's argument a constant of its own.
+They are equivalent if each can then be fitted to the other's values to rounding error. That
+recognises identities which no rewriting would, and takes a bounded time. Exponents that are
+whole or half numbers belong to the form, and are not freed.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import sympy
+
+from workbench.expressions.constants import Template, constant_symbol
+from workbench.expressions.evaluation import Array, evaluate
+
+
+def same_form(first: sympy.Expr, second: sympy.Expr, points: Mapping[str, Array]) -> bool:
+    """Compare two laws at `points`, which should number a hundred or more."""
+    if first.free_symbols != second.free_symbols:
+        return False
+    one, other = evaluate(first, points), evaluate(second, points)
+    real = np.isfinite(one) & np.isfinite(other) & (np.abs(one) > 1e-200)
+    if real.sum() < 20:
+        return False
+    x = {name: column[real] for name, column in points.items()}
+    return _can_become(first, x, other[real]) and _can_become(second, x, one[real])
+
+
+def _can_become(law: sympy.Expr, x: Mapping[str, Array], y: Array) -> bool:
+    scale = float(np.quantile(np.abs(y), 0.2)) or 1.0
+    template = _loosened(law).fitted(x, y, scale, 120)
+    return bool(np.abs(template.residuals(x, y, scale)).max() < 1e-9)
+
+
+def _loosened(law: sympy.Expr) -> Template:
+    values: list[float] = []
+
+    def constant(value: sympy.Expr) -> sympy.Symbol:
+        values.append(float(value))
+        return constant_symbol(len(values) - 1)
+
+    def loose_sum(whole: sympy.Expr) -> sympy.Expr:
+        terms = [
+            t.as_independent(*law.free_symbols, as_Add=False) for t in sympy.Add.make_args(whole)
+        ]
+        return sympy.Add(*(constant(size) * loose(rest) for size, rest in terms))
+
+    def loose(part: sympy.Expr) -> sympy.Expr:
+        if not part.args or part.is_number:
+            return part
+        if part.is_Add:
+            return loose_sum(part)
+        if part.is_Mul:
+            return sympy.Mul(*map(loose, part.args))
+        if not part.is_Pow:
+            return part.func(*map(loose_sum, part.args))
+        if not part.exp.is_number:
+            return loose(part.base) ** loose_sum(part.exp)
+        simple = float(2 * part.exp).is_integer()
+        return loose(part.base) ** (part.exp if simple else constant(part.exp))
+
+    expression = loose_sum(law)
+    return Template(expression, tuple(map(constant_symbol, range(len(values)))), np.array(values))

@@ -1,0 +1,293 @@
+"""The building blocks of laws, tabulated at the readings so that thousands can be ranked at once.
+
+A block is a curve (a saturation, a step, a peak, a wave) of a monomial, at some scale. Nothing
+here is a law: the search composes blocks and then fits every number in them.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.special import erf
+
+from workbench.laws.forms import Factor, Function, Term, monomial, number
+from workbench.laws.kernel import Array
+from workbench.laws.problem import Problem
+
+F = Function
+Groups = Sequence[Sequence[int]]
+"""Sets of inputs such that no block needs inputs from two of them."""
+
+
+@cache
+def exponent_grid(inputs: int, most: int) -> Array:
+    """The `most` simplest rows of exponents, the constant first."""
+    prices = {1.0: 1.0, -1.0: 1.0, 2.0: 1.9, -2.0: 1.9, 0.5: 2.6, -0.5: 2.6, 3.0: 2.9, -3.0: 3.2}
+    prices |= {4.0: 3.8, -4.0: 4.2, 1.5: 4.0, -1.5: 4.2, 5.0: 5.5, 6.0: 6.0, -6.0: 6.0}
+    rows: list[tuple[float, tuple[float, ...]]] = [(0.0, ())]
+    for _ in range(inputs):
+        grown = [
+            (total + price, (*row, power))
+            for total, row in rows
+            for power, price in [(0.0, 0.0), *prices.items()]
+        ]
+        rows = sorted(grown, key=lambda entry: entry[0])[:most]
+    return np.array([row for _, row in rows])
+
+
+def tabulate(problem: Problem, exponents: Array) -> tuple[Array, Array]:
+    """The rows of exponents whose monomials are real and finite at the readings, and those."""
+    whole = (exponents[:, problem.signed] % 1 == 0).all(axis=1)
+    odd = (exponents % 2 != 0).astype(float) @ (problem.signs < 0) % 2
+    values = np.exp(exponents @ problem.logs) * (1 - 2 * odd)
+    sizes = np.abs(values).max(axis=1)
+    keep = whole & (sizes < 1e100) & (sizes > 1e-100)
+    return exponents[keep], values[keep]
+
+
+def _one(u: Term) -> Term:
+    return number(1, len(u.exponents), free=False)
+
+
+def _exp(u: Term, coefficient: float = 1.0, free: bool = False) -> Term:
+    return number(coefficient, len(u.exponents), free=free).times(Factor(F.EXP, (u,)))
+
+
+def _bracket(*terms: Term) -> Factor:
+    return Factor(F.BRACKET, terms)
+
+
+def _square(u: Term, centre: float, sign: float = 1.0) -> Term:
+    """±(u - centre)²"""
+    inner = (_one(u), u.scaled(-1 / centre))
+    return number(sign * centre**2, len(u.exponents)).times(Factor(F.BRACKET, inner, 2.0))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A function of u = scale × monomial and of an offset, and the factor that computes it.
+
+    `placing` names the rule that suggests scales and offsets. `adds` lists the powers at which
+    the curve is also tried as a term of its own.
+    """
+
+    values: Callable[[Array, Array], Array]
+    factor: Callable[[Term, float], Factor]
+    placing: str
+    adds: tuple[int, ...] = ()
+
+
+def _plain(function: Function, values: Callable[[Array], Array], placing: str, *adds: int) -> Curve:
+    return Curve(lambda u, _: values(u), lambda u, _: Factor(function, (u,)), placing, adds)
+
+
+COMMON = (
+    Curve(lambda u, _: 1 + u, lambda u, _: _bracket(_one(u), u), "across", (-1,)),
+    Curve(lambda u, _: 1 - u, lambda u, _: _bracket(_one(u), u.scaled(-1)), "below", (-1,)),
+    _plain(F.EXP, np.exp, "once"),
+)
+CURVES = (
+    *COMMON,
+    Curve(lambda u, _: np.exp(-u), lambda u, _: Factor(F.EXP, (u.scaled(-1),)), "across", (1, -1)),
+    Curve(
+        lambda u, _: -np.expm1(-u),
+        lambda u, _: _bracket(_one(u), _exp(u.scaled(-1), -1)),
+        "across",
+    ),
+    Curve(lambda u, _: np.expm1(u), lambda u, _: _bracket(_exp(u), _one(u).scaled(-1)), "across"),
+    Curve(lambda u, _: 1 + np.exp(u), lambda u, _: _bracket(_one(u), _exp(u)), "across"),
+    Curve(
+        lambda u, c: 1 + np.exp(np.clip(u - c, -600, 600)),
+        lambda u, c: _bracket(_one(u), _exp(u, float(np.exp(-c)), True)),
+        "step",
+        (-1,),
+    ),
+    Curve(
+        lambda u, _: np.exp(np.exp(-u)),
+        lambda u, _: Factor(F.EXP, (_exp(u.scaled(-1), 1, True),)),
+        "across",
+    ),
+    Curve(
+        lambda u, c: np.exp(-((u - c) ** 2)) + 1e-200,
+        lambda u, c: Factor(F.EXP, (_square(u, c, -1),)),
+        "peak",
+        (1,),
+    ),
+    Curve(
+        lambda u, c: 1 + (u - c) ** 2, lambda u, c: _bracket(_one(u), _square(u, c)), "peak", (-1,)
+    ),
+    Curve(lambda u, _: np.log1p(u), lambda u, _: Factor(F.LOG, (_one(u), u)), "across", (1,)),
+    Curve(
+        lambda u, _: np.exp(np.log(u) ** 2 / 8),
+        lambda u, _: Factor(
+            F.EXP, (number(1 / 8, len(u.exponents)).times(Factor(F.LOG, (u,), 2.0)),)
+        ),
+        "once",
+    ),
+    _plain(F.LOG, np.log, "above"),
+    _plain(F.TANH, np.tanh, "across"),
+    _plain(F.ATAN, np.arctan, "across", 1),
+    _plain(F.ERF, erf, "across", 1),
+    _plain(F.COSH, np.cosh, "across"),
+    _plain(F.SINH, np.sinh, "across"),
+    _plain(F.ASIN, np.arcsin, "below"),
+    _plain(F.ACOS, np.arccos, "below"),
+    _plain(F.SIN, np.sin, "angle"),
+    _plain(F.COS, np.cos, "angle"),
+    _plain(F.TAN, np.tan, "angle"),
+)
+
+
+def _placings(values: Array) -> dict[str, list[tuple[Array, Array]]]:
+    """Scales and offsets, for each monomial, that put a curve's bend among the readings."""
+    least, low, middle, high, most = np.quantile(np.abs(values), [0, 0.12, 0.5, 0.88, 1], axis=1)
+    one = np.ones(len(values))
+    scales = {
+        "once": [1 / most],
+        "across": [one, 3 / low, 1 / low, 1 / middle, 1 / high, 0.3 / high],
+        "below": [one, 0.4 / most, 0.8 / most, 0.98 / most],
+        "above": [one, 1.2 / least, 3 / least, 30 / least],
+        "angle": [one, one * math.pi / 180, 0.8 / most, 1.5 / most],
+    }
+    placings = {name: [(scale, one) for scale in found] for name, found in scales.items()}
+    marks = np.quantile(values, [0.1, 0.3, 0.5, 0.7, 0.9], axis=1)
+    span = marks[-1] - marks[0]
+    placings["step"] = [(k / span, k / span * at) for k in (-12, -4, 4, 12) for at in marks[::2]]
+    placings["peak"] = [(k / span, k / span * at) for k in (3, 9) for at in marks]
+    return placings
+
+
+class Table:
+    """Columns of values, of which `best` finds those that would explain most of a residual."""
+
+    def __init__(self, problem: Problem, values: Array) -> None:
+        self.problem, self.values, self.squares = problem, values, values**2
+        problem.work += values.size * 0.02
+
+    def gains(self, weights: Array, basis: Array, residuals: Array) -> tuple[Array, Array]:
+        """For each column times `weights`: the squared error that it removes, and its multiple.
+
+        `basis` spans what the present numbers can already do, and `residuals` lie outside it.
+        """
+        self.problem.work += 60 + self.values.size * (len(basis) + 8) * 1e-4
+        along = self.values @ (np.vstack([residuals, basis]) * weights).T
+        whole = self.squares @ weights**2
+        novel = whole - np.einsum("ij,ij->i", along[:, 1:], along[:, 1:])
+        multiples = np.where(novel > 1e-11 * whole, along[:, 0] / novel, 0)
+        gains = multiples * along[:, 0]
+        return np.where(np.isfinite(gains), gains, 0), multiples
+
+
+class Blocks:
+    """Curves of monomials: their logarithms, to multiply by, and their values, to add."""
+
+    def __init__(
+        self, problem: Problem, exponents: Array, curves: Sequence[Curve] = CURVES
+    ) -> None:
+        self.problem, self.curves = problem, curves
+        self.exponents, values = tabulate(problem, exponents)
+        placings = _placings(values)
+        tables, keys = [], []
+        for index, curve in enumerate(curves):
+            scales, offsets = (np.array(p) for p in zip(*placings[curve.placing], strict=True))
+            table = np.log(curve.values(scales[..., None] * values, offsets[..., None]))
+            placed, rows = np.nonzero(np.isfinite(table).all(axis=2) & (offsets != 0))
+            tables.append(table[placed, rows])
+            where = (scales[placed, rows], offsets[placed, rows])
+            keys.append(np.column_stack([np.full(len(rows), index), rows, *where]))
+        self.keys = np.vstack(keys)
+        self.kinds = self.keys[:, 0].astype(int)
+        self.logs = Table(problem, np.vstack(tables))
+        problem.work += 80 * len(curves)
+
+    def factor(self, column: int, power: float, *, free: bool) -> Factor:
+        kind, row, scale, offset = self.keys[column].tolist()
+        factor = self.curves[int(kind)].factor(monomial(scale, self.exponents[int(row)]), offset)
+        if factor.function is F.EXP:
+            return factor._replace(argument=tuple(t.scaled(power) for t in factor.argument))
+        return factor._replace(power=power, free=free)
+
+    @cached_property
+    def addends(self) -> tuple[Table, list[tuple[int, int]]]:
+        """The curves that are tried as terms, and the column and power of each."""
+        simple = np.flatnonzero(self.keys[:, 1] < 40).tolist()
+        keys = [(at, power) for at in simple for power in self.curves[self.kinds[at]].adds]
+        columns, powers = np.array(keys, int).reshape(-1, 2).T
+        logs = np.minimum(self.logs.values[columns] * powers[:, None], 200)
+        return Table(self.problem, np.exp(logs)), keys
+
+
+class Library:
+    """All the blocks for one problem, each table made when it is first needed."""
+
+    def __init__(self, problem: Problem, groups: Groups | None = None) -> None:
+        self.problem = problem
+        self.groups = groups or [range(problem.inputs)]
+        self.exponents, values = tabulate(problem, exponent_grid(problem.inputs, 700))
+        self.monomials, self.simplest = Table(problem, values), Table(problem, values[:40])
+
+    def _inner(self, most: int, skip: int = 0) -> Array:
+        """Exponents for the arguments of curves. Fitting will find the less simple ones."""
+        grid = exponent_grid(self.problem.inputs, 3000)[1:]
+        used = grid != 0
+        within = [used[:, list(group)].sum(axis=1) == used.sum(axis=1) for group in self.groups]
+        grid = grid[np.any(within, axis=0) & np.isin(np.abs(grid), (0, 0.5, 1, 2)).all(axis=1)]
+        uneven = np.ptp(np.where(grid == 0, np.abs(grid).max(1)[:, None], np.abs(grid)), axis=1) > 0
+        size = (grid != 0).sum(axis=1) + 1.2 * (np.abs(grid) % 2 != 1).all(axis=1) + 1.5 * uneven
+        rows: Array = grid[np.argsort(size + 1.1 * (np.abs(grid).max(1) != 1), kind="stable")]
+        return rows[skip:most]
+
+    @cached_property
+    def blocks(self) -> list[Blocks]:
+        found = [Blocks(self.problem, self._inner(64))]
+        if len(rest := self._inner(500, 64)):
+            found.append(Blocks(self.problem, rest, COMMON))
+        return found
+
+    @cached_property
+    def atoms(self) -> list[tuple[tuple[Factor, ...], Array]]:
+        """Factors with no number to fit, which are tried with every monomial."""
+        problem = self.problem
+        units = [monomial(1, row, free=False) for row in np.eye(problem.inputs)]
+        factors = []
+        for unit, x, signed in zip(units, problem.x, problem.signed, strict=True):
+            size = np.abs(x).max()
+            factors.append(Factor(F.ABS if signed else F.LOG, (unit,)))
+            if size <= 1:
+                factors.append(Factor(F.LOG, (_one(unit), unit.scaled(-1))))
+                factors.append(Factor(F.LOG, (_one(unit), unit)))
+            if size < 8:
+                factors.append(Factor(F.EXP, (unit,)))
+            if 0.5 < size <= 360:
+                angle = unit if size < 20 else unit.scaled(math.pi / 180)
+                factors += [Factor(F.SIN, (angle,)), Factor(F.COS, (angle,))]
+        found: list[tuple[tuple[Factor, ...], Array]] = [((), np.ones(problem.rows))]
+        for factor in factors:
+            values = problem.values((_one(units[0]).times(factor),))
+            if np.abs(values).max() < 500 or factor.function is not F.LOG:
+                found.append(((factor,), values))
+        return found
+
+    @cached_property
+    def waves(self) -> tuple[Table, list[tuple[tuple[Term, ...], float]]]:
+        """Sines, then cosines, of simple arguments at every frequency that the readings allow."""
+        problem = self.problem
+        arguments: list[tuple[Term, ...]] = [
+            (monomial(1, row),) for row in tabulate(problem, self._inner(36))[0]
+        ]
+        for a, b in itertools.combinations(np.eye(problem.inputs)[:6], 2):
+            arguments.append((monomial(1, a), monomial(-1, b)))
+        keys, phases = [], []
+        for index, argument in enumerate(arguments):
+            values = problem.values(argument)
+            low, high = np.quantile(values, [0.05, 0.95])
+            if high > low:
+                turns = 2 * problem.rows if index < 2 * problem.inputs else 45
+                frequencies = np.arange(2, turns, 1.1) / (high - low)
+                keys += [(argument, frequency) for frequency in frequencies.tolist()]
+                phases.append(np.outer(frequencies, values))
+        table = np.vstack([np.empty((0, problem.rows)), *phases])
+        return Table(problem, np.vstack([np.sin(table), np.cos(table)])), keys

@@ -1,0 +1,118 @@
+"""A search for a law in the one loop."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import sympy
+
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.loop import Investigation, Trial
+from workbench.core.records import Review, Verdict
+from workbench.envs.law_system import LawBriefing, draw_points, measure
+from workbench.envs.law_world import LawWorld
+from workbench.laws.claim import LawClaim
+from workbench.laws.dossier import Dossier
+from workbench.laws.readings import Readings
+from workbench.laws.result import LawInquiry, fresh_column
+from workbench.laws.reviewer import review_law
+from workbench.laws.scientist import DesigningScientist, RandomScientist, with_repeats
+from workbench.laws.scoring import LawScore, score_law
+from workbench.laws.survey import REVIEWER, survey
+
+FRESH_POINTS = 28
+"""The most measurements that one review takes from the budget."""
+
+
+def _model_scientist(
+    *, model: Any = None, help: Any = "instruments", critic: Any = False, turns: int | None = None
+) -> Any:
+    """A language model as the scientist. See `llm.ModelScientist` for the options."""
+    from workbench.laws.model_scientist import LawSection
+    from workbench.llm.scientist import DEFAULT_TURNS, ModelScientist
+
+    turns = DEFAULT_TURNS if turns is None else turns
+    return ModelScientist(LawSection(), model=model, help=help, critic=critic, turns=turns)
+
+
+class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
+    """`law` is the answer, `verdict` the reviewer's finding, and `score` a world's marking."""
+
+    needs_citations = False
+    scientists: ClassVar[dict[str, Any]] = {
+        DesigningScientist.name: DesigningScientist,
+        RandomScientist.name: RandomScientist,
+        "llm": _model_scientist,
+    }
+    _effort = 1.0
+
+    @property
+    def briefing(self) -> LawBriefing:
+        return self.environment.briefing
+
+    @property
+    def data(self) -> pd.DataFrame:
+        readings = self._readings(self.trials)
+        fresh = [trial.by == REVIEWER for trial in self.trials for _ in range(len(trial.rows))]
+        extra = {
+            self.briefing.target: readings.y,
+            fresh_column(self.briefing): np.array(fresh, bool),
+        }
+        return pd.DataFrame(readings.points | extra)
+
+    @property
+    def truth(self) -> sympy.Expr | None:
+        """The hidden law, if the system is a world."""
+        return self.environment.reveal() if isinstance(self.environment, LawWorld) else None
+
+    @property
+    def score(self) -> LawScore | None:
+        """The law against the hidden one, where there are both."""
+        truth, law = self.truth, self.law
+        if truth is None or law is None:
+            return None
+        return score_law(truth, law, self.briefing.inputs, self.spent.samples)
+
+    def consult(self, scientist: Any) -> Hypothesis[LawClaim] | None:
+        if isinstance(scientist, RandomScientist):  # so that the reviewer can reuse its search
+            self._effort = scientist.effort
+        return super().consult(scientist)
+
+    def cite(self, claim: LawClaim) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(t.evidence for t in self.trials if t.by != REVIEWER))
+
+    def assess(self, hypothesis: Hypothesis[LawClaim], **options: Any) -> Review:
+        """Judge a law on what was measured after it was first stated, measuring more if need be."""
+        stated = [after for after, each in self.history if each.claim == hypothesis.claim]
+        known = min(stated, default=len(self.trials))
+        if not any(trial.by == REVIEWER for trial in self.trials[known:]):
+            self._measure_afresh()
+        found = survey(self.briefing, self.trials, self._effort)
+        if found is None:
+            reason = "There are too few usable readings to judge it by. Measure more."
+            return Review(verdict=Verdict.INCONCLUSIVE, reason=reason)
+        seen, fresh = self._readings(self.trials[:known]), self._readings(self.trials[known:])
+        law = hypothesis.claim.law
+        return review_law(Dossier(law, self.briefing, seen, fresh, found.findings, found.confined))
+
+    def _measure_afresh(self) -> None:
+        left = self.environment.remaining.samples
+        count = FRESH_POINTS if left is None else min(FRESH_POINTS, left)
+        if not count:
+            return
+        repeats, ranges = count // 5, self.briefing.inputs
+        rng = np.random.default_rng([self.seed, len(self.trials), 1])
+        points = draw_points(ranges, count - repeats, rng)
+        seen = self._readings(self.trials)
+        if not seen.informative.all():  # spend little where there has been nothing to read
+            points = draw_points(ranges, 20 * count, rng)
+            order = np.argsort(~seen.likely_usable(points, ranges), kind="stable")
+            points = {name: values[order[: count - repeats]] for name, values in points.items()}
+        why = "Test the law on fresh points, and repeat some to see the noise."
+        self.perform(measure(with_repeats(points, repeats)), by=REVIEWER, why=why)
+
+    def _readings(self, trials: list[Trial]) -> Readings:
+        return Readings.of(self.briefing, (trial.rows for trial in trials))
+
+
+INVESTIGATION = LawRun

@@ -1,0 +1,272 @@
+"""The forms one step away from a fitted one.
+
+Every place in a form has a pull: how the prediction responds to a change there. A block's worth
+at that place is, to first order, how much of the residual the pull times the block explains,
+beyond what the present numbers could. That ranks thousands of blocks for the price of one fit.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from workbench.laws.algebra import product, tidy
+from workbench.laws.blocks import Blocks, Library
+from workbench.laws.forms import (
+    Factor,
+    Form,
+    Function,
+    Path,
+    Term,
+    monomial,
+    number,
+    substitute,
+    walk,
+    with_factor,
+)
+from workbench.laws.kernel import Array, Index
+from workbench.laws.problem import Problem, Tape
+from workbench.laws.simplify import removals
+
+Move = tuple[float, Callable[[], list[Form]]]
+"""A first-order gain, and how to build the forms that might realise it."""
+MAX_DEPTH = 3
+
+
+class Neighbourhood:
+    """A form, linearised."""
+
+    def __init__(self, problem: Problem, form: Form) -> None:
+        self.problem, self.form = problem, form
+        self.slopes = slopes = problem.slopes(Tape.of(problem.thaw(form)))
+        sizes = np.linalg.norm(slopes.jacobian, axis=1, keepdims=True)
+        scaled = np.nan_to_num(slopes.jacobian / sizes, nan=0, posinf=0, neginf=0)
+        _, singular, rows = np.linalg.svd(scaled, full_matrices=False)
+        self.basis = rows[singular > 1e-8]
+        self.residuals = slopes.residuals - self.basis.T @ (self.basis @ slopes.residuals)
+        self.sites = [
+            (path, term, value, pull)
+            for (path, term), value, pull in zip(
+                walk(form), slopes.terms, slopes.pulls, strict=True
+            )
+        ]
+        problem.work += 400
+
+    def forms(self, library: Library, breadth: int) -> list[Form]:
+        """The most promising neighbours of each sort, about four times `breadth` in all."""
+        sorts = [
+            (self.new_terms(library), breadth),
+            (self.new_factors(library.blocks), 3 * breadth // 2),
+            (self.new_curves(library), breadth // 2),
+            (self.new_waves(library), breadth // 6),
+            (self.new_exponents(library), breadth // 6),
+        ]
+        found = [form for moves, count in sorts for form in best_of(moves, count)]
+        found += [*self.reshapings(), *self.conversions(), *self.swaps(breadth // 3)]
+        return [tidy(form) for form in found]
+
+    def new_terms(self, library: Library) -> Iterator[Move]:
+        """Add a monomial to a sum: alone, times an atom, or times a term or factor in use."""
+        one = number(1, self.problem.inputs)
+        atoms = [(one.times(*factors), values) for factors, values in library.atoms]
+        for factor in {f: None for _, term, _, _ in self.sites for f in term.factors}:
+            atoms.append((one.times(factor), self.problem.values((one.times(factor),))))
+        for path, term, value, pull in self.sites:
+            partners = [] if term.constant else [(term, value)]
+            if path[-1] == 0:
+                partners += atoms
+            for partner, values in partners:
+                gains, sizes = library.monomials.gains(pull * values, self.basis, self.residuals)
+                # Simple monomials come first, and are likelier: a near tie goes to them.
+                gains = gains * (1 - 0.015 * np.log1p(np.arange(len(gains))))
+                for rank, at in enumerate(np.argsort(-gains)[: 1 if partner.factors else 3]):
+                    new = product(partner, monomial(sizes[at], library.exponents[at]))
+                    bias = 0.9**rank * (0.85 if partner.factors and partner is not term else 1)
+                    yield gains[at] * bias, partial(self._added, path, term, new)
+                if partner is one or (partner.constant and gains[0] > 0):
+                    yield gains.max(), partial(self._added, path, term, one.scaled(sizes[0]))
+
+    def _added(self, path: Path, term: Term, new: Term) -> list[Form]:
+        # The full first-order step assumes that every other number moves with it; a small one
+        # leaves the fit where it was, and least squares takes it from there.
+        return [substitute(self.form, path, term, new.scaled(0.05))]
+
+    def new_factors(self, tables: list[Blocks], only: Path | None = None) -> Iterator[Move]:
+        """Multiply a term by a power of a curve."""
+        for path, term, value, pull in self.sites:
+            if len(path) > 2 * MAX_DEPTH - 1 or only not in (None, path):
+                continue
+            for blocks in tables:
+                gains, powers = blocks.logs.gains(pull * value, self.basis, self.residuals)
+                gains = gains * np.where(np.abs(powers) > 8, 0.7, 1)
+                for kind, at in _best_of_each(gains, blocks.kinds):
+                    build = partial(self._multiplied, path, term, pull * value, blocks, at)
+                    yield gains[at] * (1.15 if kind < 3 else 1), partial(build, powers[at])
+
+    def _multiplied(
+        self, path: Path, term: Term, weights: Array, blocks: Blocks, at: int, power: float
+    ) -> list[Form]:
+        if blocks.factor(at, 1, free=False).function is not Function.EXP:
+            # A small power is more often a curve at the wrong scale than a true one.
+            power = math.copysign(1 if abs(power) < 0.3 else min(abs(power), 4), power)
+        host = absorb(self.problem, term, power * blocks.logs.values[at], weights)
+        return [substitute(self.form, path, host.times(blocks.factor(at, power, free=True)))]
+
+    def new_exponents(self, library: Library) -> Iterator[Move]:
+        """Multiply a term by an input, or one plus an input, to the power of a monomial."""
+        logs = [atom for atom in library.atoms[1:] if atom[0][0].function is Function.LOG]
+        for path, term, value, pull in self.sites:
+            for factors, values in logs if len(path) <= 3 else ():
+                weights = pull * value
+                gains, sizes = library.simplest.gains(weights * values, self.basis, self.residuals)
+                at = int(gains.argmax())
+                exponent = monomial(sizes[at], library.exponents[at]).times(*factors)
+                yield gains[at], partial(self._exponentiated, path, term, weights, exponent)
+
+    def _exponentiated(self, path: Path, term: Term, weights: Array, exponent: Term) -> list[Form]:
+        host = absorb(self.problem, term, self.problem.values((exponent,)), weights)
+        return [substitute(self.form, path, host.times(Factor(Function.EXP, (exponent,))))]
+
+    def conversions(self) -> Iterator[Form]:
+        """Turn a power of an input into an exponential of it, or into a power of it shifted."""
+        problem = self.problem
+        one = number(1, problem.inputs, free=False)
+        for path, term, value, pull in self.sites:
+            weights = np.nan_to_num(pull * value) ** 2 + 1e-300
+            for column in np.flatnonzero(np.array(term.exponents) * problem.positive).tolist():
+                power, unit = term.exponents[column], np.eye(problem.inputs)[column]
+                if problem.inputs > 2 and power % 1 == 0:
+                    continue
+                centre = float(np.exp(np.average(problem.logs[column], weights=weights)))
+                bare = product(term, monomial(1 / centre, unit), -power)
+                growth = Factor(Function.EXP, (monomial(power / centre, unit),))
+                yield substitute(self.form, path, bare.scaled(math.exp(-power)).times(growth))
+                shifted = Factor(Function.BRACKET, (one, monomial(10 / centre, unit)), power, True)
+                yield substitute(self.form, path, bare.scaled(11**-power).times(shifted))
+
+    def new_curves(self, library: Library) -> Iterator[Move]:
+        """Add a curve to a sum: alone, times an input, or times a term."""
+        blocks, problem = library.blocks[0], self.problem
+        table, keys = blocks.addends
+        kinds = blocks.kinds[[at for at, _ in keys]]
+        for path, term, value, pull in self.sites:
+            if len(path) > 3:
+                continue
+            partners = [] if term.constant else [(term, value)]
+            if path[-1] == 0:
+                partners.append((number(1, problem.inputs), np.ones(problem.rows)))
+            if path == (0,) and problem.inputs <= 5:
+                units = (monomial(1, row) for row in np.eye(problem.inputs))
+                partners += zip(units, problem.x, strict=True)
+            for partner, values in partners:
+                gains, sizes = table.gains(pull * values, self.basis, self.residuals)
+                for _, at in _best_of_each(gains, kinds):
+                    factor = blocks.factor(*keys[at], free=False)
+                    new = partner.scaled(sizes[at]).times(factor)
+                    yield gains[at], partial(self._added, path, term, new)
+
+    def new_waves(self, library: Library) -> Iterator[Move]:
+        """Multiply a term by an oscillation, or add one, at the peak of a periodogram."""
+        table, keys = library.waves
+        one = number(1, self.problem.inputs)
+        for path, term, value, pull in self.sites:
+            if len(path) > 3 or not keys:
+                continue
+            partners = [(term, value)]
+            if path == (0,) and not term.constant:
+                partners.append((one, np.ones(len(value))))
+            for partner, values in partners:
+                gains, sizes = table.gains(pull * values, self.basis, self.residuals)
+                power = gains[: len(keys)] + gains[len(keys) :]
+                for _ in range(2):
+                    at = int(power.argmax())
+                    wave = (*keys[at], sizes[at], sizes[at + len(keys)])
+                    yield power[at], partial(self._waved, path, term, partner, *wave)
+                    power[max(at - 3, 0) : at + 4] = 0
+
+    def _waved(
+        self,
+        path: Path,
+        term: Term,
+        partner: Term,
+        argument: Form,
+        frequency: float,
+        sine: float,
+        cosine: float,
+    ) -> list[Form]:
+        def wave(rate: float, phase: float, power: float = 1.0) -> Factor:
+            moving = (each.scaled(rate) for each in argument)
+            return Factor(Function.COS, (*moving, number(phase, self.problem.inputs)), power)
+
+        phase, size = math.atan2(-sine, cosine) or 0.01, math.hypot(sine, cosine)
+        options: list[Form] = [(term, partner.scaled(size).times(wave(frequency, phase)))]
+        if partner is term:
+            options = [(term, term.scaled(min(size, 0.9)).times(wave(frequency, phase)))]
+            options.append((term.scaled(1.5).times(wave(frequency, phase)),))
+            options.append((term.scaled(2).times(wave(frequency / 2, phase / 2, 2.0)),))
+        return [substitute(self.form, path, *terms) for terms in options]
+
+    def reshapings(self) -> Iterator[Form]:
+        """Changes that need no ranking: a part removed, a sum raised to a power, a shift."""
+        problem, form = self.problem, self.form
+        yield form
+        yield from filter(None, removals(problem, form))
+        one = number(1, problem.inputs)
+        if len(form) > 1:
+            yield (one.times(Factor(Function.BRACKET, form)),)
+        for path, term, value, _ in self.sites:
+            for place, factor in enumerate(term.factors):
+                if factor.function is Function.BRACKET and abs(factor.power - 1) < 0.3:
+                    rest = with_factor(term, place)
+                    yield substitute(form, path, *(product(rest, t) for t in factor.argument))
+                elif factor.function > Function.EXP and not factor.free:
+                    loose = with_factor(term, place, factor._replace(free=True))
+                    yield substitute(form, path, loose)
+            if len(path) > 1 and term.constant and path[-1] > 0:  # let a constant vary
+                hint = [0.01 * positive for positive in problem.positive]
+                yield substitute(form, path, monomial(term.coefficient, hint))
+            elif len(path) > 1 and not term.constant:
+                offset = one.scaled(0.02 * float(np.abs(value).min()) + 1e-12)
+                yield substitute(form, path, term, offset)
+
+    def swaps(self, count: int) -> Iterator[Form]:
+        """Put another curve in a factor's place, of the monomial that fitting found for it."""
+        problem = self.problem
+        for path, term, value, pull in self.sites:
+            for place, factor in enumerate(term.factors if len(path) == 1 else ()):
+                rows = [np.array(t.exponents) for _, t in walk(factor.argument) if any(t.exponents)]
+                alone = problem.values((number(1, problem.inputs).times(factor),))
+                if not rows or len(rows) > 2 or not (alone > 0).all():
+                    continue
+                rows += [row / np.abs(row).max() for row in rows]
+                blocks = Blocks(problem, np.unique(np.vstack([rows, np.negative(rows)]), axis=0))
+                bare = absorb(problem, with_factor(term, place), -np.log(alone), pull * value)
+                without = Neighbourhood(problem, substitute(self.form, path, bare))
+                yield from best_of(without.new_factors([blocks], path), count)
+
+
+def best_of(moves: Iterator[Move], count: int) -> list[Form]:
+    ranked = sorted((move for move in moves if move[0] > 0), key=lambda move: -move[0])
+    return [form for _, build in ranked[:count] for form in build()]
+
+
+def absorb(problem: Problem, term: Term, logs: Array, weights: Array) -> Term:
+    """Change a term's monomial to undo, as far as it can, multiplying the term by exp(logs)."""
+    design = np.vstack([np.ones(problem.rows), problem.logs[problem.positive]])
+    weights = np.nan_to_num(np.abs(weights), nan=0, posinf=0)
+    weights = weights / (weights.max() or 1) + 1e-6
+    found = np.linalg.lstsq((design * weights).T, np.nan_to_num(logs * weights), rcond=1e-10)[0]
+    exponents = np.array(term.exponents)
+    exponents[problem.positive] -= found[1:]
+    coefficient = term.coefficient * float(np.exp(-found[0]))
+    problem.work += 80
+    return term._replace(numbers=(coefficient, *exponents.tolist()))
+
+
+def _best_of_each(gains: Array, kinds: Index) -> Iterator[tuple[int, int]]:
+    """Each kind, which must be in order, with its best column."""
+    edges = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(kinds)]
+    for start, end in zip(edges, edges[1:], strict=False):
+        if end > start:
+            yield int(kinds[start]), start + int(gains[start:end].argmax())

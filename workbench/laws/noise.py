@@ -1,0 +1,94 @@
+"""What the readings themselves say about their noise. Nobody is told its level."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from workbench.expressions.constants import residuals
+from workbench.expressions.evaluation import Array
+
+_FEWEST_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The scatter that a right law would leave, and its degrees of freedom."""
+
+    level: float
+    freedom: int
+
+
+def measured_noise(x: Array, y: Array, scale: float) -> Noise | None:
+    """From readings repeated at the same point, and no less than their rounding. None if few."""
+    _, first, where = np.unique(x, axis=1, return_index=True, return_inverse=True)
+    freedom = len(y) - len(first)
+    if freedom < _FEWEST_REPEATS:
+        return None
+    offsets = residuals(y, y[first][where], scale)
+    means = np.bincount(where, offsets) / np.bincount(where)
+    scatter = math.sqrt(np.sum((offsets - means[where]) ** 2) / freedom)
+    rounding = rounding_noise(y, scale)
+    return Noise(scatter, freedom) if scatter > rounding else Noise(rounding, len(y))
+
+
+def rounding_noise(y: Array, scale: float) -> float:
+    """The error of readings that were written with few digits, or held in single precision."""
+    size = np.abs(y[y != 0][:500])
+    if not len(size):
+        return 0.0
+    written = [np.format_float_scientific(value, trim="-").split("e") for value in size]
+    digits = np.array([len(mantissa.replace(".", "")) for mantissa, _ in written])
+    leading = np.array([int(exponent) for _, exponent in written])
+    steps = np.zeros(len(size))
+    if digits.max() <= 13:
+        steps = 10.0 ** np.maximum(leading + 1 - digits.max(), (leading + 1 - digits).min())
+    elif size.max() < 1e38 and (size.astype(np.float32) == size).all():
+        steps = size * 4e-7  # a few roundings, as a formula makes
+    return float(np.sqrt(np.mean((steps / np.hypot(size, scale)) ** 2) / 12))
+
+
+def smallest_scale(y: Array) -> float:
+    """The scale at which every error counts as relative."""
+    size = np.abs(y[y != 0]) if y.any() else np.ones(1)
+    return float(max(size.min() / 100, size.max() * 1e-300, 1e-305))
+
+
+def opening_scale(y: Array) -> float:
+    """A scale for fitting before the noise is known: relative errors unless the sign changes."""
+    if (y > 0).all() or (y < 0).all():
+        return smallest_scale(y)
+    return max(float(np.quantile(np.abs(y), 0.4)), smallest_scale(y))
+
+
+def likeliest_scale(y: Array, predicted: Array) -> float:
+    """Where the noise turns from absolute to relative, by maximum likelihood."""
+    size, least = np.abs(y), smallest_scale(y)
+    options = [least, *np.quantile(size, [0.02, 0.1, 0.3, 0.6]).tolist(), 3 * float(size.max())]
+
+    def unlikeliness(scale: float) -> float:
+        spread = math.sqrt(np.mean(residuals(y, predicted, scale) ** 2))
+        doubt = 3 * (scale > least) / len(y)  # relative noise is the default
+        return math.log(max(spread, 1e-14)) + float(np.log(np.hypot(y, scale)).mean()) + doubt
+
+    return min((scale for scale in options if scale >= least), key=unlikeliness)
+
+
+def ranks(values: Array) -> Array:
+    """Each value's share of the way through the distinct values."""
+    distinct, where = np.unique(values, return_inverse=True)
+    return np.asarray(where / max(len(distinct) - 1, 1), float)
+
+
+def neighbour_score(x: Array, errors: Array) -> float:
+    """How many standard errors more alike the residuals of neighbours are than chance allows."""
+    points, where = np.unique(np.column_stack([*map(ranks, x)]), axis=0, return_inverse=True)
+    if len(points) < 8:
+        return 0.0
+    order = ranks(np.bincount(where, errors) / np.bincount(where))
+    order = (order - order.mean()) / (order.std() or 1)
+    nearest = KDTree(points).query(points, 3)[1][:, 1:]
+    pairs = np.column_stack([np.repeat(np.arange(len(points)), 2), nearest.ravel()])
+    first, second = np.unique(np.sort(pairs, axis=1), axis=0).T
+    return float(order[first] @ order[second] / math.sqrt(len(first)))

@@ -1,0 +1,214 @@
+"""Readings prepared for the kernel, and the fitting of forms to them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workbench.laws import kernel
+from workbench.laws.forms import Factor, Form, Function, Term, cost
+from workbench.laws.kernel import Array, Flags, Index
+
+EXACT = 1e-12
+"""An error this small is rounding in the arithmetic, and no smaller one counts as better."""
+LARGEST_EXPONENT = 16
+_LOG_OF_ZERO = -1e5
+
+
+@dataclass(frozen=True)
+class Tape:
+    """A form as the kernel reads it."""
+
+    form: Form
+    nodes: Index
+    values: Array
+    free: Flags
+
+    @classmethod
+    def of(cls, form: Form) -> "Tape":
+        nodes: list[list[int]] = []
+        values: list[float] = []
+        free: list[bool] = []
+
+        def add(factor: Factor, sole: bool) -> list[int]:
+            terms = []
+            for term in factor.argument:
+                inner = [add(each, False) for each in term.factors]
+                for node in inner:
+                    node[1] = len(nodes)
+                terms.append([kernel.TERM, 0, len(values), sole])
+                nodes.append(terms[-1])
+                values.extend(term.numbers)
+                free.extend(term.free)
+            for node in terms:
+                node[1] = len(nodes)
+            nodes.append([int(factor.function), 0, len(values), 0])
+            values.append(factor.power)
+            free.append(factor.free)
+            return nodes[-1]
+
+        add(Factor(Function.BRACKET, form), len(form) == 1)
+        return cls(form, np.array(nodes, np.int64), np.array(values, float), np.array(free, bool))
+
+    def read(self) -> Form:
+        """The form with the tape's present numbers."""
+        return _refill(self.form, iter(self.values.tolist()), iter(self.free.tolist()))
+
+    @cached_property
+    def coefficients(self) -> Flags:
+        """Which of the values are coefficients. The rest are exponents."""
+        marks = np.zeros(len(self.values), bool)
+        marks[self.nodes[self.nodes[:, 0] == kernel.TERM, 2]] = True
+        return marks
+
+
+def _refill(form: Form, values: Iterator[float], free: Iterator[bool]) -> Form:
+    terms = []
+    for term in form:
+        factors = [
+            Factor(f.function, _refill(f.argument, values, free), next(values), next(free))
+            for f in term.factors
+        ]
+        numbers = tuple([next(values) for _ in term.numbers])
+        terms.append(Term(numbers, tuple([next(free) for _ in numbers]), tuple(factors)))
+    return tuple(terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted form, its root mean square residual, and whether it is real at every reading."""
+
+    form: Form
+    error: float
+    real: bool = True
+
+    @cached_property
+    def cost(self) -> float:
+        return cost(self.form)
+
+    @property
+    def exact(self) -> bool:
+        return self.real and self.error <= EXACT
+
+    def length(self, rows: float) -> float:
+        """The nats that it takes to state the law and then `rows` residuals."""
+        return rows * math.log(max(self.error, EXACT)) + self.cost if self.real else math.inf
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """A form to first order. `terms` and `pulls` have a row for each term, in `walk` order."""
+
+    residuals: Array
+    jacobian: Array
+    terms: Array
+    pulls: Array
+
+
+class Problem:
+    """Inputs (a row for each), readings and the scale below which errors count as absolute."""
+
+    def __init__(self, x: Array, y: Array, scale: float) -> None:
+        self.x, self.y, self.scale = np.ascontiguousarray(x, float), y, float(scale)
+        self.inputs, self.rows = x.shape
+        self.logs, self.signs = _logs_and_signs(self.x)
+        self.positive: list[bool] = (x > 0).all(axis=1).tolist()
+        self.signed: list[bool] = (x < 0).any(axis=1).tolist()
+        self.target = np.arcsinh(y / scale)
+        self._above_zero: dict[Form, bool] = {}
+        self.work = 0.0
+        """The arithmetic done so far, in units of about a microsecond. It bounds a search."""
+
+    def fit(self, form: Form, steps: int = 60) -> Fit:
+        return self.finish(Tape.of(form), steps)
+
+    def improve(self, tape: Tape, steps: int) -> tuple[float, bool]:
+        """Fit a tape in place. Gives its error, and whether it is real at every reading."""
+        total, outside, made = kernel.minimise(
+            tape.nodes,
+            tape.values,
+            tape.free,
+            self.logs,
+            self.signs,
+            self.target,
+            self.scale,
+            steps,
+        )
+        size = len(tape.nodes) + len(tape.values) / 5
+        self.work += 60 + (made + 0.5) * size * self.rows * 0.022
+        return math.sqrt(total / self.rows), not outside
+
+    def finish(self, tape: Tape, steps: int) -> Fit:
+        error, real = self.improve(tape, steps)
+        sizes = np.abs(tape.values)
+        if not (sizes.max() < 1e200 and sizes[~tape.coefficients].max() <= LARGEST_EXPONENT):
+            return Fit(tape.form, math.inf, False)
+        self.work += 60
+        return Fit(tape.read(), error, real and error < math.inf)
+
+    def slopes(self, tape: Tape) -> Slopes:
+        work = np.empty((4, len(tape.nodes), self.rows))
+        jacobian = np.empty((int(tape.free.sum()), self.rows))
+        kernel.forward(tape.nodes, tape.values, tape.free, self.logs, self.signs, work)
+        kernel.backward(tape.nodes, tape.values, tape.free, self.logs, self.scale, work, jacobian)
+        terms = tape.nodes[:, 0] == kernel.TERM
+        self.work += 100
+        return Slopes(
+            self.target - np.arcsinh(work[0, -1] / self.scale),
+            np.nan_to_num(jacobian, nan=0, posinf=0, neginf=0),
+            work[0, terms],
+            work[3, terms],
+        )
+
+    def values(self, form: Form) -> Array:
+        return predict(form, self.x)
+
+    def thaw(self, form: Form, *, inner: bool = True, within: Function | None = None) -> Form:
+        """Free every number that is not a mere choice of scale.
+
+        Without `inner`, only a law of one term has exponents freed, and only its outer ones.
+        """
+        terms = []
+        for index, term in enumerate(form):
+            factors = tuple(self._thaw_factor(factor, inner) for factor in term.factors)
+            free = [True, *term.free[1:]]
+            if inner or (within is None and len(form) == 1):
+                wide = within is None or any(term.exponents)
+                free[1:] = [
+                    (positive and wide) or (power != 0 and not signed)
+                    for power, positive, signed in zip(
+                        term.exponents, self.positive, self.signed, strict=True
+                    )
+                ]
+            if within is Function.BRACKET and index == 0:  # the term outside can do as much
+                free = [False] * len(free)
+            elif within is Function.LOG and len(form) == 1 and any(term.exponents):
+                free[1 + int(np.argmax(np.abs(term.exponents)))] = False
+            terms.append(Term(term.numbers, tuple(free), factors))
+        return tuple(terms)
+
+    def _thaw_factor(self, factor: Factor, inner: bool) -> Factor:
+        argument = self.thaw(factor.argument, inner=inner, within=factor.function)
+        free = factor.free
+        if not free and factor.function is Function.BRACKET:
+            if factor.argument not in self._above_zero:
+                self.work += 40
+                self._above_zero[factor.argument] = bool((self.values(factor.argument) > 0).all())
+            free = self._above_zero[factor.argument]
+        return Factor(factor.function, argument, factor.power, free)
+
+
+def predict(form: Form, x: Array) -> Array:
+    """A form's values. Where it is not real they carry on as the kernel's do."""
+    tape = Tape.of(form)
+    work = np.empty((4, len(tape.nodes), x.shape[1]))
+    kernel.forward(tape.nodes, tape.values, tape.free, *_logs_and_signs(x), work)
+    values: Array = work[0, -1]
+    return values
+
+
+def _logs_and_signs(x: Array) -> tuple[Array, Array]:
+    logs = np.log(np.abs(x), out=np.full(x.shape, _LOG_OF_ZERO), where=x != 0)
+    return logs, np.ascontiguousarray(np.where(x < 0, -1.0, 1.0))

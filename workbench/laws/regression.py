@@ -1,0 +1,201 @@
+"""From readings to a front of laws: the searches to run, and the work that each may do."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import sympy
+from threadpoolctl import ThreadpoolController
+
+from workbench.core.progress import progress
+from workbench.expressions.constants import residuals
+from workbench.expressions.evaluation import evaluate
+from workbench.laws.algebra import to_expression
+from workbench.laws.blocks import Groups
+from workbench.laws.forms import Form, number, shape
+from workbench.laws.kernel import Array
+from workbench.laws.noise import likeliest_scale, measured_noise, opening_scale
+from workbench.laws.problem import Fit, Problem
+from workbench.laws.reduction import reductions
+from workbench.laws.search import Search, at_noise
+from workbench.laws.simplify import simplify
+
+WORK = 14e6
+"""The most arithmetic that a search at effort 1 does. Most laws need a small part of it."""
+SCOUTING_ROWS = 72
+SEARCH_ROWS = 220
+FITTING_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Fitted laws, the shortest description first, and the problem that they were fitted to."""
+
+    problem: Problem
+    fits: tuple[Fit, ...]
+    settled: bool
+    """Whether the best law is exact or leaves nothing but noise."""
+
+    @property
+    def best(self) -> Fit:
+        return self.fits[0]
+
+    @property
+    def front(self) -> list[Fit]:
+        """From simple to best: the laws that no shorter one comes near."""
+        front = [self.best]
+        for fit in sorted(self.fits, key=lambda fit: fit.error):
+            if fit.cost < front[-1].cost - 3 and fit.error > front[-1].error:
+                front.append(fit)
+        return [*front[:5], *front[5:][-1:]][::-1]
+
+    def law(self, fit: Fit, names: Sequence[str]) -> sympy.Expr:
+        """A fit as an expression, with the fewest digits that leave its error as it is."""
+        problem = self.problem
+        points = dict(zip(names, problem.x, strict=True))
+        for digits in (*range(max(int(-math.log10(max(fit.error, 1e-4))) + 3, 4), 13, 2), 15):
+            law = to_expression(fit.form, names, digits)
+            errors = residuals(problem.y, evaluate(law, points), problem.scale)
+            if math.sqrt(np.mean(errors**2)) <= max(fit.error * (1 + 0.02 / problem.rows), 1e-11):
+                break
+        return law
+
+    def rivals(self, within: float) -> list[Fit]:
+        """The other laws whose description is at most so many nats longer than the best's."""
+        rows = self.problem.rows
+        return [f for f in self.fits[1:] if f.length(rows) <= self.best.length(rows) + within]
+
+
+def regress(
+    x: Array,
+    y: Array,
+    *,
+    effort: float = 1.0,
+    starts: Sequence[Form] = (),
+    groups: Groups | None = None,
+    patience: int = 8,
+) -> Findings:
+    """Search for y = f(x). `x` has a row for each input; readings are finite and not zero.
+
+    `starts` are forms from an earlier search, the best first. `patience` is how many forms in a
+    row may fail to improve on a law that leaves only noise.
+    """
+    order = np.random.default_rng(0).permutation(len(y))[:FITTING_ROWS]
+    x, y, work = x[:, order], y[order], WORK * effort
+    with np.errstate(all="ignore"), _threads().limit(limits=1), progress("Searching", 3) as advance:
+        scale, rows = opening_scale(y), SCOUTING_ROWS + 4 * len(x)
+        found = list(starts)
+        search = _open(x, y, _scale_for(x, y, found), SEARCH_ROWS, found, None) if found else None
+        if search is None or not search.settled:
+            search = _open(x, y, scale, rows, found, groups)
+            search.seed()
+            if not search.run(0.05 * work, min(patience, 2)):
+                _reduce(search, 0.35 * work, patience // 2)
+            found = _leaders(search)
+            if not search.exact and (search.settled or (search.noise or 0) > 1e-9):
+                search = _open(x, y, _scale_for(x, y, found), SEARCH_ROWS, found, None)
+                search.seed()
+        advance(1)
+        done = search.run(0.3 * work, patience)
+        found = _leaders(search)
+        advance(1)
+        if not done and not search.settled:
+            # Relative errors hide a law that touches zero; absolute ones hide its tails.
+            middle = float(np.median(np.abs(y)))
+            other = middle if search.problem.scale < middle / 5 else middle / 30
+            second = _open(x, y, other, rows, found[:1], None)
+            second.seed()
+            second.run(0.3 * work, patience)
+            found = [*_leaders(second), *found]
+        advance(1)
+        return _conclude(x, y, search.problem.scale, found)
+
+
+@cache
+def _threads() -> ThreadpoolController:
+    """The matrices are small, and one thread makes the sums repeat to the last digit."""
+    return ThreadpoolController()
+
+
+def _scale_for(x: Array, y: Array, forms: Sequence[Form]) -> float:
+    """The scale that suits the noise around the first form."""
+    problem = Problem(x, y, opening_scale(y))
+    fit = problem.fit(forms[0], 20)
+    return likeliest_scale(y, problem.values(fit.form)) if 1e-9 < fit.error < 9 else problem.scale
+
+
+def _constant(y: Array, inputs: int) -> Form:
+    return (number(float(np.median(y)) or float(y[0]), inputs),)
+
+
+def _open(
+    x: Array, y: Array, scale: float, rows: int, starts: Sequence[Form], groups: Groups | None
+) -> Search:
+    noise = measured_noise(x, y, scale)
+    search = Search(Problem(x[:, :rows], y[:rows], scale), groups, noise.level if noise else None)
+    search.adopt([*starts, _constant(y, len(x))])
+    return search
+
+
+def _reduce(search: Search, work: float, patience: int, depth: int = 2) -> bool:
+    """Search again in fewer variables, if the best approximation so far allows it."""
+    best = search.best
+    options = list(reductions(search.problem, best)) if best and depth and not best.exact else []
+    for reduction in options:
+        if search.exact or (smaller := reduction.apply(search.problem)) is None:
+            continue
+        inner, share = Search(smaller, None, search.noise), work / len(options)
+        inner.seed()
+        if not inner.run(0.25 * share, patience):
+            # A reduction that was mistaken leaves the readings scattered, and earns no more work.
+            if best and inner.best and inner.best.error < max(30 * best.error, 1e-3):
+                if not _reduce(inner, 0.5 * share, patience, depth - 1):
+                    inner.run(0.75 * share, patience)
+        search.adopt([reduction.lift(form) for form in _leaders(inner)[:6]])
+    return search.exact
+
+
+def _leaders(search: Search) -> list[Form]:
+    """The best forms of several shapes, then shorter ones that are good for their length."""
+    rows = search.problem.rows
+    fits = [*search.simplified, *(entry.fit for entry in search.waiting if entry.fit.real)]
+    fits.sort(key=lambda fit: fit.length(rows))
+    by_shape: dict[str, list[Form]] = {}
+    for fit in fits[:80]:
+        alike = by_shape.setdefault(shape(fit.form), [])
+        if len(alike) < 2 and len(by_shape) <= 9:
+            alike.append(fit.form)
+    leaders = [form for alike in by_shape.values() for form in alike]
+    shortest = fits[0].cost if fits else 0
+    for fit in fits:
+        if fit.cost < shortest - 5:
+            leaders.append(fit.form)
+            shortest = fit.cost
+    return list(dict.fromkeys(leaders))
+
+
+def _conclude(x: Array, y: Array, scale: float, forms: Sequence[Form]) -> Findings:
+    """Fit the leaders to every reading, weighted as the noise deserves, and simplify them."""
+    problem, rows = Problem(x, y, scale), len(y)
+    forms = [*forms, _constant(y, len(x))]
+    fits = sorted((problem.fit(form) for form in forms), key=lambda fit: fit.length(rows))
+    if not fits[0].exact:
+        problem = Problem(x, y, likeliest_scale(y, problem.values(fits[0].form)))
+        fits = sorted((problem.fit(f.form) for f in fits), key=lambda fit: fit.length(rows))
+    simple = [
+        simplify(problem, fit, rows, thorough=rank < (1 if fits[0].exact else 4))
+        for rank, fit in enumerate(fits)
+        if fit.error < math.inf
+    ]
+    simple.sort(key=lambda fit: fit.length(rows))
+    if not simple[0].exact:  # snapping hides doubt, so the best law is its own rival unsnapped
+        simple.append(problem.fit(problem.thaw(simple[0].form)))
+    distinct: dict[float, Fit] = {}
+    for fit in sorted(simple, key=lambda fit: fit.length(rows)):
+        if fit.real:
+            distinct.setdefault(0 if fit.exact else round(math.log(fit.error), 5), fit)
+    ranked = tuple(distinct.values())
+    noise = measured_noise(x, y, problem.scale)
+    return Findings(problem, ranked, at_noise(problem, ranked[0], noise.level if noise else None))

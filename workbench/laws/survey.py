@@ -1,0 +1,82 @@
+"""What the search makes of a run's measurements. Each step builds on the one before it.
+
+It is a function of the trials alone, so a resumed run equals an unbroken one. Results are
+remembered, because the scientist, the reviewer and the Lab all ask for the same ones.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+
+from workbench.core.loop import Trial
+from workbench.envs.law_system import LawBriefing
+from workbench.laws.readings import Readings
+from workbench.laws.regression import Findings, regress
+from workbench.laws.sweeps import separability
+
+SCIENTIST = "bayes"
+REVIEWER = "reviewer"
+FEWEST_READINGS = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`confined` says that one law fits where it is wanted, but none fits beyond as well."""
+
+    findings: Findings
+    confined: bool = False
+
+
+@dataclass(frozen=True)
+class _Asked:
+    briefing: LawBriefing = field(compare=False)
+    trials: tuple[Trial, ...] = field(compare=False)
+    effort: float
+    key: tuple[str, ...]
+
+
+def survey(briefing: LawBriefing, trials: Sequence[Trial], effort: float = 1.0) -> Survey | None:
+    """None while there are too few usable readings."""
+    key = (json.dumps(asdict(briefing)), *(trial.evidence + trial.by for trial in trials))
+    return _survey(_Asked(briefing, tuple(trials), effort, key))
+
+
+@lru_cache(maxsize=64)
+def _survey(asked: _Asked) -> Survey | None:
+    briefing, trials, effort = asked.briefing, asked.trials, asked.effort
+    readings = Readings.of(briefing, (trial.rows for trial in trials)).usable
+    if len(readings) < FEWEST_READINGS:
+        return None
+    builds_on = trials[-1].by in (SCIENTIST, REVIEWER) and len(trials) < 100
+    before = survey(briefing, trials[:-1], effort) if builds_on else None
+    if before is None:
+        first_look = trials[-1].by == SCIENTIST
+        found = regress(readings.x, readings.y, effort=effort * (0.1 if first_look else 1))
+        return _confined_if_need_be(briefing, readings, Survey(found), effort, None)
+    if before.confined:
+        readings = readings[readings.inside(briefing.inputs)]
+    # The one long search waits for the sweeps, which tell it which inputs go together.
+    main = len(trials) == 2 and trials[-1].by == SCIENTIST
+    found = regress(
+        readings.x,
+        readings.y,
+        effort=effort * (1 if main else 0.5 if before.findings.settled else 0.1),
+        starts=[fit.form for fit in before.findings.fits],
+        groups=separability(briefing, trials).groups if main else None,
+        patience=6 if main else 0 if trials[-1].by == REVIEWER else 3,
+    )
+    return _confined_if_need_be(briefing, readings, replace(before, findings=found), effort, before)
+
+
+def _confined_if_need_be(
+    briefing: LawBriefing, readings: Readings, whole: Survey, effort: float, before: Survey | None
+) -> Survey:
+    inner = readings[readings.inside(briefing.inputs)]
+    if whole.findings.settled or not 20 <= len(inner) < len(readings):
+        return whole
+    if before and not before.findings.settled:
+        return whole
+    starts = [fit.form for fit in (before or whole).findings.fits]
+    found = regress(inner.x, inner.y, effort=0.3 * effort, starts=starts)
+    return Survey(found, confined=True) if found.settled else whole
