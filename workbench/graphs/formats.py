@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,10 +95,11 @@ def named(graph: nx.DiGraph) -> nx.DiGraph:
         raise InputError(
             f"A directed graph (a networkx DiGraph) is needed, not a {type(graph).__name__}."
         )
-    renamed = nx.relabel_nodes(nx.DiGraph(graph), str)
-    if len(renamed) < len(graph):
-        raise InputError("Two nodes have the same name when written as text. Rename one.")
-    return renamed
+    spellings = Counter(unicodedata.normalize("NFC", str(node)) for node in graph)
+    for name, count in spellings.most_common(1):
+        if count > 1:
+            raise InputError(f"Two nodes both read {name!r}. Spell it one way, or rename one.")
+    return nx.relabel_nodes(nx.DiGraph(graph), str)
 
 
 def _faithful(graph: nx.DiGraph, kind: Format) -> str | None:
@@ -121,7 +124,7 @@ def _recognise(text: str) -> str:
         "tetrad": r"(?m)^Graph Nodes:",
         "dot": r"(?im)^[ \t]*(strict\s+)?(digraph|graph|dag|pdag|mag|pag)\b[^,{\[]*\{",
         "gml": r"(?m)^[ \t]*graph\s*\[",
-        "edges": r"\A[^\n>]*[,;\t|]",
+        "edges": r'(?i)\A"*[,;|]|\A[^>{]*\b(cause|source|from|parent)"? *[,;\t|]',
         "dagitty": r"->|<-",
     }
     return next((name for name, sign in signs.items() if re.search(sign, start)), "edges")

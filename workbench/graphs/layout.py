@@ -4,6 +4,7 @@ The steps are those of Sugiyama, Tagawa and Toda (1981): assign layers, give an 
 each layer that it passes, order each layer by its neighbours' mean place, then straighten.
 """
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,7 +15,10 @@ import numpy as np
 
 Point = tuple[float, float]
 SWEEPS = 8
+MIN_LAYER_ROOM = 8
 WAYPOINT_WIDTH = 0.3
+WAYPOINT_ROOM = 3.0
+"""The most width that a layer's waypoints take together."""
 MAX_WAYPOINTS = 5_000
 """Beyond this, long edges are left straight: in so dense a graph no route would help."""
 
@@ -90,6 +94,14 @@ def _layers(graph: nx.DiGraph) -> dict[Any, int]:
     for node in reversed(order):  # sink a node towards its children where that shortens edges
         if graph.out_degree(node) > graph.in_degree(node):
             depth[node] = min(depth[child] for child in graph.succ[node]) - 1
+    # A full layer spills into the next, or a large graph would be one long, unreadable strip.
+    width = max(MIN_LAYER_ROOM, round(np.sqrt(len(graph))))
+    held: Counter[int] = Counter()
+    for node in sorted(order, key=lambda node: (depth[node], -graph.out_degree(node))):
+        depth[node] = max([depth[node], *(depth[parent] + 1 for parent in graph.pred[node])])
+        while held[depth[node]] >= width:
+            depth[node] += 1
+        held[depth[node]] += 1
     return depth
 
 
@@ -134,7 +146,9 @@ def _straightened(graph: nx.DiGraph, rows: list[list[Hashable]]) -> dict[Hashabl
 
     packed = []
     for row in rows:
-        widths = [WAYPOINT_WIDTH if isinstance(node, _Waypoint) else 1.0 for node in row]
+        passing = sum(isinstance(node, _Waypoint) for node in row)
+        narrow = min(WAYPOINT_WIDTH, WAYPOINT_ROOM / max(passing, 1))
+        widths = [narrow if isinstance(node, _Waypoint) else 1.0 for node in row]
         offsets = np.cumsum([0, *((left + right) / 2 for left, right in pairwise(widths))])
         packed.append((row, offsets - offsets[-1] / 2))
     across = {n: float(x) for row, offsets in packed for n, x in zip(row, offsets, strict=False)}

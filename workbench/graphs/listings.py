@@ -17,6 +17,7 @@ _TRUTH = {"": 0.0, "true": 1.0, "false": 0.0}
 
 def read_csv(text: str) -> nx.DiGraph:
     """Read an edge list or an adjacency matrix, whichever the header shows it to be."""
+    unmatched = ""
     for delimiter in ",;\t|":
         rows = _rows(text, delimiter)
         for start, header in enumerate(rows[:20]):  # a title may stand above the header
@@ -31,9 +32,12 @@ def read_csv(text: str) -> nx.DiGraph:
             labelled = [[name, *row] for name, row in zip(rows[0], rows[1:], strict=True)]
             if all(_number(cell) is not None for row in rows[1:] for cell in row):
                 return _matrix(rows[0], labelled)
+        if len(rows) > 1 and len(rows[0]) > 2 and not unmatched:
+            odd = sorted(set(rows[0][1:]) ^ {row[0] for row in rows[1:]})
+            unmatched = f" Only in one of the two: {odd!r:.200}." if odd else ""
     raise InputError(
         "This is neither an edge list, with the header cause,effect, nor an adjacency matrix, "
-        "with the same names along its first row and down its first column."
+        "with the same names along its first row and down its first column." + unmatched
     )
 
 
@@ -84,7 +88,7 @@ def _csv(rows: Iterable[Iterable[object]]) -> str:
 def _rows(text: str, delimiter: str) -> list[list[str]]:
     """The cells, without empty rows and columns and without the guard against formulas."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = [[_unguarded(cell.strip()) for cell in row] for row in reader]
+    rows = [[_unguarded(cell.strip().strip("\0")) for cell in row] for row in reader]
     rows = [row for row in rows if any(row)]
     used = {column for row in rows for column, cell in enumerate(row) if cell}
     return [[cell for column, cell in enumerate(row) if column in used] for row in rows]

@@ -1,0 +1,67 @@
+"""A bench that the Board has never heard of, and a way to click without a browser."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from workbench.core.hypothesis import Claim, Hypothesis
+from workbench.core.inquiry import DroppedError, Inquiry
+from workbench.core.ledger import Ledger
+from workbench.core.records import Evidence, Review, Verdict
+
+HEIGHTS = {"day": [1, 2, 3, 4], "height": [2.0, 4.5, 7.0, 9.0]}
+
+
+class Growth(Claim):
+    kind = "garden.growth"
+
+    plant: str
+    reaches: float = Field(description="Height in cm")
+    soil: Literal["clay", "sand"] = "clay"
+    needs: tuple[str, ...] = ()
+    shades: tuple[tuple[str, str], ...] = ()
+    potted: bool = False
+    days: int | None = None
+    feed: dict[str, float] = Field(default_factory=dict)
+
+    def statement(self):
+        return f"{self.plant} reaches {self.reaches:g} cm"
+
+
+class Garden(Inquiry[Growth]):
+    claim_type = Growth
+
+    def __init__(self, plants=("Bean", "Pea"), ledger=None):
+        super().__init__(Ledger.open(ledger).start("garden", {}, "garden"))
+        self.diary = Evidence(kind="diary", summary="Heights by day", columns=HEIGHTS)
+        self.run.write(self.diary)
+        claims = (Growth(plant=plant, reaches=8 + 4 * n) for n, plant in enumerate(plants))
+        self.admit(Hypothesis(claim, (self.diary.id,), rationale="It grows") for claim in claims)
+
+    def cite(self, claim):
+        return (self.diary.id,)
+
+    def check(self, hypothesis):
+        if hypothesis.claim.reaches < 0:
+            raise DroppedError("negative_height", "A height cannot be negative.")
+        return hypothesis
+
+    def assess(self, hypothesis, measured=9.0):
+        verdict = Verdict.SUPPORTED if hypothesis.claim.reaches <= measured else Verdict.REFUTED
+        return Review(verdict=verdict, reason=f"It reached {measured:g} cm.")
+
+
+def click(widget, action, part=None, **arguments):
+    """Send what the browser would, wait for any slow work, and return the reply."""
+    replies = []
+    widget.receive({"action": action, "part": part, "arguments": arguments}, replies.append)
+    widget.wait()
+    return replies[0]
+
+
+def chain_data(rows=400):
+    """a → b → c"""
+    a, b, c = np.random.default_rng(0).normal(size=(3, rows)).cumsum(axis=0)
+    return pd.DataFrame({"a": a, "b": b, "c": c})

@@ -1,0 +1,167 @@
+// The board: one page of cards at a time, so that a thousand cost no more than ten.
+
+const PROPOSERS = { heuristic: ["⚙ heuristic", ""], llm: ["✦ model", "model"], human: ["✎ person", "info"] };
+const ORDERS = [["proposed", "As proposed"], ["newest", "Newest first"], ["verdict", "By verdict"],
+  ["status", "By status"], ["citations", "Most cited"], ["statement", "A to Z"]];
+const SEARCH_PAUSE_MS = 250;
+
+function board(ui) {
+  const drawers = new Map(); // a card's id → the evidence fetched so far
+  const unfolded = new Set();
+  const query = { text: ui.state.selection.search, timer: null };
+  let editing = null;
+
+  const browse = (changes) => ui.act("browse", changes);
+  const busy = () => Boolean(ui.activity.busy);
+  const pairs = (rows) => rows.length > 0 &&
+    h("dl.wb-facts", {}, rows.map(([key, value]) => h("div", {}, h("dt", {}, key), h("dd", {}, value))));
+
+  function fold(key, label, content) {
+    const toggle = () => {
+      unfolded.delete(key) || unfolded.add(key);
+      ui.redraw();
+    };
+    const open = unfolded.has(key);
+    return h("div", {}, button(`${open ? "▾" : "▸"} ${label}`, toggle, { class: "quiet", "aria-expanded": open }), open && content());
+  }
+
+  async function edit(purpose, id = null) {
+    const { ok, value } = await ui.act("form", { purpose, id });
+    if (!ok) return;
+    editing = { purpose, id, fields: value, typed: Object.fromEntries(value.map((field) => [field.name, field.text])) };
+    ui.redraw();
+    ui.find(".wb-editing :is(input, select, textarea)")?.focus();
+  }
+
+  function control(field, typed) {
+    const marks = { name: field.name };
+    const choose = (options) => select(options, typed[field.name], (value) => (typed[field.name] = value), marks);
+    if (field.control === "boolean") return choose([["true", "yes"], ["false", "no"]]);
+    if (field.control === "choice") return choose([...(field.text && !field.nullable ? [] : [""]), ...field.choices.map(String)]);
+    if (["number", "integer"].includes(field.control)) return input(typed, field.name, { ...marks, inputmode: "decimal" });
+    const lines = field.text.split("\n").length + Math.floor(field.text.length / 60);
+    return input(typed, field.name, { ...marks, rows: Math.min(8, Math.max(field.control === "string" ? 1 : 2, lines)) }, "textarea");
+  }
+
+  function editingForm() {
+    const { purpose, id, fields, typed } = editing;
+    const send = async () => {
+      if ((await ui.act(purpose === "test" ? "test" : "submit", { id, typed })).ok) editing = null;
+    };
+    const cancel = () => {
+      editing = null;
+      ui.redraw();
+    };
+    const [title, verb] = { propose: ["A new hypothesis", "Propose"], refine: ["A new version", "Save as new version"], test: ["What the test needs", "Run the test"] }[purpose];
+    const row = (field) => h("label.wb-field", {},
+      h("span", {}, field.label, field.required && " *"), control(field, typed), field.help && h("small.wb-note", {}, field.help));
+    return h("div.wb-editing", { "data-key": purpose }, form(send, heading(title), h("div.wb-fields", {}, fields.map(row)),
+      h("div.wb-row", {}, submitButton(verb, busy()), button("Cancel", cancel))));
+  }
+
+  async function fetchEvidence(id) {
+    const held = drawers.get(id) ?? [];
+    const { ok, value } = await ui.act("evidence", { id, start: held.length });
+    if (ok) drawers.set(id, [...held, ...value]);
+  }
+
+  function drawer(card) {
+    const held = drawers.get(card.id);
+    const piece = (evidence, index) => h("div.wb-evidence.wb-stack", {},
+      h("div", {}, badge(evidence.kind), " ", h("strong", {}, evidence.summary)),
+      evidence.text && h("blockquote", {}, evidence.text),
+      plots(evidence.plots), pairs(Object.entries(evidence.details)),
+      evidence.count > 0 && fold(`${card.id}/${index}`,
+        evidence.rows.length < evidence.count ? `The first ${evidence.rows.length} of ${plural(evidence.count, "row")}` : plural(evidence.count, "row"),
+        () => table(evidence.header, evidence.rows)));
+    return h("div.wb-drawer", {}, held.map(piece),
+      held.length < card.cites && button("Show more", () => fetchEvidence(card.id)));
+  }
+
+  function actions(card) {
+    const { can_test, test_asks } = ui.state;
+    const open = drawers.has(card.id);
+    const toggle = () => (drawers.delete(card.id) ? ui.redraw() : fetchEvidence(card.id));
+    const decide = (label, status) => button(label,
+      () => ui.act("decide", { id: card.id, status: card.status === status ? "pending" : status }),
+      { "aria-pressed": card.status === status });
+    return h("div.wb-row", {},
+      button(`${open ? "▾" : "▸"} cites ${card.cites}`, toggle, { class: "quiet", disabled: !card.cites, "aria-expanded": open }),
+      h("span.wb-push"),
+      can_test && button("Test", () => (test_asks ? edit("test", card.id) : ui.act("test", { id: card.id })), { disabled: busy() }),
+      card.editable && button("Refine", () => edit("refine", card.id)),
+      decide("Accept", "accepted"), decide("Reject", "rejected"));
+  }
+
+  function cardView(card) {
+    const [who, tone] = PROPOSERS[card.generator];
+    const change = ({ field, removed, added }) =>
+      [field, [removed && h("del", {}, `− ${removed}`), " ", added && h("ins", {}, `+ ${added}`)]];
+    const check = ({ passed, sentence }) => h("div", {}, `${passed === null ? "?" : passed ? "✓" : "✗"} ${sentence}`);
+    return h("article.wb-card.wb-stack", { "data-key": card.id, class: [TONES[card.verdict][1], card.status] },
+      h("div.wb-card-top", {}, h("strong", {}, card.statement),
+        h("div.wb-row", {},
+          card.status !== "pending" && badge(card.status === "accepted" ? "✓ accepted" : "✗ rejected", card.status === "accepted" ? "good" : "bad"),
+          card.version > 1 && badge(`version ${card.version}`, "info"),
+          card.superseded && badge("has a newer version"),
+          badge(["", "person", card.generator].includes(card.proposer) ? who : `${who} · ${shortened(card.proposer, 28)}`, tone))),
+      card.rationale && h("p.wb-note.wb-prose", {}, card.rationale),
+      pairs([...card.facts, ...(card.refuted_if ? [["refuted if", card.refuted_if]] : [])]),
+      card.changes.length > 0 && h("div.wb-changes", {}, heading(`Changed from version ${card.version - 1}`), pairs(card.changes.map(change))),
+      h("div.wb-callout", {}, verdictBadge(card.verdict), " ", card.reason,
+        card.checks.length > 0 && fold(card.id, plural(card.checks.length, "check"), () => h("div.wb-checks", {}, card.checks.map(check)))),
+      actions(card), editing?.id === card.id && editingForm(), drawers.has(card.id) && drawer(card));
+  }
+
+  function filters() {
+    const { selection, verdicts, can_propose, can_test, test_asks, untested } = ui.state;
+    const filter = (key, label, options) =>
+      select(options, selection[key], (value) => browse({ [key]: value }), { "aria-label": label });
+    const oninput = (event) => {
+      query.text = event.target.value;
+      clearTimeout(query.timer);
+      query.timer = setTimeout(() => browse({ search: query.text }), SEARCH_PAUSE_MS);
+    };
+    if (query.seen !== selection.search && ui.find("input[type=search]") !== document.activeElement) query.text = selection.search;
+    query.seen = selection.search;
+    return h("div.wb-row.wb-filters", {},
+      input(query, "text", { type: "search", placeholder: "Search", "aria-label": "Search", oninput }),
+      filter("verdict", "Verdict", [["", "Any verdict"], ...Object.keys(TONES).map((key) => [key, `${key} (${verdicts[key] ?? 0})`])]),
+      filter("status", "Status", [["", "Any status"], "pending", "accepted", "rejected"]),
+      filter("generator", "Proposer", [["", "Anyone"], "heuristic", ["llm", "model"], ["human", "person"]]),
+      filter("order", "Order", ORDERS),
+      can_test && !test_asks && untested > 1 && button(`Test ${untested} untested`, () => ui.act("test_untested"), { disabled: busy() }),
+      can_propose && primary("+ Propose", () => edit("propose")));
+  }
+
+  function pager() {
+    const { selection: { page }, pages } = ui.state;
+    const turn = (to) => async () => {
+      await browse({ page: to });
+      ui.find(".wb-tabs").scrollIntoView({ block: "nearest" });
+    };
+    return pages > 1 && h("div.wb-row.wb-pager", {},
+      button("Previous", turn(page - 1), { disabled: page === 0 }), h("span", {}, `Page ${page + 1} of ${pages}`),
+      button("Next", turn(page + 1), { disabled: page + 1 === pages }));
+  }
+
+  const droppedView = (record) => h("article.wb-card.wb-stack", {},
+    h("div.wb-card-top", {}, h("strong", {}, record.subject), badge(`✗ ${record.code}`, "bad")), note(record.message));
+
+  return () => {
+    const { selection, cards, dropped, dropped_count, total, matching, notices, verdicts } = ui.state;
+    const body = selection.tab === "dropped"
+      ? [dropped.length ? dropped.map(droppedView) : note("No proposal was dropped.")]
+      : [filters(), editing?.purpose === "propose" && editingForm(),
+        matching < total && note(`${matching} of ${total} match.`), !total && note("There are no hypotheses yet."),
+        h("div.wb-stack", {}, cards.map(cardView))];
+    const tally = Object.keys(TONES).filter((key) => verdicts[key]).map((key) => badge(`${TONES[key][0]} ${verdicts[key]} ${key}`, TONES[key][1]));
+    return [
+      titleBar(ui, "Hypothesis board", h("div.wb-row", {}, tally)),
+      tabs([["hypotheses", `Hypotheses (${total})`], ["dropped", `Dropped (${dropped_count})`]], selection.tab, (tab) => browse({ tab })),
+      h("div.wb-section.wb-stack", { role: "tabpanel" },
+        h("div.wb-stack", { hidden: !notices.length }, notices.map((text) => h("div.wb-callout.warn", {}, `⚠ ${text}`))), body, pager()),
+      activityBar(ui),
+    ];
+  };
+}

@@ -1,0 +1,140 @@
+// The picture of a graph: sizes, routes and shapes. It holds no state but a cache.
+
+const NODE_HEIGHT = 30;
+const LAYER_HEIGHT = 76;
+const CROWD = 30; // with more nodes than this, routes are rougher and a selection dims the rest
+const LONGEST_LABEL = 26;
+const ROLE_MARKS = { exposure: "▶", outcome: "◎", adjusted: "■", unobserved: "◌" };
+const edgeKey = ([cause, effect]) => JSON.stringify([cause, effect]);
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = "600 13px system-ui, sans-serif";
+
+// Sideways offsets of a curve's two control points, the straightest first.
+const BENDS = [0, 26, -26, 52, -52, 80, -80, 115, -115, 155, -155, 200, -200, 260, -260]
+  .flatMap((first, _, all) => all.map((second) => [first, second]))
+  .map(([a, b]) => [a, b, Math.abs(a) + Math.abs(b) + Math.abs(a - b)])
+  .sort((left, right) => left[2] - right[2]);
+
+/** Nodes as boxes in pixels. `unit` is the width of one step of x. */
+function boxesOf(nodes) {
+  const boxes = nodes.map((node) => {
+    const label = shortened(node.name, LONGEST_LABEL);
+    const bare = Math.max(44, ruler.measureText(label).width + 22);
+    const mark = node.role ? `${ROLE_MARKS[node.role]} ` : "";
+    return { ...node, label: mark + label, bare, width: bare + (mark ? 14 : 0) };
+  });
+  const unit = Math.max(boxes.length > CROWD ? 0 : 100, ...boxes.map((box) => box.bare + 26));
+  const placed = boxes.map((box) => [box.name, { ...box, x: box.x * unit, y: box.y * LAYER_HEIGHT }]);
+  return { unit, boxes: new Map(placed) };
+}
+
+const inside = (point, box, margin) =>
+  Math.abs(point.x - box.x) < box.width / 2 + margin && Math.abs(point.y - box.y) < NODE_HEIGHT / 2 + margin;
+
+function curve(from, to, [first, second], steps) {
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const length = Math.hypot(dx, dy) || 1;
+  return Array.from({ length: steps + 1 }, (_, step) => {
+    const t = step / steps;
+    const aside = (3 * t * (1 - t) * ((1 - t) * first + t * second)) / length;
+    return { x: from.x + t * dx - aside * dy, y: from.y + t * dy + aside * dx };
+  });
+}
+
+/** The gentlest curve between two boxes that passes through no other. */
+function route(from, to, boxes, mustBend = false) {
+  const steps = Math.min(80, Math.ceil(Math.hypot(to.x - from.x, to.y - from.y) / 14) + 2);
+  const between = (value, a, b) => value > Math.min(a, b) - 260 && value < Math.max(a, b) + 260;
+  const near = boxes.filter(
+    (box) => box !== from && box !== to && between(box.x, from.x, to.x) && between(box.y, from.y, to.y),
+  );
+  let best = { hits: Infinity };
+  for (const bend of BENDS.slice(mustBend ? 1 : 0, boxes.length > CROWD ? 30 : undefined)) {
+    if (mustBend && bend[0] !== bend[1]) continue; // twins bend alike, to opposite sides
+    const points = curve(from, to, bend, steps);
+    const hits = near.filter((box) => points.some((point) => inside(point, box, 7))).length;
+    if (hits < best.hits) best = { hits, bend };
+    if (!hits) break;
+  }
+  const whole = curve(from, to, best.bend, steps * 8);
+  const shown = whole.filter((point) => !inside(point, from, 1) && !inside(point, to, 2));
+  return shown.length > 8 ? shown : whole;
+}
+
+function arrow(points) {
+  const tip = points.at(-1);
+  const shaft = points.filter((point) => Math.hypot(point.x - tip.x, point.y - tip.y) > 7);
+  const base = shaft.at(-1) ?? points[0];
+  const angle = (Math.atan2(tip.y - base.y, tip.x - base.x) * 180) / Math.PI;
+  const corners = [...shaft.filter((_, index) => index % 4 === 0), base];
+  const d = `M${corners.map(({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
+  return [
+    h("path.reach", { d }),
+    h("path.shaft", { d }),
+    h("path.head", { d: "M0 0L-10 4.5L-10 -4.5Z", transform: `translate(${tip.x} ${tip.y}) rotate(${angle})` }),
+  ];
+}
+
+function edgeShape(points, label, title, attributes) {
+  const { x, y } = points[Math.floor(points.length * 0.45)];
+  return h("g.wb-edge", attributes, h("title", {}, title), arrow(points), label && h("text", { x, y }, label));
+}
+
+function nodeShape(box, attributes) {
+  const frame = (grow, name) =>
+    h(`rect.${name}`, {
+      x: -box.width / 2 - grow, y: -NODE_HEIGHT / 2 - grow,
+      width: box.width + 2 * grow, height: NODE_HEIGHT + 2 * grow,
+      rx: (box.role === "adjusted" ? 2 : 11) + grow,
+    });
+  return h("g.wb-node", { transform: `translate(${box.x} ${box.y})`, ...attributes },
+    h("title", {}, box.role ? `${box.name} (${box.role})` : box.name),
+    frame(4, "ring"), frame(0, "body"), h("text", {}, box.label),
+    h("circle.handle", { cy: NODE_HEIGHT / 2 + 1, r: 6 }, h("title", {}, "Drag to draw an edge")));
+}
+
+function boundsOf(boxes, margin) {
+  const all = boxes.length ? boxes : [{ x: 0, y: 0, width: 0 }];
+  const left = Math.min(...all.map((box) => box.x - box.width / 2)) - margin;
+  const right = Math.max(...all.map((box) => box.x + box.width / 2)) + margin;
+  const top = Math.min(...all.map((box) => box.y)) - NODE_HEIGHT / 2 - margin;
+  const bottom = Math.max(...all.map((box) => box.y)) + NODE_HEIGHT / 2 + margin;
+  return { x: left, y: top, width: right - left, height: bottom - top };
+}
+
+/** Save what is on the canvas, with its styles written into it, as "svg" or "png". */
+async function exportPicture(svg, format) {
+  const scene = svg.querySelector(".scene");
+  const copy = scene.cloneNode(true);
+  const styles = ["fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-linejoin", "stroke-linecap",
+    "font-family", "font-size", "font-weight", "text-anchor", "dominant-baseline", "paint-order"];
+  const pixel = h("canvas", { width: 1, height: 1 }).getContext("2d", { willReadFrequently: true });
+  const rgb = (colour) => {  // drawing programs do not know the theme's color-mix()
+    pixel.fillStyle = colour;
+    pixel.clearRect(0, 0, 1, 1);
+    pixel.fillRect(0, 0, 1, 1);
+    return `rgb(${pixel.getImageData(0, 0, 1, 1).data.slice(0, 3).join(",")})`;
+  };
+  const originals = scene.querySelectorAll("*");
+  copy.querySelectorAll("*").forEach((element, index) => {
+    const computed = getComputedStyle(originals[index]);
+    for (const name of styles) {
+      const value = computed.getPropertyValue(name);
+      element.setAttribute(name, value.startsWith("color(") ? rgb(value) : value);
+    }
+  });
+  copy.querySelectorAll(".handle, .ring, .reach").forEach((element) => element.remove());
+  copy.removeAttribute("transform");
+  const box = scene.getBBox();
+  const area = { x: box.x - 16, y: box.y - 16, width: box.width + 32, height: box.height + 32 };
+  const paper = h("rect", { ...area, fill: getComputedStyle(svg.closest(".wb")).backgroundColor });
+  const page = h("svg", { viewBox: Object.values(area).join(" "), width: area.width, height: area.height }, paper, copy);
+  const text = new XMLSerializer().serializeToString(page);
+  if (format === "svg") return download("graph.svg", new Blob([text], { type: "image/svg+xml" }));
+  const image = h("img", { src: `data:image/svg+xml,${encodeURIComponent(text)}` });
+  await image.decode();
+  const scale = Math.min(2, 8000 / Math.max(area.width, area.height));
+  const canvas = h("canvas", { width: Math.ceil(area.width * scale), height: Math.ceil(area.height * scale) });
+  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  canvas.toBlob((blob) => download("graph.png", blob));
+}

@@ -1,0 +1,72 @@
+"""What a card shows of a hypothesis, whatever its bench."""
+
+from typing import Any
+
+from workbench.core.hypothesis import Hypothesis, UnknownClaim
+from workbench.core.records import plain
+from workbench.widgets.plots import worded
+
+
+def card(hypothesis: Hypothesis[Any], family: dict[str, Hypothesis[Any]]) -> dict[str, Any]:
+    """`family` holds the other hypotheses by id, among them this one's earlier versions."""
+    parent = family.get(hypothesis.refines or "")
+    version, earlier = 1, hypothesis
+    while earlier.refines in family and version <= len(family):
+        version, earlier = version + 1, family[str(earlier.refines)]
+    facts = plain(hypothesis.claim.facts())
+    return {
+        "id": hypothesis.id,
+        "statement": hypothesis.claim.statement(),
+        "facts": [[key, worded(value)] for key, value in facts.items() if value not in _EMPTY],
+        "generator": hypothesis.generator_type,
+        "proposer": hypothesis.proposer,
+        "rationale": hypothesis.rationale,
+        "refuted_if": hypothesis.refuted_if,
+        "verdict": hypothesis.verdict,
+        "reason": hypothesis.reason,
+        "checks": [
+            {"passed": check.passed, "sentence": check.sentence}
+            for check in (hypothesis.review.checks if hypothesis.review else ())
+        ],
+        "status": hypothesis.status,
+        "cites": len(hypothesis.citations),
+        "version": version,
+        "changes": changes(parent, hypothesis) if parent else [],
+        "superseded": any(other.refines == hypothesis.id for other in family.values()),
+        "editable": not isinstance(hypothesis.claim, UnknownClaim),
+    }
+
+
+def changes(old: Hypothesis[Any], new: Hypothesis[Any]) -> list[dict[str, str]]:
+    """The fields that differ. Of a list, only the members that went or came."""
+    before, after = (
+        plain(h.claim) | {"rationale": h.rationale, "refuted_if": h.refuted_if} for h in (old, new)
+    )
+    found = []
+    for key in before | after:
+        was, now = before.get(key), after.get(key)
+        if was == now:
+            continue
+        if isinstance(was, list) and isinstance(now, list):
+            gone, come = _only(was, now), _only(now, was)
+            was, now = (gone, come) if gone or come else (was, now)
+        removed, added = ("" if value in _EMPTY else worded(value) for value in (was, now))
+        found.append({"field": key.replace("_", " "), "removed": removed, "added": added})
+    return found
+
+
+def searchable(hypothesis: Hypothesis[Any]) -> str:
+    facts = worded(plain(hypothesis.claim.facts()))
+    words = (hypothesis.claim.statement(), facts, hypothesis.rationale, hypothesis.proposer)
+    return " ".join([*words, hypothesis.reason]).casefold()
+
+
+def _only(members: list[Any], others: list[Any]) -> list[Any]:
+    return [
+        " → ".join(map(str, item)) if isinstance(item, list) and len(item) == 2 else item
+        for item in members
+        if item not in others
+    ]
+
+
+_EMPTY: tuple[Any, ...] = (None, "", [], {})

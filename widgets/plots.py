@@ -1,0 +1,75 @@
+"""Turns evidence into the small plots and tables that plots.js draws."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.core.records import Evidence
+
+MAX_POINTS = 400
+MAX_PANELS = 24
+MAX_GROUPS = 12
+PREVIEW_ROWS = 30
+MAX_QUOTATION = 20_000
+
+
+def thinned(values: Any, most: int = MAX_POINTS) -> Any:
+    """At most so many evenly spaced rows of a Series or a DataFrame."""
+    return values.iloc[np.linspace(0, len(values) - 1, min(len(values), most)).astype(int)]
+
+
+def strip(label: str, values: pd.Series, *, hollow: bool = False) -> dict[str, Any]:
+    """One row of a strip plot: some of the values, and the mean of them all."""
+    finite = values[np.isfinite(values)].astype(float)
+    shown = thinned(finite, MAX_POINTS // 4).tolist()
+    return {"label": label, "values": shown, "mean": finite.mean(), "hollow": hollow}
+
+
+def evidence_view(evidence: Evidence) -> dict[str, Any]:
+    frame = pd.DataFrame(
+        {
+            name: pd.Series(values)
+            for name, values in evidence.columns.items()
+            if isinstance(values, list)
+        }
+    )
+    return {
+        "kind": evidence.kind.replace("_", " "),
+        "summary": evidence.summary,
+        "text": evidence.text[:MAX_QUOTATION],
+        "details": {key.replace("_", " "): worded(item) for key, item in evidence.details.items()},
+        "plots": _plots(frame),
+        "count": len(frame),
+        "header": list(frame.columns),
+        "rows": [[*map(worded, row)] for row in frame.head(PREVIEW_ROWS).to_numpy(object)],
+    }
+
+
+def worded(value: Any) -> str:
+    """Any JSON value on one line."""
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {worded(item)}" for key, item in value.items()) or "none"
+    if isinstance(value, list | tuple):
+        more = f", and {len(value) - 40} more" if len(value) > 40 else ""
+        return ", ".join(map(worded, value[:40])) + more or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    return "none" if value is None else str(value)
+
+
+def _plots(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Two numbers make a scatter, a number and a category a strip each, and more a strip apiece."""
+    numeric = list(frame.select_dtypes(["number", "bool"]).columns)
+    if len(numeric) == frame.shape[1] == 2:
+        x, y = numeric
+        points = thinned(frame.astype(float).replace([np.inf, -np.inf], np.nan).dropna())
+        return [{"x": x, "y": y, "points": points.to_numpy()}]
+    if len(numeric) == 1 and frame.shape[1] == 2:
+        labels = frame.drop(columns=numeric).iloc[:, 0].map(worded)
+        if labels.nunique() <= MAX_GROUPS:
+            groups = frame[numeric[0]].groupby(labels)
+            return [{"title": numeric[0], "strips": [strip(*group) for group in groups]}]
+    return [{"title": name, "strips": [strip("", frame[name])]} for name in numeric[:MAX_PANELS]]
