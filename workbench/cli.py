@@ -1,6 +1,7 @@
 """The `workbench` command. Each command imports what it needs only when it runs."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.jupyter = unknown
     if options.jupyter and options.command is not _lab:
         parser.error(f"unrecognized arguments: {' '.join(options.jupyter)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not lose a whole prompt
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(options.command(options) or 0)
     except (WorkbenchError, OSError) as error:

@@ -95,12 +95,12 @@ def test_a_whole_run_is_recorded_and_replays(url, tmp_path):
     def play(model):
         run = wb.investigate(envs.CausalWorld(nodes=3, seed=0))
         try:
-            run.complete(run.scientist("llm", model=model, help="raw", turns=3))
+            run.complete(run.scientist("llm", model=model, help="raw", turns=2))
         except llm.ModelError as error:
             return run, error.code
         return run, "submitted"
 
-    run, ending = play(local(url, max_tokens=400))
+    run, ending = play(local(url, max_tokens=800))
     print(f"\n{ending}; {llm.usage(run.run)}\n{llm.transcript(run.run).to_string()}")
     # So small a model may well lose its way. The server and the client may not.
     assert ending in ("submitted", "turn_limit", "truncated", "invalid_reply")

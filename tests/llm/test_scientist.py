@@ -153,6 +153,15 @@ def test_a_reviewer_may_ask_for_one_more_experiment():
     assert len(run.hypothesis.citations) == 5
 
 
+def test_a_server_is_asked_to_hold_the_names_and_the_last_turn():
+    with serve(observe(), submit(*CHAIN)) as server:
+        wb.discover(world(), "llm", model=server.model(), turns=2)
+    first, last = (r.body["response_format"]["json_schema"]["schema"] for r in server.requests)
+    assert first["$defs"]["Clamp"]["properties"]["variable"]["enum"] == ["a", "b", "c"]
+    assert "intervene" in first["properties"]["action"]["enum"]
+    assert last["properties"]["action"]["enum"] == ["submit"]
+
+
 def test_without_a_model_it_says_how_to_choose_one():
     with pytest.raises(wb.InputError, match="LLM_MODEL"):
         wb.discover(world(), "llm")

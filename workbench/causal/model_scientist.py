@@ -12,6 +12,7 @@ from workbench.core.loop import Scientist, State
 from workbench.core.records import Request, Schema
 from workbench.envs.causal_system import CausalBriefing, clamps_of, intervene, observe
 from workbench.graphs.convert import require_dag
+from workbench.llm.contract import Choices
 from workbench.llm.model import Model, ModelLike
 from workbench.llm.scientist import DEFAULT_TURNS, ModelScientist
 from workbench.llm.section import Help, Section
@@ -103,6 +104,10 @@ class CausalSection(Section):
             raise InputError("An observation takes no clamps. Use the action intervene.")
         return intervene(clamps, experiment.rows) if clamps else observe(experiment.rows)
 
+    def choices(self, state: State[CausalBriefing]) -> Choices:
+        names = state.briefing.variables
+        return {"variable": list(state.briefing.bounds), "cause": names, "effect": names}
+
     def describe(self, request: Request, state: State[Any]) -> str:
         clamps = ", ".join(f"{name} = {value:.4g}" for name, value in clamps_of(request).items())
         return f"{f'do({clamps})' if clamps else 'observe'}, {request.arguments['n']} rows"
@@ -147,9 +152,9 @@ class CausalSection(Section):
         return instruments.check_graph(state.trials, claim.graph)
 
     def advise(self, state: State[Any]) -> str:
-        from workbench.causal.model_advisor import advice
+        from workbench.causal.model_advisor import advice  # the other levels need no learner
 
-        return advice(state, self)
+        return advice(state)
 
 
 def model_scientist(

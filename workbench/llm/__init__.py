@@ -6,7 +6,7 @@ from workbench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from workbench.llm.calls import ModelCall, ModelError, Prompt, Provider, Reply, usage
-    from workbench.llm.contract import Contract
+    from workbench.llm.contract import Choices, Contract
     from workbench.llm.model import Model, ModelLike, require_model, resolve_model
     from workbench.llm.proposing import propose
     from workbench.llm.recording import RecordingError, save_recording

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 SchemaT = TypeVar("SchemaT", bound=BaseModel)
+Choices = Mapping[str, Sequence[str] | None]
+"""By a field's name, the texts that it may hold, or None if it must be null."""
+
 MAX_DEPTH = 40
 MAX_OBJECTS = 200
 MAX_PROBLEM_CHARS = 1_500
@@ -48,14 +51,15 @@ class Contract(Generic[SchemaT]):
     template: str
     schema: type[SchemaT]
 
-    def prompt(self, values: Mapping[str, Any]) -> Prompt:
+    def prompt(self, values: Mapping[str, Any], choices: Choices | None = None) -> Prompt:
+        """`choices` narrow the schema that a server enforces, but not the text or the parsing."""
         schema = self.schema.model_json_schema()
         reply_format = _FORMAT.format(json.dumps(_shown(schema), ensure_ascii=False))
         text = _compiled(self.template).render(**values, reply_format=reply_format).strip()
         if "reply_format" not in self.template:
             text += "\n\n" + reply_format
         message = Message(role="user", content=storable(text))
-        return Prompt(self.name, self.version, (message,), _strict(schema))
+        return Prompt(self.name, self.version, (message,), _strict(schema, choices or {}))
 
     def parse(self, text: str) -> SchemaT:
         """Read the last JSON object that fits, past any fences, prose and thinking."""
@@ -156,11 +160,12 @@ def _shown(node: dict[str, Any]) -> dict[str, Any]:
     return {key: whole[key] for key in kept if whole[key] is not False}
 
 
-def _strict(node: dict[str, Any]) -> dict[str, Any]:
+def _strict(node: dict[str, Any], choices: Choices) -> dict[str, Any]:
     """The subset that every provider takes: no bounds, every field required, nothing extra."""
     if "$ref" in node and "$defs" not in node:
         return {"$ref": node["$ref"]}
-    strict = {key: node[key] for key in _PORTABLE if key in node} | _children(node, _strict)
+    strict = {key: node[key] for key in _PORTABLE if key in node}
+    strict |= _children(node, lambda child: _strict(child, choices))
     if "const" in node:
         strict["enum"] = [node["const"]]
     if len(strict.get("enum", ())) > MAX_ENUM_VALUES:
@@ -170,5 +175,9 @@ def _strict(node: dict[str, Any]) -> dict[str, Any]:
     if "prefixItems" in strict:
         strict["items"] = {"anyOf": strict.pop("prefixItems")}
     if "properties" in strict:
+        for name in strict["properties"].keys() & choices.keys():
+            texts = choices[name]
+            field = {"type": "null"} if texts is None else {"type": "string", "enum": list(texts)}
+            strict["properties"][name] = _strict(field, {})
         strict |= {"required": list(strict["properties"]), "additionalProperties": False}
     return strict

@@ -22,7 +22,7 @@ from workbench.llm.calls import (
     usage,
 )
 from workbench.llm.chat import Chat
-from workbench.llm.contract import Contract, InvalidReplyError, SchemaT, repair_request
+from workbench.llm.contract import Choices, Contract, InvalidReplyError, SchemaT, repair_request
 from workbench.llm.endpoint import DIALECTS, find_endpoint, setting
 from workbench.llm.recording import (
     Recorded,
@@ -109,12 +109,16 @@ class Model:
         return f"<Model {self.name}>"
 
     def ask(
-        self, contract: Contract[SchemaT], values: Mapping[str, Any], run: Run | None = None
+        self,
+        contract: Contract[SchemaT],
+        values: Mapping[str, Any],
+        run: Run | None = None,
+        choices: Choices | None = None,
     ) -> SchemaT:
         """Fill a contract and return the validated reply, or audit and raise a `ModelError`."""
         run = run or Ledger().start("llm", {})
         try:
-            return self._converse(contract, contract.prompt(values), run)
+            return self._converse(contract, contract.prompt(values, choices), run)
         except ModelError as error:
             subject = {"contract": contract.name, "version": contract.version, "model": self.name}
             run.audit("failed", error.code, str(error), subject)

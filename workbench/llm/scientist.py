@@ -128,7 +128,13 @@ class ModelScientist:
             "turn": taken + 1,
             "turns": allowed,
         }
-        reply = self.model.ask(scientist_contract(type(self.section)), values, self._run)
+        choices = dict(self.section.choices(state))
+        if self.help == "raw":
+            actions = (*self.section.experiment_actions, "propose", "submit")
+            choices |= {"action": actions, "analyses": None}
+        if taken + 1 == allowed:
+            choices |= {"action": ["submit"], "experiments": None, "analyses": None}
+        reply = self.model.ask(scientist_contract(type(self.section)), values, self._run, choices)
         turn = self._turn(self.model, state, reply.action, reply.reasoning)
         try:
             return turn.model_copy(update=self._carry_out(reply, state))

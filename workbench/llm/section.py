@@ -9,6 +9,7 @@ import pandas as pd
 from workbench.core.hypothesis import Claim
 from workbench.core.loop import State
 from workbench.core.records import Request, Schema
+from workbench.llm.contract import Choices
 
 Help = Literal["raw", "instruments", "advisor"]
 HELP_LEVELS: tuple[Help, ...] = get_args(Help)
@@ -54,6 +55,10 @@ class Section(ABC):
     def show(self, state: State[Any], help: Help) -> str:
         """The result of the last trial in `state`."""
         return aligned(state.trials[-1].rows)
+
+    def choices(self, state: State[Any]) -> Choices:
+        """The values that text fields may take in this system. They keep small models on track."""
+        return {}
 
     def describe(self, request: Request, state: State[Any]) -> str:
         """An experiment's title in the record."""
