@@ -1,7 +1,7 @@
 """Least squares by projection: the bases that columns expand into, and what they leave over."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 from scipy.interpolate import BSpline
 
 from workbench.stats.columns import MAX_LEVELS, Array, Column
@@ -65,8 +65,9 @@ def expand(column: Column, size: int) -> Array:
 
 def group_means(values: Array, codes: Array) -> Array:
     """The mean of each column of `values` within each code from 0 up."""
-    members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-    return np.asarray((members @ values).T / np.maximum(np.bincount(codes), 1)).T
+    counts = np.maximum(np.bincount(codes), 1)
+    sums = [np.bincount(codes, column) for column in values.reshape(len(codes), -1).T]
+    return (np.reshape(sums, (-1, len(counts))) / counts).T.reshape(len(counts), *values.shape[1:])
 
 
 class Span:

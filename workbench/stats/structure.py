@@ -74,8 +74,9 @@ def group_candidates(columns: Mapping[str, Column], fewest: int) -> list[Column]
             # Measurements rounded to whole numbers bunch in the middle; codes do not.
             sizes = np.bincount(column.codes)
             coded = column.kind != Kind.NUMERIC or column.words & _GROUP_WORDS
+            unsigned = np.nanmin(column.values) >= 0
             even = np.mean(sizes > 1) > 0.8 and sizes.max() <= max(0.25, 2 / count) * sizes.sum()
-            if fewest <= count <= 0.8 * len(column.values) and (coded or even):
+            if fewest <= count <= 0.8 * len(column.values) and (coded or (even and unsigned)):
                 found.append(column)
     return found
 

@@ -98,8 +98,8 @@ def stability_in_time(sample: Sample, found: Estimate) -> Check:
     return Check(
         name="time",
         passed=passed,
-        sentence=f"Over {len(slopes)} periods the effect is {shares.min():.0%} to {shares.max():.0%} "
-        f"of its average, {'and no period clearly lacks it' if passed else 'so it does not last'}.",
+        sentence=f"In {len(slopes)} periods the effect is {shares.min():.0%} to "
+        f"{shares.max():.0%} of its average, {'and none clearly lacks it' if passed else 'so it fades'}.",
         details={"shares": shares},
     )
 

@@ -158,8 +158,9 @@ def _joint_terms(sample: Sample, targets: Array, pool: Collection[str]) -> Sampl
         i, j = np.unravel_index(weaker.argmax(), weaker.shape)
         if weaker[i, j] < 3:
             break
-        block = np.column_stack([values[:, i], values[:, j], values[:, i] * values[:, j]])
-        sample = sample.holding(block, owners[i][0], owners[j][0])
+        product = Column("product", Kind.NUMERIC, values[:, i] * values[:, j])
+        sample = sample.holding(values[:, [i, j]], owners[i][0], owners[j][0])
+        sample = sample.holding(curve(product, sample.span, with_ranks(targets)))
     held = [sample.others[name] for name in sample.adjusted]
     if len(held) < 2:
         return sample

@@ -13,7 +13,7 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtr
 
 from workbench.stats.columns import Array, Column, Kind
-from workbench.stats.regression import Span, group_means, indicators, spline
+from workbench.stats.regression import Span, f_test, group_means, indicators, spline
 from workbench.stats.structure import MANY_GROUPS, clustering, group_candidates
 from workbench.tables.dataset import Dataset
 from workbench.tables.sample import Sample, listed
@@ -23,6 +23,8 @@ _PAST = "the recent past"
 _FEW_GROUPS = 5
 _SHORT_SERIES = 12
 _MAX_FACTORS = 3
+_LONGEST_SEASON = 60
+_SEASON_ROWS = 5000
 
 
 def allow_for_dependence(sample: Sample, dataset: Dataset, barred: set[str], named: bool) -> Sample:
@@ -69,8 +71,9 @@ def _groups(sample: Sample, dataset: Dataset, barred: set[str], fewest: int) -> 
     unfit = barred | {dataset.time, *sample.adjusted}
     pool = {name: column for name, column in sample.others.items() if name not in unfit}
     candidates = [given] if given else group_candidates(pool, fewest)
-    # A recoding of the cause is the cause.
-    candidates = [c for c in candidates if given or not _same_partition(c, sample.x)]
+    if not given and (sample.x.levels or sample.x.codes.max() < MANY_GROUPS - 1):
+        # Other names for the cause's few levels are the cause, not groups.
+        candidates = [c for c in candidates if not _same_partition(c, sample.x)]
     for _ in range(_MAX_FACTORS):
         left = sample.span.residual(sample.targets)
         tests = [(clustering(column, left), column) for column in candidates]
@@ -180,7 +183,7 @@ def _in_blocks(column: Column) -> bool:
 
 
 def _runs(span: Span, targets: Array) -> Array:
-    """For each target, the one-sided p-value that neighbouring rows are no more alike than others."""
+    """For each target, the one-sided p-value that neighbours are no more alike than other rows."""
     left = span.residual(targets)
     likeness = (left[1:] * left[:-1]).sum(axis=0) / np.maximum((left**2).sum(axis=0), 1e-300)
     return np.asarray(ndtr(-likeness * np.sqrt(span.rows)))
@@ -215,18 +218,25 @@ def _serial(sample: Sample, clock: str, forced: bool) -> Sample:
         return replace(sample, serial=forced)
     sample = replace(sample, span=span, serial=True)
     if _PAST in held:
-        sample = sample.take(step > 0)  # a first row has no past
+        sample = sample.take(step >= _depth(first))  # the first rows have no past
     return _noted(sample, clock, f"Rows depend on {clock}, so the test allows for {listed(held)}.")
+
+
+def _depth(first: Array) -> int:
+    """How many past values series of this length can spare."""
+    length = len(first) / len(np.unique(first))
+    return 1 if length < 25 else 2 if length < 60 else 3
 
 
 def _past(values: Array, first: Array) -> Array:
     """The last three values, and the means of older ones. A series' start stands in for before."""
     place = np.arange(len(values))
-    length = len(values) / len(np.unique(first))
-    depth = 1 if length < 25 else 2 if length < 60 else 3
+    depth = _depth(first)
     lags = [values[np.maximum(place - lag, first)] for lag in range(1, 13 if depth == 3 else 3)]
     older = [np.mean(lags[3:6], axis=0), np.mean(lags[6:], axis=0)] if depth == 3 else []
-    return np.column_stack([*lags[:depth], *older])
+    # As differences, since the lags of a smooth series are too alike for the arithmetic.
+    recent = [np.diff(lags[: order + 1], order, axis=0)[0] for order in range(depth)]
+    return np.column_stack([*recent, *(mean - lags[0] for mean in older)])
 
 
 def _calendar(sample: Sample, moments: Array, dated: bool) -> Iterator[tuple[str, Array]]:
@@ -239,9 +249,28 @@ def _calendar(sample: Sample, moments: Array, dated: bool) -> Iterator[tuple[str
         if np.ptp(moments) > 400:
             yield "the month", indicators(stamps.month.to_numpy(float))
     if sample.clusters is None and sample.rows >= 40:
+        if season := _season(sample.targets):
+            yield f"a season of {season} rows", np.eye(season)[np.arange(sample.rows) % season]
         for period in _periods(sample.targets):
             turns = 2 * np.pi * np.outer(np.arange(sample.rows) / period, (1, 2, 3))
             yield f"a cycle of {period:.3g} rows", np.hstack([np.sin(turns), np.cos(turns)])
+
+
+def _season(targets: Array) -> int | None:
+    """The number of rows after which both series most clearly repeat a pattern of any shape."""
+    centred = targets - targets.mean(axis=0)
+    persistence = (centred[1:] * centred[:-1]).sum(axis=0) / (centred**2).sum(axis=0)
+    news = (centred[1:] - persistence * centred[:-1])[:_SEASON_ROWS].T
+    news, place = news - news.mean(axis=1, keepdims=True), np.arange(news.shape[1])
+    lengths = np.arange(2, min(_LONGEST_SEASON, len(place) // 4) + 1)
+    between = [
+        [np.sum(np.bincount(phase, series) ** 2 / np.bincount(phase)) for series in news]
+        for phase in place % lengths[:, None]
+    ]
+    shares = np.array(between) / np.maximum((news**2).sum(axis=1), 1e-300)
+    p = f_test(shares, lengths[:, None] - 1, len(place) - lengths[:, None])
+    best = np.log(p + 1e-300).sum(axis=1).argmin()
+    return int(lengths[best]) if _shared(p[best], len(lengths) // 5 + 1) else None
 
 
 def _periods(targets: Array) -> list[float]:

@@ -104,7 +104,9 @@ def extreme_levels(sample: Sample) -> tuple[float, float]:
     return float(levels[0]), float(levels[-1])
 
 
-def phantom_p(sample: Sample, found: Estimate, rng: np.random.Generator) -> tuple[float, int, int]:
+def phantom_p(
+    sample: Sample, found: Estimate, rng: np.random.Generator, few: bool = False
+) -> tuple[float, int, int]:
     """The p-value, how many phantoms did as well as the cause, and how many there were.
 
     A phantom is the adjusted cause, shuffled within groups. Where hardly any does as well, the
@@ -118,7 +120,7 @@ def phantom_p(sample: Sample, found: Estimate, rng: np.random.Generator) -> tupl
     rows, codes = rows[np.argsort(codes, kind="stable")], np.sort(codes)
     within = Span(len(rows), (codes,))
     cause, outcome = within.beyond(cause[rows]), within.residual(outcome[rows])
-    count = int(np.clip(1_000_000 // len(rows), 199, 999))
+    count = 99 if few else int(np.clip(1_000_000 // len(rows), 199, 999))
     shuffles = np.argsort(codes + rng.random((count, len(rows))), axis=1)
     phantoms = explained(cause, outcome[shuffles].T) * within.freedom
     rivals = int(np.sum(phantoms >= observed * (1 - 1e-9)))
@@ -133,15 +135,31 @@ def _shapes(sample: Sample) -> list[Shape]:
     else:
         shapes = [Shape("linear", WEIGHTS["linear"], x.values[:, None], y)]
     scales = [column for column in (x, sample.y) if column.kind == Kind.NUMERIC]
-    if any(excess_kurtosis(column.values) > _HEAVY_TAILS for column in scales):
+    # The past is held fixed in values, which would leave the ranks of a series dependent.
+    if not sample.serial and any(
+        excess_kurtosis(column.values) > _HEAVY_TAILS for column in scales
+    ):
         block, y = shapes[0].block if x.nominal else ranks(x.values)[:, None], ranks(y)
         name = "group difference" if x.nominal else "monotone"
         shapes.append(Shape(name, WEIGHTS["monotone"], block, y))
     if x.kind == Kind.NUMERIC and sample.span.freedom >= 20:
         degree = 2 if sample.span.freedom < 100 else 3 if sample.span.freedom < 300 else 5
         block = np.polynomial.legendre.legvander(ranks(x.values), degree)[:, 1:]
+        block = _news(block, sample) if sample.serial else block
         shapes.append(Shape("curved", WEIGHTS["non_monotone"], block, y))
     return [replace(shapes[0], weight=0.8)] if len(shapes) == 1 else shapes
+
+
+def _news(block: Array, sample: Sample) -> Array:
+    """Changes in place of levels, while they drift: a drifting regressor breaks the F test."""
+    for _ in range(2):
+        left = sample.span.residual(block)
+        if np.sum(left[1:] * left[:-1]) < 0.6 * np.sum(left**2):
+            break
+        block = np.diff(block, axis=0, prepend=block[:1])
+        if sample.clusters is not None:
+            block[1:][np.diff(sample.clusters) != 0] = 0
+    return block
 
 
 class _Fit:

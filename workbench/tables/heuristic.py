@@ -31,7 +31,7 @@ class Lead:
 
 
 class Heuristic:
-    """Works on rank correlations: of changes where the rows drift, within groups where they cluster."""
+    """Works on rank correlations: of changes where rows drift, within groups where they cluster."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self.dataset = sweep, sweep.dataset
@@ -97,31 +97,39 @@ class Heuristic:
         return pd.DataFrame(values, columns=list(scores))
 
     @cached_property
-    def _correlations(self) -> pd.DataFrame:
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self._levels)}
+
+    @cached_property
+    def _correlations(self) -> Array:
         values = self._levels.to_numpy()
         persistence = (values[1:] * values[:-1]).mean(axis=0)
         news = standardised(values[1:] - persistence * values[:-1] * bool(self.dataset.time))
-        return pd.DataFrame(news.T @ news / len(news), self._levels.columns, self._levels.columns)
+        return np.asarray(news.T @ news / len(news))
 
     def _p(self, r: Any) -> Array:
         return f_test(np.square(r), 1, len(self._rows) - 4)
 
-    def _given_each(self, a: str, b: str) -> pd.Series:
-        """The partial correlation of two columns given each other one."""
-        r = self._correlations
-        spread = np.sqrt(((1 - r[a] ** 2) * (1 - r[b] ** 2)).clip(lower=1e-9))
-        return ((r.at[a, b] - r[a] * r[b]) / spread).drop([a, b])
+    def _given_each(self, a: str, b: str) -> tuple[Array, Array, Array]:
+        """Each column's correlation with `a` and with `b`, and theirs given that column."""
+        r, place = self._correlations, self._places
+        first, second = r[place[a]], r[place[b]]
+        spread = np.sqrt(np.maximum((1 - first**2) * (1 - second**2), 1e-9))
+        return first, second, (first[place[b]] - first * second) / spread
 
     def _lead(self, pair: Any) -> Lead:
-        a, b, r = pair.a, pair.b, self._correlations
+        a, b, place = pair.a, pair.b, self._places
         common = sorted(self.neighbours[a] & self.neighbours[b])
-        if a not in r or b not in r or pair.family == "non_monotone":
+        if a not in place or b not in place or pair.family == "non_monotone":
             return Lead(pair, tuple(common[:_MAX_CONFOUNDERS]), direct=True)
-        left = self._given_each(a, b).abs().sort_values(kind="stable")
-        related = (self._p(r[a]) < 0.01) & (self._p(r[b]) < 0.01)
-        left = left[left.index.isin(r.index[related]) & (left < abs(r.at[a, b]))]
-        shared = [*left.index, *(name for name in common if name not in r)]
-        direct = self._p(min([abs(r.at[a, b]), *left])) < _CLEAR
+        first, second, left = np.abs(self._given_each(a, b))
+        whole = first[place[b]]
+        explains = (self._p(np.minimum(first, second)) < 0.01) & (left < whole)
+        explains[[place[a], place[b]]] = False
+        names = list(place)
+        shared = [names[i] for i in np.argsort(left, kind="stable") if explains[i]]
+        shared += [name for name in common if name not in place]
+        direct = self._p(left[explains].min(initial=whole)) < _CLEAR
         return Lead(pair, tuple(shared[:_MAX_CONFOUNDERS]), bool(direct))
 
     def _mechanism(self, lead: Lead, cause: str, effect: str) -> tuple[str, str]:
@@ -179,12 +187,12 @@ class Heuristic:
 
     def _collides(self, a: str, b: str) -> str:
         """Two independent columns that become dependent given a third are its causes."""
-        r = self._correlations
-        if a not in r or b not in r:
+        place = self._places
+        if a not in place or b not in place:
             return ""
-        for other in sorted(self.neighbours[b] - self.neighbours[a] - {a})[:20]:
-            if other in r and self._p(r.at[a, other]) > 0.05:
-                given = self._given_each(a, other)[b]
-                if self._p(given) < _CLEAR and abs(given) > 2 * abs(r.at[a, other]):
-                    return f"{a} and {other} are independent until {b} is held fixed, as its causes would be."
+        for other in sorted((self.neighbours[b] - self.neighbours[a] - {a}) & set(place))[:20]:
+            first, _, left = np.abs(self._given_each(a, other))
+            alone, given = first[place[other]], left[place[b]]
+            if self._p(alone) > 0.05 and self._p(given) < _CLEAR and given > 2 * alone:
+                return f"Like causes of {b}, {a} and {other} are related only given it."
         return ""

@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench.stats.columns import Array, Column, Kind
 from workbench.stats.regression import Span, ranks, standardised
+from workbench.stats.structure import MANY_GROUPS
 from workbench.tables.sample import Sample
 
 _EXACT = 3e-4
@@ -35,8 +36,11 @@ def _likeness(a: Column, b: Column) -> float:
     if a.nominal or b.nominal:
         return 0.0
     pair = np.column_stack([a.values, b.values])[a.present & b.present]
-    both = (standardised(pair), standardised(np.column_stack([ranks(v) for v in pair.T])))
-    return max(float(np.mean(values[:, 0] * values[:, 1])) ** 2 for values in both)
+    linear = float(standardised(pair).prod(axis=1).mean()) ** 2
+    if linear < 0.05:
+        return linear
+    ranked = standardised(np.column_stack([ranks(values) for values in pair.T]))
+    return max(linear, float(ranked.prod(axis=1).mean()) ** 2)
 
 
 def _cut_from(coarse: Column, fine: Column) -> bool:
@@ -44,7 +48,9 @@ def _cut_from(coarse: Column, fine: Column) -> bool:
     both = coarse.present & fine.present
     labels, values = coarse.values[both], fine.values[both]
     count = len(np.unique(labels))
-    if not 1 < count <= min(20, len(labels) / 5):
+    if not 1 < count <= min(10, len(labels) / 5):
+        return False
+    if count >= MANY_GROUPS and count == len(np.unique(values)):  # groups, each with its value
         return False
     if fine.nominal:  # labels have no ranges, and a group of labels may be a true confounder
         return count == len(np.unique(values)) == len(np.unique(labels + 1j * values))

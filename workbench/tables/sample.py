@@ -9,6 +9,8 @@ from workbench.stats.columns import Array, Column, Kind
 from workbench.stats.regression import Span, explained, indicators, ranks, spline
 
 _RARE = 5
+_MAX_JUMPS = 8
+_JUMP_SCORE = 4.5
 _SIZES = (1, 4, 8, 16, 32)
 
 
@@ -95,7 +97,27 @@ def curve(column: Column, span: Span, targets: Array) -> Array:
         unexplained = np.maximum(1 - explained(added, left), 1e-12)
         losses.append(span.freedom * np.log(unexplained) + 2.5 * added.shape[1])
     best = int(np.argmin(losses, axis=0).max())
-    return blocks[min(best + 1, len(sizes) - 1) if best else 0]
+    if not best:
+        return blocks[0]
+    smooth = blocks[min(best + 1, len(sizes) - 1)]
+    return np.column_stack([smooth, *_jumps(column.values, span.plus(smooth), targets)])
+
+
+def _jumps(values: Array, span: Span, targets: Array) -> list[Array]:
+    """Thresholds at which a target jumps, which no smooth curve can follow."""
+    order, jumps = np.argsort(values), []
+    below = np.arange(1, len(values))
+    cuts = np.diff(values[order]) > 0
+    for _ in range(_MAX_JUMPS):
+        left = span.residual(targets)[order]
+        room = below - below**2 / len(values) - (span.basis[order].cumsum(0)[:-1] ** 2).sum(1)
+        gains = (left.cumsum(axis=0)[:-1] ** 2 / np.maximum(left.var(axis=0), 1e-300)).max(axis=1)
+        gains = np.where(cuts & (room > 0.2), gains / np.maximum(room, 0.2), 0)
+        if gains.max() < _JUMP_SCORE**2:
+            break
+        jumps.append((values <= values[order[gains.argmax()]]) * 1.0)
+        span = span.plus(jumps[-1][:, None])
+    return jumps
 
 
 def with_ranks(targets: Array) -> Array:

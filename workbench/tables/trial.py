@@ -131,7 +131,8 @@ class _Trial:
         return float(-np.expm1(self.question.searched * np.log1p(-min(p, 1 - 1e-16))))
 
     def _phantoms(self) -> None:
-        p, rivals, count = phantom_p(self.sample, self.found, self.rng)
+        hopeless = self._corrected(self.found.p) > 2 * self.alpha
+        p, rivals, count = phantom_p(self.sample, self.found, self.rng, few=hopeless)
         self.p = p = self._corrected(p)
         searched = self.question.searched
         allowing = f", allowing for a search of {searched:,} relationships" if searched > 1 else ""
@@ -207,7 +208,7 @@ class _Trial:
             unheld = [name for name in suggested if name not in self.sample.adjusted]
             if unheld and self._holds(self._estimate(self.sample), before):
                 self.sample = confounders.adjust(self.sample, unheld)
-        elif before.p > ALPHA:
+        elif before.p > ALPHA and self.failures[0][0] != Verdict.CONFOUNDED:
             self._masked(pool)
             return
         else:
@@ -229,7 +230,7 @@ class _Trial:
                 sentence += f"; data cannot tell whether {_either(held)} a confounder or a mediator"
             verdict = Verdict.CONFOUNDED if self._shrank(before) else Verdict.INCONCLUSIVE
             self._note("confounders", holds, f"{sentence}.", verdict)
-            if holds and self._shrank(before):
+            if holds and abs(before.effect - self.found.effect) > self.found.error:
                 self._note(
                     "mediators",
                     None,
@@ -257,8 +258,7 @@ class _Trial:
                     f"An effect of {other.effect:+.3g} appears with {ranked[-1].name} held fixed; "
                     "if that is a confounder, and not a result of both, name it in confounders=."
                 )
-                if self.failures[0][0] != Verdict.CONFOUNDED:
-                    self.failures[0] = Verdict.INCONCLUSIVE, sentence
+                self.failures[0] = Verdict.INCONCLUSIVE, sentence
         self._note("confounders", None, sentence)
 
     def _reversed(self, reversal: checks.Reversal, before: Estimate) -> str:
