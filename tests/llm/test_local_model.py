@@ -15,6 +15,7 @@ import pytest
 
 import workbench as wb
 from workbench import cli, envs, llm
+from workbench.core.errors import import_extra
 from workbench.core.records import Schema
 
 pytestmark = pytest.mark.skipif(
@@ -44,7 +45,7 @@ def find_ollama(folder):
 
 
 def download_weights(folder):
-    hub = pytest.importorskip("huggingface_hub", reason='pip install ".[embeddings]"')
+    hub = import_extra("huggingface_hub", "embeddings")
     files = ["config.json", "model.safetensors", "*token*.json", "generation_config.json"]
     repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
     return Path(hub.snapshot_download(repository, allow_patterns=files, local_dir=folder))
