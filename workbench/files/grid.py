@@ -55,7 +55,9 @@ def split_text(text: str, separator: str | None, notes: Notes) -> tuple[pd.DataF
 
 def as_grid(rows: list[Any], dtype: str) -> pd.DataFrame:
     """Rows of any lengths as a frame, indexed from 1."""
-    require_shape(len(rows), max(map(len, rows), default=0))
+    width = max(map(len, rows), default=0)
+    require_shape(len(rows), width)
+    rows = [row if len(row) == width else row + [None] * (width - len(row)) for row in rows]
     return pd.DataFrame(rows, index=pd.RangeIndex(1, len(rows) + 1), dtype=dtype)
 
 

@@ -121,7 +121,8 @@ def _numeric_pairs(
     r |= {(k, 1): r[1, k].T for k, _ in mirrored if not target}
     bends = [pair for pair in r if max(pair) > 1]
     curves = np.nan_to_num([r[pair] for pair in bends])
-    bend = np.abs(curves).argmax(axis=0)
+    # Every polynomial of a two-valued column is the same line; a tie goes to the lower degree.
+    bend = (np.abs(curves).T * [1 - 1e-5 * sum(pair) for pair in bends]).T.argmax(axis=0)
     effects = np.array([r[0, 0], r[1, 1], np.take_along_axis(curves, bend[None], 0)[0]])
     p = f_test(np.nan_to_num(effects) ** 2, 1, n - 2)
     p[2] *= len(bends)

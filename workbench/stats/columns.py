@@ -16,7 +16,7 @@ Array: TypeAlias = NDArray[Any]
 MAX_LEVELS = 50
 MAX_MISSING = 0.8
 MIN_ROWS = 10
-_ID_WORDS = {"id", "uuid", "guid", "key", "seqn", "rownames", "unnamed", "zip", "zipcode"}
+_ID_WORDS = {"id", "uuid", "guid", "seqn", "rownames", "unnamed", "zip", "zipcode"}
 _PROBE = 2000
 
 
@@ -106,7 +106,7 @@ def type_column(series: pd.Series) -> Column:
         if is_counter(column) or (column.words & _ID_WORDS and len(distinct) > MAX_LEVELS):
             return replace(column, kind=Kind.IDENTIFIER)
         if column.words & _ID_WORDS:
-            return type_column(series.astype("Int64").astype("str"))
+            return type_column(pd.Series(values, name=name).astype("Int64").astype("category"))
     return column
 
 

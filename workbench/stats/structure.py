@@ -13,7 +13,7 @@ _MAX_ROWS = 20_000
 _MAX_COLUMNS = 40
 _TIME_WORDS = {"t", "time", "timestamp", "date", "datetime", "year", "yr", "quarter", "month"}
 _TIME_WORDS |= {"week", "day", "hour", "period", "step", "timestep", "wave", "epoch", "tick"}
-_GROUP_WORDS = {"id", "group", "grp", "cluster", "site", "batch", "subject", "participant"}
+_GROUP_WORDS = {"group", "grp", "cluster", "site", "batch", "subject", "participant"}
 _GROUP_WORDS |= {"patient", "clinic", "hospital", "firm", "store", "unit", "user", "customer"}
 
 
@@ -56,7 +56,7 @@ def detect_groups(columns: Mapping[str, Column], time: str | None = None) -> str
     for column in candidates[:_MAX_COLUMNS]:
         measures = _measures(columns, {column.name, time})[:_MAX_ROWS]
         alike = clustering(column.take(np.arange(len(measures))), measures) < 1e-3
-        hinted = bool(column.words & _GROUP_WORDS) or column.kind == Kind.IDENTIFIER
+        hinted = _named_as_group(column) or column.kind == Kind.IDENTIFIER
         score = alike.sum() + hinted / 2
         if alike.sum() >= (1 if hinted else max(3, len(alike) / 3)) and score > most:
             best, most = column.name, score
@@ -73,7 +73,7 @@ def group_candidates(columns: Mapping[str, Column], fewest: int) -> list[Column]
             count = column.codes.max() + 1
             # Measurements rounded to whole numbers bunch in the middle; codes do not.
             sizes = np.bincount(column.codes)
-            coded = column.kind != Kind.NUMERIC or column.words & _GROUP_WORDS
+            coded = column.kind != Kind.NUMERIC or _named_as_group(column)
             unsigned = np.nanmin(column.values) >= 0
             even = np.mean(sizes > 1) > 0.8 and sizes.max() <= max(0.25, 2 / count) * sizes.sum()
             if fewest <= count <= 0.8 * len(column.values) and (coded or (even and unsigned)):
@@ -88,12 +88,18 @@ def clustering(column: Column, targets: Array) -> Array:
     """
     span = Span(len(targets))
     codes, count = column.codes, int(column.codes.max()) + 1
-    if column.kind == Kind.NUMERIC and not column.words & _GROUP_WORDS:
+    if column.kind == Kind.NUMERIC and not _named_as_group(column):
         span = span.plus(spline(column.values, 3 if count < 16 else 6))
     left = span.residual(targets)
     between = np.bincount(codes) @ group_means(left, codes) ** 2
     share = between / np.maximum((left**2).sum(axis=0), 1e-12 * (targets**2).sum(axis=0) + 1e-300)
     return f_test(share, count - 1 - span.basis.shape[1], len(targets) - count)
+
+
+def _named_as_group(column: Column) -> bool:
+    """True of "patient" and "ward_id", but not of "patient_age"."""
+    words = column.words - {"no", "nr", "num", "number", "code", "name", "index"}
+    return "id" in words or (bool(words) and words <= _GROUP_WORDS)
 
 
 def _is_clock(column: Column) -> bool:

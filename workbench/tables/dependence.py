@@ -244,7 +244,7 @@ def _calendar(sample: Sample, moments: Array, dated: bool) -> Iterator[tuple[str
     yield "the trend", spline(moments, int(np.clip(len(np.unique(moments)) // 25, 3, 24)))
     if dated and sample.time is not None and sample.time.kind == Kind.TIME:
         stamps = pd.DatetimeIndex(np.round(moments * 86400).astype("datetime64[s]"))
-        for name, part in (("hour", stamps.hour), ("weekday", stamps.dayofweek)):
+        for name, part in (("hour", stamps.hour), ("weekday", stamps.day_of_week)):
             yield f"the {name}", indicators(part.to_numpy(float))
         if np.ptp(moments) > 400:
             yield "the month", indicators(stamps.month.to_numpy(float))

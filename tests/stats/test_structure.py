@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from workbench.stats.columns import type_column, type_columns
+from workbench.stats.structure import Structure, detect_structure
+
+STEPS = np.arange(200)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind", "unusable"),
+    [
+        ("x", np.sin(STEPS), "numeric", None),
+        ("x", [str(v / 7) for v in STEPS], "numeric", None),
+        ("x", STEPS % 2 == 0, "binary", None),
+        ("x", list("abcd") * 50, "categorical", None),
+        ("storeId", STEPS % 9, "categorical", None),
+        ("x", pd.date_range("2020", periods=200).astype(str), "time", None),
+        ("x", STEPS, "identifier", "an identifier"),
+        ("x", [f"r{v}" for v in STEPS], "identifier", "an identifier"),
+        ("x", [3] * 200, "constant", "constant"),
+        ("x", np.where(STEPS < 20, STEPS / 7, np.nan), "numeric", "too many missing"),
+        ("x", [1.5, 2, 4], "numeric", "too few rows"),
+    ],
+)
+def test_column_kinds(name, values, kind, unusable):
+    column = type_column(pd.Series(values, name=name))
+    assert (column.kind, column.unusable) == (kind, unusable)
+
+
+def test_time_and_groups_are_found_by_behaviour_and_measures_are_not():
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(200, 5))).add_prefix("c")
+    code = rng.permutation(STEPS % 20)
+
+    def found(frame):
+        return detect_structure(type_columns(frame))
+
+    assert found(noise.assign(k=code, n=STEPS)) == Structure()
+    assert found(noise.add(code / 5, axis=0).assign(patient_age=code)) == Structure()
+    assert found((noise + rng.normal(size=(20, 5))[code]).assign(k=code)) == Structure(groups="k")
+    assert found(noise.cumsum().assign(n=STEPS).sample(frac=1, random_state=0)) == Structure("n")
