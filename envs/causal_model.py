@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from workbench.envs.mechanisms import MECHANISMS, NOISES, Array, Function, Kind
+from workbench.envs.mechanisms import MECHANISMS, NOISES, Array, Function, Kind, before_colliders
 
 PILOT_ROWS = 1500
-MIN_EDGE_SIGNAL = 0.5
+MIN_EDGE_SIGNAL = 0.4
 """The variance that a parent alone must add to its child, as a multiple of the noise's."""
 
 
@@ -61,14 +61,17 @@ def draw_model(
     # Aiming at a random share, not at one half, keeps the share itself from being a clue.
     wanted = rng.uniform(0.35, 0.65)
     tried: list[tuple[float, list[Node]]] = []
+    # In the mixed world, an edge that only a curve would orient is straight, so intervening pays.
+    straight = before_colliders(parents) if mechanism == "mixed" else [False] * len(parents)
     tilt = 1.0
     for _ in range(8):
         model, levels = [], np.zeros((PILOT_ROWS, len(parents)))
         for index, (own, kind) in enumerate(zip(parents, kinds, strict=True)):
             lateness = index / len(parents)
-            share = rng.uniform(0.15, 0.4) * np.exp(-tilt * lateness - max(-tilt, 0))
+            share = rng.uniform(0.2, 0.5) * np.exp(-tilt * lateness - max(-tilt, 0))
             shape = str(rng.choice(list(NOISES))) if noise == "mixed" else noise
-            signal, spread = _draw_mechanism(levels[:, own], mechanism, share, additive_noise, rng)
+            form = "linear" if straight[index] else mechanism
+            signal, spread = _draw_mechanism(levels[:, own], form, share, additive_noise, rng)
             model.append(Node(own, signal, spread, shape, kind))
             levels[:, index] = kind.level(kind.value(model[-1].level(levels, rng), rng))
         if not len(edges):

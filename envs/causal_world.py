@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import compress
 from typing import Any
 
 import networkx as nx
@@ -22,7 +23,7 @@ from workbench.envs.causal_system import (
     clamps_of,
     default_budget,
 )
-from workbench.envs.mechanisms import KINDS, MECHANISMS, NOISES, TOPOLOGIES, Array
+from workbench.envs.mechanisms import KINDS, MECHANISMS, NOISES, TOPOLOGIES, Array, before_colliders
 from workbench.graphs.convert import as_digraph, require_dag
 
 MAX_NODES = 200
@@ -184,10 +185,16 @@ def _draw_graph(
     labels = [_gene_name(i) for i in range(count)] if names is None else checked_names(names)
     edges = min(round(edges_per_node * count), max(count * (count - 1) // 3, 1))
     dealt = [labels[i] for i in rng.permutation(count)]
-    parents = TOPOLOGIES[graph](count, edges, rng)
+    # Of a few draws, take the first with enough edges whose direction an observer cannot tell.
+    draws = [TOPOLOGIES[graph](count, edges, rng) for _ in range(20)]
+    parents = max(draws, key=lambda drawn: min(_open_edges(drawn), count // 2, 6))
     dag.add_nodes_from(labels)
     dag.add_edges_from(sorted((dealt[p], dealt[i]) for i, own in enumerate(parents) for p in own))
     return dag
+
+
+def _open_edges(parents: list[list[int]]) -> int:
+    return sum(len(own) for own in compress(parents, before_colliders(parents)))
 
 
 def _with_hidden_causes(truth: nx.DiGraph, count: int, rng: np.random.Generator) -> nx.DiGraph:

@@ -1,7 +1,8 @@
 """The random parts of a causal world: its graph, mechanisms, noise and kinds of variable."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
@@ -40,6 +41,18 @@ def scale_free(nodes: int, edges: int, rng: Generator) -> list[list[int]]:
         if len(parents[effect]) < MAX_PARENTS:
             parents[effect].append(cause)
     return parents
+
+
+def before_colliders(parents: Sequence[Sequence[int]]) -> list[bool]:
+    """Marks the nodes with no unshielded collider at or above them.
+
+    Independence alone cannot orient the edges into these. That takes a curve or an intervention.
+    """
+    marks: list[bool] = []
+    for own in parents:
+        shielded = all(a in parents[b] for a, b in combinations(sorted(own), 2))
+        marks.append(shielded and all(marks[parent] for parent in own))
+    return marks
 
 
 def _weights(count: int, rng: Generator) -> Array:
@@ -94,9 +107,8 @@ def _network(count: int, rng: Generator) -> Function:
 
 
 def _mixed(count: int, rng: Generator) -> Function:
-    # Straight edges hide their direction from an observer, so intervening pays.
     kinds = (_linear, _hill, _additive, _interacting)
-    return kinds[rng.choice(4, p=[0.5, 0.25, 0.1, 0.15])](count, rng)
+    return kinds[rng.choice(4, p=[0.3, 0.3, 0.15, 0.25])](count, rng)
 
 
 TOPOLOGIES = {"erdos_renyi": erdos_renyi, "scale_free": scale_free}

@@ -1,8 +1,8 @@
 """Asks whether the conditions share their mechanisms at all.
 
-Curves and noise shapes can show an edge's direction, but only if one mechanism made all the rows.
-Where each condition has slopes of its own, as when drugs rewire a cell, a pooled curve is an
-artefact of the pooling and points the wrong way as often as not.
+Slight curves and noise shapes can show an edge's direction, but only if one mechanism made all the
+rows. Where each condition has its own, as when drugs rewire a cell, a slight pooled curve may be an
+artefact of the pooling, and is better ignored. Strong curves are kept in any case.
 """
 
 from dataclasses import replace
@@ -10,23 +10,29 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.causal.additive import Parents
-from workbench.causal.arrays import Array, centred
+from workbench.causal.arrays import centred
 from workbench.causal.dataset import Dataset
 from workbench.causal.mechanism import design_of
 from workbench.causal.variables import Continuous
 
-_DECISIVE = 10.0
-_LEAST_ROWS = 30
+_LEAST_SPREAD = 0.1
+"""By what share the noise must differ in a typical condition, beyond sampling error."""
+_SLIGHT = 0.2
+"""Curves are slight if they remove less than this share of what straight lines leave."""
+_LEAST_ROWS = 100
 
 
 def mechanisms_differ(data: Dataset, graph: list[Parents]) -> bool:
-    """Whether, for most effects, a line for each condition beats one curve for them all."""
-    leads = [
-        _lead_of_separate_lines(data, node, own)
+    """Whether the typical effect's noise varies by condition, while its curves are slight."""
+    measures = [
+        _spread_and_curvature(data, node, own)
         for node, own in enumerate(graph)
         if own and isinstance(data.variables[node], Continuous)
     ]
-    return len(leads) >= 3 and bool(np.median(leads) > _DECISIVE)
+    if len(measures) < 3:
+        return False
+    spread, curvature = np.median(measures, axis=0)
+    return bool(spread > _LEAST_SPREAD and curvature < _SLIGHT)
 
 
 def straightened(data: Dataset) -> Dataset:
@@ -36,24 +42,20 @@ def straightened(data: Dataset) -> Dataset:
     return replace(data, variables=variables, features=features)
 
 
-def _lead_of_separate_lines(data: Dataset, node: int, parents: Parents) -> float:
+def _spread_and_curvature(data: Dataset, node: int, parents: Parents) -> tuple[float, float]:
     rows = ~data.targeted[node] & (np.bincount(data.conditions) >= _LEAST_ROWS)[data.conditions]
     labels, groups = np.unique(data.conditions[rows], return_inverse=True)
-    if len(labels) < 2:
-        return 0.0
+    if len(labels) < 3:
+        return 0.0, 0.0
     inputs = data.features[list(parents)].compress(rows, axis=2)
-    y, lines = centred(data.responses[[node]][:, rows], groups)[0], centred(inputs[:, 0], groups)
-    separate, deviation = 0.0, np.empty(len(labels))
-    for group in range(len(labels)):
-        own = groups == group
-        deviation[group] = np.sqrt(_misfit(lines[:, own], y[own])[0] / own.sum()) + 1e-9
-        separate += sum(_misfit(lines[:, own] / deviation[group], y[own] / deviation[group]))
-    curves = centred(design_of(inputs), groups) / deviation[groups]
-    return (sum(_misfit(curves, y / deviation[groups])) - separate) / 2
-
-
-def _misfit(design: Array, y: Array) -> tuple[float, float]:
-    """A ridge fit's squared error and its complexity. Their sum is minus twice the log evidence."""
-    gram, moment = 0.1 * design @ design.T + np.eye(len(design)), design @ y
-    error = y @ y - 0.1 * moment @ np.linalg.solve(gram, moment)
-    return float(error), float(np.linalg.slogdet(gram)[1])
+    y = centred(data.responses[[node]][:, rows], groups)[0]
+    straight, curved = (
+        y - np.linalg.solve(x @ x.T + np.eye(len(x)), x @ y) @ x
+        for x in (centred(inputs[:, 0], groups), centred(design_of(inputs), groups))
+    )
+    counts = np.bincount(groups)
+    log_size = np.log(np.bincount(groups, np.abs(curved)) / counts + 1e-12)
+    # Between pairs of conditions, and by the median, so that a few odd conditions do not count.
+    gaps = np.abs(log_size - log_size[:, None]) - np.sqrt(1 / counts + 1 / counts[:, None])
+    spread = np.median(gaps[np.triu_indices(len(labels), 1)])
+    return float(spread), float(1 - curved.var() / (straight.var() + 1e-12))

@@ -29,30 +29,31 @@ def _closest(scores: Array, node: int, rows: Mask) -> Index:
 
 def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> list[Variable]:
     values = np.array([column.values for column in columns])
+    present = ~np.isnan(values)
+    natural = present & (~targeted | ((present & ~targeted).sum(axis=1, keepdims=True) < 3))
     scores = _normal_scores(values)
     plain = np.nan_to_num((values.T - np.nanmean(values, axis=1)) / np.nanstd(values, axis=1)).T
-    variables: list[Variable] = []
-    for node, column in enumerate(columns):
-        present = ~np.isnan(column.values)
-        x = column.values[present]
-        if column.levels is not None:
-            variables.append(Discrete.of(column.levels, x))
-            continue
-        natural = present & ~targeted[node]
-        if natural.sum() < 3:
-            natural = present
-        closest = _closest(scores, node, natural)
-        near, raw = scores[closest][:, natural], plain[closest][:, natural]
-        predictors = np.vstack([near, near**2, raw])
-        origin = _log_origin(x, natural[present], predictors, conditions[natural])
-        variables.append(Continuous.of(x, column.values[natural], origin))
-    return variables
+    logs: dict[int, tuple[float | None, bool]] = {}
+    for node, (column, rows) in enumerate(zip(columns, natural, strict=True)):
+        if column.levels is None:
+            closest = _closest(scores, node, rows)
+            near = scores[closest][:, rows]
+            predictors = np.vstack([near, near**2, plain[closest][:, rows]])
+            logs[node] = _log_scale(values[node], rows, predictors, conditions[rows])
+    # One instrument usually made the whole table, so a clear majority decides for the doubtful.
+    mostly = sum(helps for _, helps in logs.values()) > len(logs) / 2
+    return [
+        Continuous.of(x[seen], x[rows], logs[node][0] if mostly or logs[node][1] else None)
+        if (levels := columns[node].levels) is None
+        else Discrete.of(levels, x[seen])
+        for node, (x, seen, rows) in enumerate(zip(values, present, natural, strict=True))
+    ]
 
 
-def _log_origin(
+def _log_scale(
     values: Array, reference: Mask, predictors: Array, conditions: Index
-) -> float | None:
-    """Where to put the origin of a log scale, or None if the variable is better left as it is.
+) -> tuple[float | None, bool]:
+    """The origin of a log scale, if the variable is skewed, and whether that scale is better.
 
     Skew alone does not decide: a curved mechanism with plain additive noise is skewed too. The
     log must also make the variable likelier given `predictors`, its Jacobian included.
@@ -60,9 +61,9 @@ def _log_origin(
     x = values[reference]
     deviations = centred(x[None], conditions)[0]
     if len(x) < 20 or np.mean(deviations**3) <= _LEAST_SKEW * deviations.std() ** 3:
-        return None
-    reach = float(np.median(x) - values.min()) or x.std()
-    origins = values.min() - reach * np.geomspace(0.01, 3, 24)
+        return None, False
+    reach = float(np.median(x) - np.nanmin(values)) or x.std()
+    origins = np.nanmin(values) - reach * np.geomspace(0.01, 3, 24)
     logs = np.log(x - origins[:, None])
     best = int(np.argmin(np.log(logs.std(axis=1)) + logs.mean(axis=1)))
     both, design = (
@@ -71,4 +72,4 @@ def _log_origin(
     )
     plain, logged = (both - design @ np.linalg.lstsq(design, both, rcond=None)[0]).std(axis=0)
     helps = plain > logged * np.exp(logs[best].mean() + _LEAST_GAIN)
-    return float(origins[best]) if helps else None
+    return float(origins[best]), bool(helps)

@@ -126,7 +126,7 @@ def _plotted(axes: Axes) -> str:
     flat = [np.ma.filled(np.ma.ravel(part).astype(float), np.nan) for part in parts]
     values = np.concatenate([np.empty(0), *flat])
     values = np.abs(values[np.isfinite(values)])
-    if not values.size:
-        return ""
+    if not values.size:  # a drawn graph names its arrows
+        return "\n".join(f"  {gid}" for part in axes.get_children() if (gid := part.get_gid()))
     size = np.average(values, weights=np.linspace(1, 2, values.size))
     return f"  {axes.get_title() or 'panel'}: {values.size} numbers of mean size {size:.3g}"
