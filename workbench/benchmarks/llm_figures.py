@@ -2,6 +2,7 @@
 
 import textwrap
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from workbench.benchmarks.llm_games import Played
 from workbench.core import style
 from workbench.core.text import plot_text
-from workbench.graphs.drawing import draw_graph
+from workbench.graphs.drawing import draw_graph, shared_layout
 from workbench.graphs.scoring import shd
 from workbench.llm.turns import transcript
 
@@ -25,7 +26,8 @@ def story(played: Played) -> Figure:
     changes = [graphs[n] for n in range(len(graphs) - 1) if n == 0 or edges[n] != edges[n - 1]]
     picks = np.linspace(0, len(changes) - 1, min(len(changes), MAX_FRAMES - 1)).round()
     frames = [*(changes[int(pick)] for pick in picks), graphs[-1]]
-    height = 1.6 + 0.14 * len(truth)
+    layout = shared_layout(nx.compose_all([graph for _, graph in frames]), truth)
+    height = max(2.4, 1.1 + 0.42 * len({y for _, y in layout.positions.values()}))
     figure = Figure(figsize=(10, height * len(frames)), layout="constrained")
     panels = figure.subplots(len(frames), 2, squeeze=False, width_ratios=[2, 3])
     for (words, drawing), (place, graph) in zip(panels, frames, strict=True):
@@ -35,7 +37,7 @@ def story(played: Played) -> Figure:
             quote = textwrap.shorten(turn["reasoning"], MAX_QUOTE_CHARS, placeholder=" […]")
             words.set_title(f"Turn {turn.name}: {turn['action']}", loc="left")
             words.text(0, 0.97, plot_text(textwrap.fill(quote, 54)), va="top", fontsize=9)
-        draw_graph(graph, drawing, truth=truth)
+        draw_graph(graph, drawing, truth=truth, layout=layout)
         drawing.set_title(f"SHD {shd(truth, graph):g}")
     return figure
 
