@@ -126,7 +126,7 @@ def _rows(text: str, separator: str, strict: bool = False, quoted: bool = True) 
 
 def _sniff(text: str) -> str:
     """The separator that splits most rows, a header among them, into equally many cells."""
-    scores = {}
+    scores: dict[str, Any] = {}
     for separator in (*_SEPARATORS, " "):
         sample = itertools.islice(_rows(text, separator), SAMPLE_ROWS)
         rows = [row for row in sample if any(row)]
@@ -202,11 +202,11 @@ def _header_row(grid: pd.DataFrame, filled: Any, notes: Notes) -> int:
     words = ~figures[:, numeric].any(axis=1)
     first = int(np.argmax(wide & ~comment))
     for candidates in (whole & words & ~comment, whole & words, wide & words & ~comment):
-        found = np.flatnonzero(candidates[: first + 20] if numeric.any() else candidates)
+        near = np.flatnonzero(candidates[: first + 20] if numeric.any() else candidates)
         # Rows of figures above it are data, unless a gap or their width sets them apart.
         found = [
             i
-            for i in found
+            for i in near
             if not (whole & ~words & ~comment)[:i].any()
             or (places[i] - places[i - 1] > 1 and not words[i + 1 : i + 2].all())
         ]
@@ -249,7 +249,7 @@ def _data_rows(body: pd.DataFrame, filled: Any, names: list[str], notes: Notes) 
     if hashed.mean() < 0.5:
         for place in np.flatnonzero(hashed & (counts == 1))[:1000]:
             leave_out(place, "a comment")
-    figures_first = np.mean([_is_figure(label) for label in labels[keep][:SAMPLE_ROWS]] or [0])
+    figures_first = np.mean([_is_figure(label) for label in labels[keep][:SAMPLE_ROWS]] or [False])
     for place in np.flatnonzero(keep)[:0:-1][:20]:
         label = labels.iloc[place]
         apart = not counts[max(place - 3, 1) : place].all() or body.iloc[place].isna().sum() > 0

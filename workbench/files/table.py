@@ -245,7 +245,7 @@ def _records(value: Any) -> list[Any]:
 def _flat(record: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:
     if depth > MAX_NESTING:
         raise InputError(f"It is nested more than {MAX_NESTING} deep. Flatten it.")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         name = prefix + _scalar(key).strip()
         if isinstance(value, dict):

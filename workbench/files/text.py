@@ -95,7 +95,7 @@ def _announced(data: bytes) -> str | None:
 
 def _unpacked(data: bytes, name: str, max_bytes: int) -> bytes:
     source = io.BytesIO(data)
-    stream: io.IOBase | zipfile.ZipExtFile
+    stream: io.BufferedIOBase
     if data.startswith(b"\x1f\x8b"):
         stream = gzip.GzipFile(fileobj=source)
     elif re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", data):

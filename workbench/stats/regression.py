@@ -101,8 +101,8 @@ class Span:
         return Span(self.rows, self.factors, np.hstack([self.basis, self.beyond(block)]))
 
     def leverage(self) -> Array:
-        shares = [1 / np.bincount(codes)[codes] for codes in self.factors] or [1 / self.rows]
-        return np.asarray(sum(shares) + (self.basis**2).sum(axis=1))
+        shares = [1 / np.bincount(codes)[codes] for codes in self.factors]
+        return np.asarray((sum(shares) if shares else 1 / self.rows) + (self.basis**2).sum(axis=1))
 
     def p_values(self, block: Array, targets: Array) -> Array:
         """For each target, the F test that `block` explains none of what the span leaves."""
@@ -117,7 +117,7 @@ def explained(orthonormal: Array, targets: Array) -> Array:
 
 
 def f_test(share: Array | float, used: Array | int, left: Array | int) -> Array:
-    """The chance that `used` useless regressors explain this share, with `left` degrees to spare."""
+    """The chance that `used` useless regressors explain this share, with `left` degrees spare."""
     unexplained = np.clip(1 - np.asarray(share), 0, 1)
     p = special.betainc(np.maximum(left, 1) / 2, np.maximum(used, 1) / 2, unexplained)
     return np.where((np.asarray(used) > 0) & (np.asarray(left) > 0), p, 1.0)

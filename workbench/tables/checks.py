@@ -95,11 +95,12 @@ def stability_in_time(sample: Sample, found: Estimate) -> Check:
     differ = special.chdtrc(len(slopes) - 1, weights @ (slopes - pooled) ** 2) < 0.01
     shares = slopes / max(slopes.mean(), TINY)
     passed = not (differ and shares.min() < 0.25)
+    so = "and none clearly lacks it" if passed else "so it does not last"
     return Check(
         name="time",
         passed=passed,
         sentence=f"In {len(slopes)} periods the effect is {shares.min():.0%} to "
-        f"{shares.max():.0%} of its average, {'and none clearly lacks it' if passed else 'so it fades'}.",
+        f"{shares.max():.0%} of its average, {so}.",
         details={"shares": shares},
     )
 

@@ -29,8 +29,8 @@ class RelationshipClaim(Claim):
     cause_key: str
     effect_key: str
     confounder_keys: tuple[str, ...] = ()
-    mechanism_category: str = Field("direct_causal", json_schema_extra=_one_of(MECHANISMS))
-    suggested_rigor: str = Field("standard", json_schema_extra=_one_of(RIGORS))
+    mechanism_category: str = Field(default="direct_causal", json_schema_extra=_one_of(MECHANISMS))
+    suggested_rigor: str = Field(default="standard", json_schema_extra=_one_of(RIGORS))
     supporting_artifacts: tuple[str, ...] = ()
 
     def statement(self) -> str:

@@ -179,7 +179,7 @@ def _merely_sorted(sample: Sample) -> bool:
 
 
 def _in_blocks(column: Column) -> bool:
-    return bool(column.levels) and np.count_nonzero(np.diff(column.codes)) < len(column.levels)
+    return int(np.count_nonzero(np.diff(column.codes))) < len(column.levels)
 
 
 def _runs(span: Span, targets: Array) -> Array:
@@ -281,7 +281,7 @@ def _periods(targets: Array) -> list[float]:
     floor = np.array([median_filter(series[::fine], 21, mode="mirror") for series in power])
     height = (power / np.maximum(np.repeat(floor, fine, 1)[:, : power.shape[1]], 1e-300)).max(0)
     height[: 3 * fine] = 0
-    periods = []
+    periods: list[float] = []
     while len(periods) < 3 and height.max() > 4 * np.log(rows):
         around = np.arange(max(height.argmax() - 2 * fine, 3 * fine), height.argmax() + 2 * fine)
         around = around[around < len(height)]

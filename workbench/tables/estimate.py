@@ -75,7 +75,7 @@ def estimate(sample: Sample, levels: tuple[float, float] | None = None) -> Estim
     # A line is the plainest account, so it stands unless a curve explains clearly more.
     plain = corrected[0] < 1e-6 and fits[0].share > 0.7 * max(fit.share for fit in fits)
     best = 0 if plain else int(np.argmin(corrected))
-    line, x, contrast = fits[0], sample.x, f"one unit more of {sample.x.name}"
+    line, x, contrast = fits[0], sample.x, f"One unit more of {sample.x.name}"
     if x.nominal:
         low, high = levels or extreme_levels(sample)
         rest = indicators(np.where(np.isin(x.values, (low, high)), np.nan, x.values))

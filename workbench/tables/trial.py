@@ -122,6 +122,7 @@ class _Trial:
         otherwise: Verdict = Verdict.INCONCLUSIVE,
         **details: Any,
     ) -> None:
+        passed = passed if passed is None else bool(passed)
         self.checks.append(Check(name=name, passed=passed, sentence=sentence, details=details))
         if passed is False:
             self.failures.append((otherwise, sentence))
@@ -179,7 +180,8 @@ class _Trial:
         self._note("confounders", not self.failures or None, sentence if named else _NONE_ASKED)
         groups = checks.grouping_columns(self.plain, named)
         reversal = checks.find_reversal(self.plain, self.raw, groups)
-        self._reversal(groups, reversal and f"{self._reversed(reversal, self.raw)} {_STANDS}")
+        turn = f"{self._reversed(reversal, self.raw)} {_STANDS}" if reversal else None
+        self._reversal(groups, turn)
         small = self.sample.thinned(confounders.SEARCH_ROWS)
         pool = confounders.candidates(small, self.parts)
         for suspect in confounders.suspects(small, estimate(small), pool)[:_MAX_SENSITIVITY]:
