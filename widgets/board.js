@@ -9,6 +9,7 @@ function board(ui) {
   const drawers = new Map(); // a card's id → the evidence fetched so far
   const unfolded = new Set();
   const query = { text: ui.state.selection.search, timer: null };
+  const listPrefix = `wb-${Math.random().toString(36).slice(2)}`;
   let editing = null;
 
   const browse = (changes) => ui.act("browse", changes);
@@ -39,8 +40,13 @@ function board(ui) {
     if (field.control === "boolean") return choose([["true", "yes"], ["false", "no"]]);
     if (field.control === "choice") return choose([...(field.text && !field.nullable ? [] : [""]), ...field.choices.map(String)]);
     if (["number", "integer"].includes(field.control)) return input(typed, field.name, { ...marks, inputmode: "decimal" });
+    if (field.control === "string" && field.suggestions && !/\n|.{60}/.test(field.text)) {
+      const id = `${listPrefix}-${field.name}`;
+      return [input(typed, field.name, { ...marks, list: id, autocomplete: "off" }),
+        h("datalist", { id }, field.suggestions.map((text) => h("option", {}, text)))];
+    }
     const lines = field.text.split("\n").length + Math.floor(field.text.length / 60);
-    return input(typed, field.name, { ...marks, rows: Math.min(8, Math.max(field.control === "string" ? 1 : 2, lines)) }, "textarea");
+    return input(typed, field.name, { ...marks, rows: Math.min(8, Math.max(2, lines)) }, "textarea");
   }
 
   function editingForm() {

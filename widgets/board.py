@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from workbench.core.errors import InputError, require_choice
 from workbench.core.hypothesis import Claim, Hypothesis, UnknownClaim
-from workbench.core.inquiry import Inquiry
+from workbench.core.inquiry import DroppedError, Inquiry
 from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.progress import track
 from workbench.core.records import (
+    Audit,
     Evidence,
     GeneratorType,
     Schema,
@@ -27,6 +29,7 @@ from workbench.widgets.view import View, action, table_picture
 
 PAGE = 10
 PICTURED = 25
+MAX_SUGGESTIONS = 100
 _VERDICT_ORDER = ("supported", "unstable", "inconclusive", "untested", "confounded", "refuted")
 _ORDERS: dict[str, Callable[[Hypothesis[Any]], Any]] = {
     "verdict": lambda h: _VERDICT_ORDER.index(h.verdict),
@@ -75,13 +78,12 @@ class Board(View):
         if isinstance(hypotheses, Inquiry):
             inquiry = hypotheses
         inquiry = inquiry or getattr(hypotheses, "inquiry", None)
-        store = inquiry.ledger if inquiry and ledger is None else Ledger.open(ledger)
+        store = inquiry.ledger if inquiry and not ledger else Ledger.open(ledger)
         if inquiry and store.path and store.path == inquiry.ledger.path:
             store = inquiry.ledger
         given = _members(hypotheses, inquiry, store)
-        # What people added is left out of the name, or it would change with each refinement.
-        seeds = sorted(h.id for h in given if h.generator_type != GeneratorType.HUMAN)
-        default = f"board-{content_id(seeds)}" if hypotheses is not None else "board"
+        self._whole_ledger = hypotheses is None and inquiry is None
+        default = "board" if self._whole_ledger else f"board-{_origin(given, inquiry)}"
         self.run = store.start("board", {}, name or default)
         self.inquiry = inquiry or mirror.Detached(self.run)
         self._restore(given, detached=inquiry is None)
@@ -120,7 +122,7 @@ class Board(View):
         """Filter, sort or turn the page: see `Selection` for the names."""
         self.selection = _valid(Selection, self.selection.model_dump() | {"page": 0} | changes)
         self.record("browse", **self.selection.model_dump())
-        self.refresh()
+        self._reload()
 
     @action()
     def decide(self, id: str, status: str) -> None:
@@ -137,8 +139,11 @@ class Board(View):
     @action("Testing")
     def test_untested(self) -> None:
         """Test every untested hypothesis that passes the filters."""
-        for member in track([h for h in self.visible if not h.review], "Testing"):
-            self.test(member.id)
+        try:
+            for member in track([h for h in self.visible if not h.review], "Testing"):
+                self._keep("test", self.inquiry.test(member))
+        finally:
+            self._reload()
 
     @action(replies=True)
     def form(self, purpose: str, id: str | None = None) -> list[dict[str, Any]]:
@@ -146,11 +151,15 @@ class Board(View):
         if purpose == "test":
             return form_fields(self._test_form() or Schema)
         old = self._member(id) if id else None
-        reasons = old and Reasons(rationale=old.rationale, refuted_if=old.refuted_if)
+        reasons = Reasons(rationale=old.rationale, refuted_if=old.refuted_if) if old else None
         model = type(old.claim) if old else self._claim_type()
         if model is None:
             raise InputError("This board has no claim type. Give it the result of a bench.")
-        own = form_fields(model, old and old.claim)
+        own = form_fields(model, old.claim if old else None)
+        for field in own:  # what other cards hold, such as column names, is likely to be wanted
+            used = (getattr(h.claim, field["name"], None) for h in self._members.values())
+            short = {text for text in used if isinstance(text, str) and 0 < len(text) <= 40}
+            field["suggestions"] = sorted(short)[:MAX_SUGGESTIONS]
         extra = [f for f in form_fields(Reasons, reasons) if f["name"] not in model.model_fields]
         return own + extra
 
@@ -174,13 +183,14 @@ class Board(View):
     @action(replies=True)
     def evidence(self, id: str, start: int = 0) -> list[dict[str, Any]]:
         """A page of the evidence that a hypothesis cites."""
-        cited = self._member(id).citations[start : start + PAGE]
-        found = self.inquiry.ledger.get(Evidence, cited)
+        member = self._member(id)
+        cited = member.citations[start : start + PAGE]
+        found = self.inquiry.evidence(replace(member, citations=cited))
         absent = Evidence(
             kind="missing",
             summary="This evidence is not in the board's ledger. Pass inquiry= to see it.",
         )
-        return [evidence_view(found.get(key, absent)) for key in cited]
+        return [*map(evidence_view, found + [absent] * (len(cited) - len(found)))]
 
     def describe(self) -> dict[str, Any]:
         visible, dropped = self.visible, self._dropped
@@ -238,27 +248,36 @@ class Board(View):
             ranks[key] = (*ranks.get(member.refines or "", ()), rank)
         shown = sorted(set(family) - self._hidden, key=ranks.__getitem__)
         self._family, self._members = family, {key: family[key] for key in shown}
-        self._dropped, self._notices = self.inquiry.dropped, self.inquiry.notices
+        audit = self.run.ledger.read(Audit) if self._whole_ledger else self.inquiry.audit
+        audit += [Audit(**r) for event in self.recorded("dropped") for r in event.state["audit"]]
+        self._dropped = [*{content_id(r): r for r in audit if r.outcome == "dropped"}.values()]
+        self._notices = self.inquiry.notices
 
     def _act(self, name: str, work: Callable[[], Hypothesis[Any]]) -> Hypothesis[Any]:
         try:
             changed = work()
-            self._hidden.discard(changed.id)
-            with self.run.ledger.transaction():
-                self._save([changed])
-                self.record(name, hypothesis=changed.id)
+            self._keep(name, changed)
             return changed
-        except InputError:
-            self._save([])  # a proposal that was dropped is in the audit
+        except DroppedError:
+            self.record("dropped", audit=self.inquiry.dropped[-1:])
             raise
         finally:
+            self._reload()
+
+    def _reload(self) -> None:
+        with self._lock:
             self._load()
             self.refresh()
+
+    def _keep(self, name: str, changed: Hypothesis[Any]) -> None:
+        self._hidden.discard(changed.id)
+        with self.run.ledger.transaction():
+            self._save([changed])
+            self.record(name, hypothesis=changed.id)
 
     def _save(self, members: Iterable[Hypothesis[Any]]) -> None:
         if self.run.ledger is not self.inquiry.ledger:
             mirror.copy_hypotheses(members, self.inquiry.ledger, self.run)
-            mirror.copy_audit(self.inquiry.run, self.run)
 
     def _restore(self, given: list[Hypothesis[Any]], detached: bool) -> None:
         """Give the inquiry back what was done on this board before a restart."""
@@ -268,7 +287,6 @@ class Board(View):
             mirror.copy_hypotheses((stored.get(h.id, h) for h in given), store, self.run)
             return
         if store is not self.inquiry.ledger:
-            mirror.copy_audit(self.run, self.inquiry.run)
             self._save(h for h in self.inquiry.hypotheses if h.id not in touched)
         mirror.copy_hypotheses(store.hypotheses(touched), store, self.inquiry.run)
 
@@ -300,6 +318,14 @@ def _members(given: Any, inquiry: Inquiry[Any] | None, store: Ledger) -> list[Hy
                 "a bench, such as wb.explore(table)."
             )
     return members
+
+
+def _origin(given: list[Hypothesis[Any]], inquiry: Inquiry[Any] | None) -> str:
+    """What tells this board from another. What people add to an inquiry must not change it."""
+    if inquiry is None:
+        return content_id(sorted(member.id for member in given))
+    seeds = sorted(h.id for h in given if h.generator_type != GeneratorType.HUMAN)
+    return content_id([seeds, inquiry.ledger.runs()[inquiry.run.name]])
 
 
 def _valid(model: type[Any], values: Mapping[str, Any]) -> Any:

@@ -41,10 +41,10 @@ function causalLab(ui) {
       heading("Need help?"),
       h("div.wb-row", {}, button("Hint", () => ui.act("hint"), { disabled: !labIsIdle(ui) }), controls), declined,
       hint && h("div.wb-callout.info.wb-hint", {},
-        hint.experiment && h("div", {}, h("strong", {}, `${hint.experiment}, ${plural(hint.rows, "row")}`)),
-        hint.why, hint.experiment && button("Fill it in", fill, { class: "quiet" })),
-      advice && h("p.wb-note", {}, `“${advice.by}” proposes ${plural(advice.edges, "edge")}.`,
-        button("Copy its graph", () => ui.act("adopt"), { class: "quiet" })),
+        h("div", {}, h("strong", {}, `${hint.experiment}, ${plural(hint.rows, "row")}`)),
+        hint.why, " ", button("Fill it in", fill, { class: "quiet" })),
+      advice && h("div.wb-row", {}, note(`“${advice.by}” proposes ${plural(advice.edges, "edge")}.`),
+        button("Copy them", () => ui.act("adopt"), { class: "quiet" })),
     ];
   }
 
@@ -59,7 +59,7 @@ function causalLab(ui) {
     };
     const disabled = !labIsIdle(ui);
     return [
-      heading("2 · Draw what causes what, then submit"),
+      heading("2 · Draw the graph and submit"),
       confirming
         ? [note("This shows the truth and ends the game."),
           h("div.wb-row", {}, primary("Reveal the truth", submit, { disabled }), button("Not yet", confirm(false)))]
@@ -88,7 +88,7 @@ function causalLab(ui) {
     const shift = ({ set, shift: size, moved }) => {
       if (set) return "set";
       if (size === null) return "";
-      return `${moved ? (size > 0 ? "▲ " : "▼ ") : ""}${size < 0 ? "−" : "+"}${Math.abs(size).toFixed(1)} sd`;
+      return `${moved ? (size > 0 ? "▲ " : "▼ ") : ""}${size <= -0.05 ? "−" : "+"}${Math.abs(size).toFixed(1)} sd`;
     };
     const tile = (panel) => h("div.wb-tile", { class: [panel.moved && "moved", panel.set && "set"] },
       h("div.wb-shift", {}, h("strong", { title: panel.title }, panel.title), h("span.wb-note", {}, shift(panel))), stripPlot(panel));

@@ -69,21 +69,20 @@ class CausalLab(Lab):
         return self.perform(intervene(clamps, rows) if clamps else observe(rows)).rows
 
     @action("Looking for the most informative experiment")
-    def hint(self) -> Plan | None:
+    def hint(self) -> Plan:
         """The experiment that would teach most, and why. It is not run and costs nothing."""
         self.require_open()
-        plan: Plan | None = self.investigation.hint()
-        state: dict[str, Any] = {"why": "No experiment within the budget would teach more."}
-        if plan:
-            node, value = next(iter(clamps_of(plan.request).items()), ("", None))
-            state = {
-                "experiment": self.world.briefing.describe(plan.request),
-                "node": node,
-                "value": value,
-                "rows": plan.request.arguments["n"],
-                "why": plan.why,
-            }
-        self.record("hint", after=len(self.investigation.trials), **state)
+        plan: Plan = self.investigation.hint()
+        node, value = next(iter(clamps_of(plan.request).items()), ("", None))
+        self.record(
+            "hint",
+            after=len(self.investigation.trials),
+            experiment=self.world.briefing.describe(plan.request),
+            node=node,
+            value=value,
+            rows=plan.request.arguments["n"],
+            why=plan.why,
+        )
         self.refresh()
         return plan
 
@@ -160,10 +159,10 @@ class CausalLab(Lab):
 def _unlinked(variables: tuple[str, ...]) -> nx.DiGraph:
     """The variables in a ring, where no edge will hide behind a node; too many go in a grid."""
     graph = nx.empty_graph(variables, nx.DiGraph)
-    radius = max(1.0, len(graph) / 5)
+    radius = max(1.7, len(graph) / 5)
     for number, name in enumerate(variables if len(graph) <= MOST_IN_A_RING else ()):
         angle = 2 * math.pi * number / len(graph)
-        x, y = 1.15 * radius * math.sin(angle), -radius * math.cos(angle)
+        x, y = 1.05 * radius * math.sin(angle), -radius * math.cos(angle)
         graph.nodes[name].update(x=round(x, 3), y=round(y, 3))
     return graph
 

@@ -266,14 +266,14 @@ function drawingArea(ui, onPick) {
       h("g", {}, edges().map((edge) => {
         const key = edgeKey(edge.ends);
         const chance = edge.probability == null ? "" : `${Math.round(100 * edge.probability)}%`;
-        const compared = edge.kinds.filter((kind) => ["extra", "missing", "reversed"].includes(kind));
+        const compared = edge.kinds.filter((kind) => ["extra", "reversed"].includes(kind));
         const label = [edge.mark, ...compared, chance].filter(Boolean).join(" · ");
         const marks = [...edge.kinds, edge.mark, key === area.edge && "selected",
           inCycle.has(key) && "cycle", lit.size && !lit.has(key) && "dimmed"];
         const title = [edge.ends.join(" → "), ...edge.kinds].join(", ");
         return edgeShape(scene.routes.get(key), label, title, { class: marks, "data-edge": key });
       })),
-      first && second && first !== second && loose(first, second, "cycle", true),
+      first && second && first !== second && loose(first, second, "cycle", cycle.length === 2),
       h("g", {}, [...scene.boxes.values()].map((box) => nodeShape(box, {
         "data-name": box.name,
         class: [box.role, (box.name === selectedNode()?.name || box === source) && "selected"],

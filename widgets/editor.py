@@ -48,7 +48,7 @@ class GraphEditor(View):
         graph: Any = None,
         *,
         data: "TableLike | None" = None,
-        intervened: str | None = None,
+        intervened: str | None = "intervened",
         fixed: bool = False,
         seed: int = 0,
         ledger: LedgerLike = None,

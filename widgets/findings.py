@@ -83,7 +83,8 @@ class DataFindings:
 
     def __init__(self, frame: pd.DataFrame, intervened: str | None, seed: int) -> None:
         self.frame = frame
-        self.intervened = intervened
+        usual_but_absent = intervened == "intervened" and intervened not in frame
+        self.intervened = intervened = None if usual_but_absent else intervened
         self.seed = seed
         self.undisturbed = self.frame
         if intervened:  # an intervention changes the graph, so its rows test another one
@@ -160,7 +161,7 @@ def shown(graph: nx.DiGraph, data: DataFindings | None, implications: bool) -> d
             kinds[edge].append(kind)
     marks = {(a, b): "required" if must else None for a, b, must in graph.edges(data="required")}
     marks |= {edge: None for edge in kinds if edge not in marks}
-    marks |= dict.fromkeys(graph.graph["forbidden"], "forbidden")
+    marks |= dict.fromkeys(map(tuple, graph.graph["forbidden"]), "forbidden")
     fitted = data.probabilities(structure) if data else None
     chances = {(a, b): p for a, b, p in graph.edges(data="probability") if type(p) is float}
     if isinstance(fitted, pd.DataFrame):

@@ -102,7 +102,9 @@ class Lab(View):
 
     def require_open(self) -> None:
         if self.finished:
-            raise InputError("The answer has been shown. To play again, make a new world.")
+            raise InputError(
+                "The answer has been shown. To play again, make a new world, or give a new name."
+            )
 
     def describe(self) -> dict[str, Any]:
         last = self.recorded("experiment", "step")[-1:]

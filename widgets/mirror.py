@@ -6,7 +6,7 @@ from typing import Any
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Ledger, Run
-from workbench.core.records import Audit, Decision, Evidence, Judgement, Proposal, Record
+from workbench.core.records import Decision, Evidence, Judgement, Proposal, Record
 
 
 class Detached(Inquiry[Any]):
@@ -34,8 +34,3 @@ def copy_hypotheses(members: Iterable[Hypothesis[Any]], source: Ledger, target: 
             note = notes.get(member.id, "")
             records.append(Decision(hypothesis=member.id, status=member.status, note=note))
     target.write(*records)
-
-
-def copy_audit(source: Run, target: Run) -> None:
-    held = {record.model_dump_json() for record in target.read(Audit)}
-    target.write(*(record for record in source.read(Audit) if record.model_dump_json() not in held))

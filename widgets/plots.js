@@ -24,9 +24,9 @@ const verticalGrid = (x, top, bottom) =>
 
 /** Rows of values along one axis, each with a bar at its mean. */
 function stripPlot({ title, strips }, { labels = false } = {}) {
-  const [width, left, row] = labels ? [440, 120, 24] : [160, 8, 20];
+  const [width, left, row] = labels ? [440, 120, 24] : [160, 8, 26];
   const bottom = strips.length * row + 2;
-  const x = scale(strips.flatMap((strip) => strip.values), left, width - 8, { ticks: labels ? 6 : 3 });
+  const x = scale(strips.flatMap((strip) => strip.values), left, width - 8, { ticks: labels ? 6 : 4 });
   const line = (strip, index) => {
     const middle = (index + 0.5) * row + 1;
     const mark = (value, n) => {

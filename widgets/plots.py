@@ -35,7 +35,7 @@ def evidence_view(evidence: Evidence) -> dict[str, Any]:
         }
     )
     return {
-        "kind": evidence.kind.replace("_", " "),
+        "kind": evidence.kind.rpartition(".")[2].replace("_", " "),
         "summary": evidence.summary,
         "text": evidence.text[:MAX_QUOTATION],
         "details": {key.replace("_", " "): worded(item) for key, item in evidence.details.items()},

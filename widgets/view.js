@@ -109,7 +109,7 @@ function table(header, rows) {
 }
 
 const TONES = {
-  supported: ["✓", "good"], refuted: ["✗", "bad"], confounded: ["⑂", "warn"],
+  supported: ["✓", "good"], refuted: ["✗", "bad"], confounded: ["△", "warn"],
   unstable: ["≈", "warn"], inconclusive: ["?", ""], untested: ["○", ""],
 };
 const verdictBadge = (verdict) => badge(`${TONES[verdict][0]} ${verdict}`, TONES[verdict][1]);

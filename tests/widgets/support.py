@@ -34,7 +34,7 @@ class Garden(Inquiry[Growth]):
     claim_type = Growth
 
     def __init__(self, plants=("Bean", "Pea"), ledger=None):
-        super().__init__(Ledger.open(ledger).start("garden", {}, "garden"))
+        super().__init__(Ledger.open(ledger).start("garden", {}))
         self.diary = Evidence(kind="diary", summary="Heights by day", columns=HEIGHTS)
         self.run.write(self.diary)
         claims = (Growth(plant=plant, reaches=8 + 4 * n) for n, plant in enumerate(plants))

@@ -98,7 +98,13 @@ def implied_independencies(
     """
     observed = [node for node in graph if node not in unobserved]
     distance = dict(nx.all_pairs_shortest_path_length(graph.to_undirected(as_view=True), cutoff=4))
-    pairs = [(a, b) for a, b in combinations(observed, 2) if distance[a].get(b) != 1]
+    # Nothing separates the children of a hidden cause, and finding that out pair by pair is slow.
+    hidden = {node: set(graph.pred[node]).intersection(unobserved) for node in observed}
+    pairs = [
+        (a, b)
+        for a, b in combinations(observed, 2)
+        if distance[a].get(b) != 1 and not hidden[a] & hidden[b]
+    ]
     for first, second in sorted(pairs, key=lambda pair: distance[pair[0]].get(pair[1], 5)):
         given = nx.find_minimal_d_separator(graph, first, second, restricted=set(observed))
         if given is not None:

@@ -96,6 +96,8 @@ def named(graph: nx.DiGraph) -> nx.DiGraph:
             f"A directed graph (a networkx DiGraph) is needed, not a {type(graph).__name__}."
         )
     spellings = Counter(unicodedata.normalize("NFC", str(node)) for node in graph)
+    if "" in spellings:
+        raise InputError("A node has an empty name. Name it, or remove it.")
     for name, count in spellings.most_common(1):
         if count > 1:
             raise InputError(f"Two nodes both read {name!r}. Spell it one way, or rename one.")

@@ -1,0 +1,117 @@
+// The Lab for laws: controls on the left, the law and its residuals on the right, readings below.
+
+function lawsLab(ui) {
+  const { inputs, target } = ui.state;
+  const held = inputs.map(({ middle }) => middle);
+  const draft = { mode: "cover", points: 12, formula: ui.state.typed };
+  let confirming = false;
+
+  // Text that is no number goes to Python as it is, to be refused there in plain words.
+  const read = (text) => (String(text).trim() !== "" && Number.isFinite(+text) ? +text : text);
+  const swept = () => inputs[Number(draft.mode)]?.name;
+
+  function measure() {
+    const settings = inputs.map(({ name }, at) => [name, read(held[at])]);
+    const points = read(draft.points);
+    if (draft.mode === "cover") return ui.act("cover", { points });
+    if (draft.mode === "point") return ui.act("measure", { x_values: Object.fromEntries(settings) });
+    const others = Object.fromEntries(settings.filter(([name]) => name !== swept()));
+    return ui.act("sweep", { name: swept(), others, points });
+  }
+
+  function measureForm() {
+    const modes = [["cover", "Spread over the range"], ["point", "One point"],
+      ...inputs.map(({ name }, at) => [String(at), `Sweep ${name}`])];
+    const choose = (mode) => {
+      draft.mode = mode;
+      ui.redraw();
+    };
+    const setting = ({ name, limits }, at) => name !== swept() &&
+      labelled(`${name} (${number(limits[0])} to ${number(limits[1])})`, input(held, at, { name: `input-${at}`, inputmode: "decimal" }));
+    return form(measure, heading("1 · Measure"),
+      h("div.wb-pair", {},
+        labelled("Where", select(modes, draft.mode, choose, { name: "mode" })),
+        labelled("Points", input(draft, "points", { name: "points", inputmode: "numeric", disabled: draft.mode === "point" }))),
+      draft.mode !== "cover" && inputs.map(setting),
+      h("div.wb-row", {}, submitButton("Measure", !labIsIdle(ui))));
+  }
+
+  function judging() {
+    const disabled = !labIsIdle(ui) || !ui.state.laws.length;
+    const confirm = (value) => () => {
+      confirming = value;
+      ui.redraw();
+    };
+    return [
+      heading("3 · Have it judged"),
+      confirming
+        ? [note("This shows the hidden law and ends the game."),
+          h("div.wb-row", {}, primary("Reveal the law", () => ui.act("reveal"), { disabled }), button("Not yet", confirm(false)))]
+        : [h("div.wb-row", {}, button("Review", () => ui.act("review"), { disabled }),
+          ui.state.has_truth && button("Reveal…", confirm(true), { disabled })),
+        note("A review makes fresh measurements, out of your budget.")],
+    ];
+  }
+
+  function revealed() {
+    const { truth, equivalent, error, wide_error: wide, measurements } = ui.state.revealed;
+    const share = (value) => (value === null ? "unbounded" : value < 1e-7 ? "0%" : `${number(100 * value, 2)}%`);
+    return [
+      heading("The hidden law"), h("code.wb-law", {}, `${target} = ${truth}`),
+      h("div.wb-callout", { class: equivalent ? "good" : "info" }, h("strong", {}, equivalent ? "✓ Yours has the same form" : "Yours has another form")),
+      note(`Its error is ${share(error)} around the range and ${share(wide)} far beyond it, after ${plural(measurements, "measurement")}.`),
+    ];
+  }
+
+  function lawForm() {
+    const example = `C * ${inputs.map(({ name }, at) => `${/^\w+$/.test(name) ? name : `\`${name}\``}^p${at + 1}`).join(" * ")}`;
+    const wanted = inputs.map(({ name, wanted: [low, high] }) => `${name} from ${number(low)} to ${number(high)}`);
+    return form(() => ui.act("fit", { formula: draft.formula || example }), heading("2 · Type a law"),
+      h("div.wb-formula", {}, h("code", {}, `${target} =`),
+        input(draft, "formula", { name: "formula", placeholder: example, spellcheck: "false", "aria-label": "Formula" }),
+        submitButton("Fit", !labIsIdle(ui))),
+      note(`It is wanted for ${wanted.join(", ")}. Any other name is a constant, and is fitted for you.`));
+  }
+
+  function fit() {
+    const { laws: [law], checks, fit: panels } = ui.state;
+    if (!law) return false;
+    const mark = ({ passed }) => (passed === null ? "–" : passed ? "✓" : "✗");
+    return [
+      h("div.wb-row", {}, verdictBadge(law.verdict), h("code.wb-law", {}, law.statement),
+        law.error && h("span.wb-note.wb-push", {}, `median error ${law.error}`)),
+      checks.length > 0 && [h("p", {}, law.reason), table(["", "Check", "Finding"], checks.map((check) => [mark(check), check.check, check.finding]))],
+      h("div.wb-scatters", {}, panels.map(scatterPlot)),
+    ];
+  }
+
+  function readings() {
+    const { experiment, log, inspected, silent } = ui.state;
+    if (!experiment) return note("Nothing has been measured. A sweep of one input shows its shape.");
+    return [
+      h("div.wb-row", {}, h("strong", {}, `Experiment ${inspected + 1}: ${log[inspected].experiment}`),
+        silent > 0 && h("span.wb-note.wb-push", {}, `${plural(silent, "reading")} so far zero or missing, and not fitted`)),
+      h("div.wb-scatters", {}, experiment.plots.map(scatterPlot),
+        table(experiment.header, experiment.rows.map((row) => row.map((value) => number(value, 5))))),
+    ];
+  }
+
+  function tried() {
+    const edit = ({ formula }) => () => {
+      draft.formula = formula;
+      ui.redraw();
+    };
+    const row = (law) => [h("code", {}, law.statement), law.error, law.by, verdictBadge(law.verdict), button("Edit", edit(law), { class: "quiet" })];
+    return [heading("Laws tried"), table(["Law", "Median error", "By", "Verdict", ""], ui.state.laws.map(row))];
+  }
+
+  const section = (...children) => h("div.wb-section.wb-stack", {}, children);
+  return () => [
+    titleBar(ui, "Law lab", budgetMeters(ui)),
+    h("div.wb-bench", {},
+      h("div.wb-controls", {}, ui.state.finished ? section(revealed()) : [
+        section(measureForm()), section(heading("Need help?"), scientistControls(ui, draft)), section(judging())]),
+      h("div", {}, section(!ui.state.finished && lawForm(), fit()))),
+    section(readings()), ui.state.laws.length > 0 && section(tried()), experimentLog(ui), activityBar(ui),
+  ];
+}

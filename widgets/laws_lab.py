@@ -1,0 +1,197 @@
+"""The Lab's panel for laws: measure, type a law, look at its residuals, and refine it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, astuple
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.core.errors import InputError, require_choice, require_count
+from workbench.core.hypothesis import Hypothesis
+from workbench.envs.law_system import MAX_POINTS, draw_points, measure
+from workbench.expressions.evaluation import Array, evaluate
+from workbench.expressions.parsing import format_expression
+from workbench.laws.claim import LawClaim
+from workbench.laws.investigation import LawRun
+from workbench.laws.noise import relative_residuals
+from workbench.laws.plots import plot_fit, spans_decades
+from workbench.laws.readings import Readings
+from workbench.laws.reviewer import percent
+from workbench.widgets.lab import Lab
+from workbench.widgets.plots import thinned
+from workbench.widgets.view import action, figure_picture, table_picture
+
+LAWS_SHOWN = 12
+
+
+class LawsLab(Lab):
+    """`investigation` holds the measurements and every law that was tried."""
+
+    assets = ("plots", "lab", "laws_lab")
+    component = "lawsLab"
+    investigation: LawRun
+
+    @property
+    def law(self) -> Any:
+        """The law on show, as a sympy expression, or None."""
+        return self.investigation.law
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.recorded("reveal"))
+
+    @action("Measuring")
+    def measure(self, x_values: Any) -> pd.DataFrame:
+        """Take a reading at each point: a DataFrame, or a mapping from inputs to values."""
+        return self.perform(measure(x_values)).rows
+
+    @action("Measuring")
+    def sweep(self, name: str, others: Mapping[str, float], points: int = 10) -> pd.DataFrame:
+        """Step one input across its range, holding the others at the given values."""
+        ranges = self.investigation.briefing.inputs
+        require_choice("input", name, ranges)
+        steps = np.linspace(0, 1, require_count("The number of points", points, 2, MAX_POINTS))
+        return self.perform(
+            measure({**others, name: ranges[name].at(steps)}), f"Sweep {name}."
+        ).rows
+
+    @action("Measuring")
+    def cover(self, points: int = 20) -> pd.DataFrame:
+        """Spread measurements over the whole range."""
+        count = require_count("The number of points", points, 1, MAX_POINTS)
+        state = self.investigation.state
+        spread = draw_points(state.briefing.inputs, count, state.rng())
+        return self.perform(measure(spread), "Cover the range.").rows
+
+    @action("Fitting the law")
+    def fit(self, formula: str) -> Hypothesis[LawClaim]:
+        """Put a law forward. Names that are not inputs are constants, and are fitted. It is free."""
+        self.require_open()
+        run = self.investigation
+        earlier = run.hypothesis
+        proposed = run.propose(formula, refines=earlier.id if earlier else None)
+        self.record("fit", formula=formula)
+        self.refresh()
+        return proposed
+
+    @action("Reviewing the law")
+    def review(self) -> Hypothesis[LawClaim]:
+        """Have the law on show judged. The reviewer's fresh measurements use the budget."""
+        self.require_open()
+        judged = self.investigation.test(self._required())
+        self.record("experiment", trial=len(self.investigation.trials) - 1)
+        self.refresh()
+        return judged
+
+    @action("Scoring the law")
+    def reveal(self) -> None:
+        """Show a world's hidden law and mark the law on show against it. This ends the game."""
+        self.require_open()
+        self._required()
+        if (score := self.investigation.score) is None:
+            raise InputError("Your own system has no hidden law to reveal. Ask for a review.")
+        self.record("reveal", **asdict(score))
+        self.refresh()
+
+    def _required(self) -> Hypothesis[LawClaim]:
+        if (hypothesis := self.investigation.hypothesis) is None:
+            raise InputError("There is no law yet. Type one, and fit it.")
+        return hypothesis
+
+    def describe(self) -> dict[str, Any]:
+        run, briefing = self.investigation, self.investigation.briefing
+        readings = Readings.of(briefing, [run.data])
+        tried = [hypothesis for _, hypothesis in run.history][::-1][:LAWS_SHOWN]
+        typed = self.recorded("fit")[-1:]
+        revealed = [
+            event.state | {"truth": format_expression(run.truth, 6)}
+            for event in self.recorded("reveal")
+        ]
+        return super().describe() | {
+            "target": briefing.target,
+            "inputs": [
+                {"name": name, "middle": float(f"{span.at(np.array(0.5)):.3g}")}
+                | {"wanted": (span.low, span.high), "limits": astuple(briefing.limits[name])[:2]}
+                for name, span in briefing.inputs.items()
+            ],
+            "typed": typed[0].state["formula"] if typed else "",
+            "laws": [_summary(hypothesis, readings.usable) for hypothesis in tried],
+            "checks": run.checks.to_dict("records"),
+            "has_truth": run.truth is not None,
+            "revealed": revealed[0] if revealed else None,
+            "silent": len(readings) - len(readings.usable),
+            "experiment": self._experiment(),
+            "fit": self._fit(readings.usable),
+        }
+
+    def _experiment(self) -> dict[str, Any] | None:
+        """The experiment on show: its rows, and a plot along each input that it varied."""
+        if self.inspected is None:
+            return None
+        briefing, law = self.investigation.briefing, self.law
+        rows = thinned(self.investigation.trials[self.inspected].rows)
+        varied = [name for name in briefing.inputs if rows[name].nunique() > 1]
+        plots = [_scatter(n, rows[n], briefing.target, rows[briefing.target]) for n in varied]
+        if len(varied) == 1 and law is not None:
+            (name,) = varied
+            space = np.geomspace if plots[0]["log_x"] else np.linspace
+            along = space(rows[name].min(), rows[name].max(), 120)
+            curve = evaluate(law, rows.iloc[0].to_dict() | {name: along})
+            plots[0]["curve"] = np.column_stack([along, curve])
+        return {"plots": plots, "header": list(rows), "rows": rows.head(60).to_numpy()}
+
+    def _fit(self, readings: Readings) -> list[dict[str, Any]]:
+        if self.law is None or not len(readings):
+            return []
+        target = self.investigation.briefing.target
+        predicted = evaluate(self.law, readings.points)
+        errors = np.round(100 * relative_residuals(readings.y, predicted), 7)
+        ends = [[readings.y.min()] * 2, [readings.y.max()] * 2]
+        return [
+            _scatter(f"predicted {target}", predicted, f"measured {target}", readings.y)
+            | {"curve": ends},
+            *(
+                _scatter(name, x, "residual, %", errors)
+                | {"curve": [[x.min(), 0], [x.max(), 0]], "log_y": False}
+                for name, x in readings.points.items()
+            ),
+        ]
+
+    def summary(self) -> str:
+        latest = self.investigation.hypothesis
+        return super().summary() + (f", {latest.claim.statement()}" if latest else "")
+
+    def picture(self) -> dict[str, str]:
+        run = self.investigation
+        if run.law is not None and len(Readings.of(run.briefing, [run.data]).usable):
+            return figure_picture(plot_fit(run))
+        spans = [(name, f"{s.low:g}", f"{s.high:g}") for name, s in run.briefing.inputs.items()]
+        return table_picture(
+            f"Find the law for {run.briefing.target}", ["input", "from", "to"], spans
+        )
+
+
+def _summary(hypothesis: Hypothesis[LawClaim], readings: Readings) -> dict[str, Any]:
+    law, error = hypothesis.claim.law, ""
+    if len(readings):
+        errors = np.abs(relative_residuals(readings.y, evaluate(law, readings.points)))
+        error = percent(float(np.median(np.nan_to_num(errors, nan=1e9))))
+    return {
+        "statement": hypothesis.claim.statement(),
+        "formula": format_expression(law),
+        "by": hypothesis.proposer,
+        "error": error,
+        "verdict": hypothesis.verdict,
+        "reason": hypothesis.reason,
+    }
+
+
+def _scatter(across: str, x: Array, up: str, y: Array) -> dict[str, Any]:
+    points = pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y)})
+    shown = thinned(points[np.isfinite(points).all(axis=1)]).to_numpy()
+    logs = {"log_x": spans_decades(shown[:, 0]), "log_y": spans_decades(shown[:, 1])}
+    return {"x": across, "y": up, "points": shown, **logs}
+
+
+PANEL = LawsLab
