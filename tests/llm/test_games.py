@@ -87,6 +87,14 @@ def test_the_controls_expose_a_player_that_only_remembers():
     assert list(summarise(results.reset_index())["worlds"].unique()) == [1]
 
 
+def test_each_model_is_set_beside_baselines_on_its_own_worlds():
+    games = [
+        play(Game(nodes=4, seed=seed, data=False), llm.Model.scripted([submit()], name=name))
+        for seed, name in enumerate(["first", "first", "second"])
+    ]
+    assert list(summarise(compare(games))["worlds"]) == [2, 2, 1, 1]
+
+
 def test_a_no_data_game_allows_no_experiment():
     played = play(Game(nodes=4, data=False), llm.Model.scripted([observe(1), submit()]))
     assert (played.run.trials, len(played.run.dropped)) == ([], 1)

@@ -31,7 +31,9 @@ def compare(games: Sequence[Played], workers: int | None = 1) -> pd.DataFrame:
             "tokens": usage(played.run.run).tokens,
             "failed": bool(played.failure),
         }
-        shared = {"game": number, "setting": setting(game), "seed": game.seed}
+        # With the model in the label, each model's baselines cover its own worlds and no others.
+        label = f"{played.model.name}: {setting(game)}"
+        shared = {"game": number, "setting": label, "seed": game.seed}
         rows += [shared | {"tokens": 0, "failed": False} | row for row in (own, *others)]
     first = ["game", "setting", "seed", "player"]
     frame = pd.DataFrame(rows)

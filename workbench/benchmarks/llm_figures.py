@@ -56,6 +56,6 @@ def scores(results: pd.DataFrame) -> Figure:
             axes.scatter(own["shd"], row + apart, s=16, color=colour, clip_on=False, zorder=3)
         axes.set_yticks(range(len(players)), [plot_text(player) for player, _ in players])
         axes.invert_yaxis()
-        axes.set_title(setting)
+        axes.set_title(plot_text(setting), fontsize=9.5)
     panels[-1].set_xlabel("SHD: wrong edges")
     return figure
