@@ -80,7 +80,7 @@ def test_the_controls_expose_a_player_that_only_remembers():
     results = compare(played).set_index(["game", "player"])
     misleading, blind, familiar = (results.loc[number, "parrot"] for number in (1, 2, 3))
     assert familiar["shd"] == misleading["shd_to_suggested"] == 0
-    assert misleading["shd"] == blind["shd"] >= results.loc[1, "empty graph"]["shd"] - 1
+    assert misleading["shd"] == blind["shd"] == wb.shd(games[0].world().reveal(), story) > 0
     assert results.loc[1, "bayes"]["shd"] < misleading["shd"]
     assert results.loc[1, "empty graph"]["shd"] == len(games[0].world().reveal().edges)
     assert "No data can be had" in played[1].model.provider.prompts[0].text

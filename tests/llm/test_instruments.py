@@ -21,7 +21,7 @@ def trials_on(world, *names):
     run = wb.investigate(world)
     run.perform(envs.observe(60))
     for name in names:
-        run.perform(envs.intervene({name: 2}, 20))
+        run.perform(envs.intervene({name: world.bounds[name][1]}, 20))
     return run.trials
 
 
