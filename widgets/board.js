@@ -15,7 +15,7 @@ function board(ui) {
   const browse = (changes) => ui.act("browse", changes);
   const busy = () => Boolean(ui.activity.busy);
   const pairs = (rows) => rows.length > 0 &&
-    h("dl.wb-facts", {}, rows.map(([key, value]) => h("div", {}, h("dt", {}, key), h("dd", {}, value))));
+    h("div.wb-facts", {}, rows.map(([key, value]) => h("div", {}, h("span.wb-note", {}, key), " ", h("span.wb-prose", {}, value))));
 
   function fold(key, label, content) {
     const toggle = () => {

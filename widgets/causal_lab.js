@@ -20,14 +20,14 @@ function causalLab(ui) {
 
   function experimentForm() {
     const range = bounds.get(draft.node);
-    const options = [["", "Only observe"], ...bounds.keys()];
+    const options = [["", "nothing"], ...bounds.keys()];
     return form(run, heading("1 · Experiment"),
       h("div.wb-row.fields", {},
         labelled("Set", select(options, draft.node, choose, { name: "node" })),
         labelled("to", input(draft, "value", { name: "value", inputmode: "decimal", disabled: !range })),
         labelled("Rows", input(draft, "rows", { name: "rows", inputmode: "numeric" }))),
       h("div.wb-row", {}, submitButton("Run", !labIsIdle(ui)),
-        h("span.wb-note", {}, range ? `From ${number(range[0])} to ${number(range[1])}` : "Adds to the baseline")));
+        h("span.wb-note", {}, range ? `From ${number(range[0])} to ${number(range[1])}` : "Observes the baseline")));
   }
 
   function help() {

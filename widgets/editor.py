@@ -261,7 +261,7 @@ class GraphEditor(View):
     def figure(self) -> "Figure":
         from workbench.widgets.portrait import portrait
 
-        return portrait(self.describe())
+        return portrait(self._working())
 
     # Showing
 

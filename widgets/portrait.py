@@ -2,99 +2,84 @@
 
 from typing import Any
 
+import networkx as nx
 import numpy as np
-from matplotlib.colors import to_rgb
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
 
 from workbench.core import style
-from workbench.core.text import plot_text
+from workbench.graphs.adjustment import Edge
+from workbench.graphs.drawing import draw_graph
+from workbench.graphs.layout import Layout, Point
+from workbench.widgets.findings import Structure, effect_panel
 
 MAX_INCHES = 16
-_BENDS = (0, 0.2, -0.2, 0.35, -0.35, 0.5, -0.5)
-_ROLE_COLOURS = {"exposure": style.GREEN, "outcome": style.BLUE, "adjusted": style.INK}
-_LINES = {
-    "causal": (style.GREEN, "-", 2.2),
-    "biasing": (style.RED, "--", 1.5),
-    "correct": (style.GREEN, "-", 2.2),
-    "extra": (style.RED, "--", 1.5),
-    "reversed": (style.ORANGE, "-.", 1.5),
-    "missing": (style.GREY, ":", 1.3),
-    "required": (style.INK, "-", 3.0),
-    "forbidden": (style.PURPLE, (0, (1, 3)), 2.0),
+MOST_CURVED_EDGES = 80
+"""A curved arrow takes matplotlib about 10 ms, and this picture is made at every display."""
+_SIDESTEPS = (0.0, 0.7, -0.7, 1.3, -1.3, 2.0, -2.0)
+_PATH_LINES: dict[str, dict[str, Any]] = {
+    "biasing": {"color": style.RED, "linestyle": "--", "linewidth": 1.6},
+    "causal": {"color": style.GREEN, "linestyle": "-", "linewidth": 2.2},
 }
 
 
-def portrait(shown: dict[str, Any]) -> Figure:
-    """Draw what `findings.shown` describes."""
-    labels = {node["name"]: _label(node) for node in shown["nodes"]}
-    longest = max((len(line) for text in labels.values() for line in text.split("\n")), default=0)
-    unit = np.array([max(1.0, 0.085 * longest + 0.3), -0.75])
-    places = {node["name"]: unit * (node["x"], node["y"]) for node in shown["nodes"]}
+def portrait(graph: nx.DiGraph) -> Figure:
+    """Draw a graph where the person placed it, with its roles and its paths or its comparison."""
+    places = {name: (node["x"], node["y"]) for name, node in graph.nodes(data=True)}
     points = np.array([*places.values()] or [(0, 0)])
-    margin = np.array([0.7 * unit[0], 0.4])
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-    shrink = min(1.0, MAX_INCHES / max(high - low))
-    figure = Figure(figsize=tuple(np.maximum((high - low) * shrink, 0.5)))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    axes.set_axis_off()
-    boxes = {}
-    for node in shown["nodes"]:
-        colour = _ROLE_COLOURS.get(node["role"], style.GREY)
-        frame = {
-            "boxstyle": "square,pad=0.45" if node["role"] == "adjusted" else "round,pad=0.45",
-            "facecolor": tuple(0.87 + 0.13 * np.array(to_rgb(colour))),
-            "edgecolor": colour,
-            "linestyle": "--" if node["role"] == "unobserved" else "-",
-        }
-        (x, y), size = places[node["name"]], max(1.0, 9 * shrink)
-        text = axes.text(
-            x, y, labels[node["name"]], ha="center", va="center", size=size, bbox=frame
-        )
-        text.set_zorder(0)  # a box has its size only once drawn, and arrows need that to stop at it
-        boxes[node["name"]] = text.get_bbox_patch()
-    used = set()
-    for edge in shown["edges"]:
-        cause, effect = edge["ends"]
-        kind = next(iter(edge["kinds"]), edge["mark"])
-        used.add(kind)
-        colour, dashes, width = _LINES.get(kind, (style.GREY, "-", 1.1))
-        bend = 0.2 if kind == "forbidden" else _bend(places[cause], places[effect], points)
-        arrow = FancyArrowPatch(
-            tuple(places[cause]),
-            tuple(places[effect]),
-            patchA=boxes[cause],
-            patchB=boxes[effect],
-            arrowstyle="-|>",
-            connectionstyle=f"arc3,rad={bend}",
-            mutation_scale=12 * shrink,
-        )
-        arrow.set(color=colour, linestyle=dashes, linewidth=width * shrink, clip_on=False)
-        axes.add_artist(arrow)
-    keys = [
-        Line2D([], [], c=c, ls=d, lw=w, label=k) for k, (c, d, w) in _LINES.items() if k in used
-    ]
-    if keys:
-        axes.legend(
-            handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False
-        )
+    inches = (np.ptp(points, axis=0) + 1.2) * (1.1, 0.75)
+    figure = Figure(figsize=tuple(np.maximum(inches * min(1, MAX_INCHES / inches.max()), 1)))
+    axes = figure.add_axes((0, 0, 1, 1))
+    labels = {name: f"{name} ({role})" for name, role in graph.nodes(data="role") if role}
+    truth = None
+    if "reference" in graph.graph:
+        truth = nx.create_empty_copy(graph)
+        truth.add_edges_from(graph.graph["reference"])
+    elif graph.number_of_edges() > MOST_CURVED_EDGES:
+        draw_graph(nx.create_empty_copy(graph), axes, layout=Layout(places, {}), labels=labels)
+        _draw_straight(axes, np.array([(places[a], places[b]) for a, b in graph.edges]))
+        return figure
+    edges = [*graph.edges, *(truth.edges if truth else ())]
+    bends = {(a, b): _bends(places[a], places[b], points) for a, b in edges}
+    layout = Layout(places, {edge: way for edge, way in bends.items() if way})
+    draw_graph(graph, axes, truth=truth, layout=layout, labels=labels)
+    if truth is None and (effect := effect_panel(Structure.of(graph))):
+        _mark_paths(axes, {kind: effect[kind]["edges"] for kind in _PATH_LINES})
     return figure
 
 
-def _label(node: dict[str, Any]) -> str:
-    name = node["name"] if len(node["name"]) <= 40 else node["name"][:39] + "…"
-    return plot_text(name) + (f"\n({node['role']})" if node["role"] else "")
+def _mark_paths(axes: Axes, edges: dict[str, list[Edge]]) -> None:
+    arrows = {arrow.get_gid(): arrow for arrow in axes.patches}
+    keys = []
+    for kind, line in _PATH_LINES.items():
+        for cause, effect in edges[kind]:
+            arrows[f"{cause} → {effect} (edge)"].set(**line)
+        keys += [Line2D([], [], label=f"{kind} path", **line)] if edges[kind] else []
+    if keys:
+        axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False)
 
 
-def _bend(start: Any, end: Any, points: Any) -> float:
-    """The gentlest arc that passes through the fewest other nodes."""
+def _draw_straight(axes: Axes, ends: Any) -> None:
+    steps = ends[:, 1] - ends[:, 0]
+    outside_the_box = 1 - 1 / np.maximum(np.abs(steps / (0.35, 0.2)).max(axis=1), 1)
+    shape: dict[str, Any]
+    shape = {"units": "dots", "width": 1, "headwidth": 6, "headlength": 8, "headaxislength": 7}
+    in_data: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
+    axes.quiver(*ends[:, 0].T, *steps.T * outside_the_box, color=style.GREY, **shape, **in_data)
+
+
+def _bends(start: Point, end: Point, points: Any) -> list[Point]:
+    """No bend, or the least sidestep by which an edge passes through the fewest other nodes."""
     others = points[(points != start).any(axis=1) & (points != end).any(axis=1)]
     along = np.linspace(0, 1, 30)[:, None]
-    aside = np.array([end[1] - start[1], start[0] - end[0]])
+    step = np.subtract(end, start)
+    aside = np.array([step[1], -step[0]]) / (np.hypot(*step) or 1)
 
-    def hits(bend: float) -> int:
-        curve = start + along * (end - start) + 2 * along * (1 - along) * bend * aside
-        return int((np.abs(curve[:, None] - others) < (0.42, 0.24)).all(axis=2).any(axis=0).sum())
+    def hits(sidestep: float) -> int:
+        curve = start + along * step + 2 * along * (1 - along) * sidestep * aside
+        return int((np.abs(curve[:, None] - others) < (0.42, 0.3)).all(axis=2).any(axis=0).sum())
 
-    return min(_BENDS, key=hits)
+    best = min(_SIDESTEPS, key=hits)
+    x, y = start + step / 2 + best * aside
+    return [(x, y)] if best else []

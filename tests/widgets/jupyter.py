@@ -16,7 +16,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_SECONDS = 120
-WAIT = int(os.environ.get("WAIT", 120))
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -110,8 +109,8 @@ def open_notebook(folder: Path, **page_options):
     with _server(folder) as (address, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(**{"viewport": {"width": 1280, "height": 1300}} | page_options)
-        page.set_default_timeout(1000 * WAIT)
-        expect.set_options(timeout=1000 * WAIT)
+        page.set_default_timeout(1000 * PATIENCE_SECONDS)
+        expect.set_options(timeout=1000 * PATIENCE_SECONDS)
         notebook = Notebook(page, folder, address)
         page.goto(f"http://{address}/lab/tree/work.ipynb?token={token}")
         page.wait_for_function(READY)

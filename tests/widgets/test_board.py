@@ -157,3 +157,11 @@ def test_evidence_is_plotted_by_its_shape():
 def test_what_is_not_a_hypothesis_is_refused():
     with pytest.raises(wb.InputError, match="not a str"):
         Board(["a guess"])
+
+
+def test_a_bench_can_attach_rows_that_it_keeps_out_of_the_ledger():
+    garden = Garden()
+    private = {"x": [5, 6], "y": [7, 8]}
+    garden.evidence = lambda _: [garden.diary.model_copy(update={"columns": private})]
+    (shown,) = click(Board(garden), "evidence", id=garden.hypotheses[0].id)["value"]
+    assert shown["plots"][0]["points"] == [[5, 7], [6, 8]]
