@@ -57,13 +57,22 @@ class _Segment:
 class AdditiveScore:
     """Log evidence, with the prior on edges, for any parent set of any node."""
 
-    def __init__(self, data: Dataset, offsets: Offsets, required: Mask, cost: float) -> None:
-        self.data, self.offsets = data, offsets
-        self._edge_cost = cost
+    def __init__(
+        self,
+        data: Dataset,
+        offsets: Offsets,
+        required: Mask,
+        cost: float,
+        only: list[Parents] | None = None,
+    ) -> None:
+        """With `only`, each node can be scored on those parents alone, which is far quicker."""
+        self.data, self.offsets, self._edge_cost = data, offsets, cost
         self._design = (data.features[:, :_WIDTH] * _PRIOR[:, None]).reshape(-1, data.rows)
         self._gram = self._design @ self._design.T
         self._sums = _group_sums(self._design, offsets.groups, offsets.groups.max() + 1)
-        self.candidates = self._screen(required)
+        self.candidates = (
+            [np.array(own, np.intp) for own in only] if only else self._screen(required)
+        )
         self._slots = np.full((data.size, data.size + 1), -1, np.intp)
         for node, own in enumerate(self.candidates):
             self._slots[node, own] = np.arange(len(own))
@@ -71,15 +80,10 @@ class AdditiveScore:
 
     def __call__(self, node: int, sets: Index) -> Array:
         """Score padded sets. Neighbouring rows that begin alike share their work."""
-        slots = self._slots[node][sets]
-        total = -self._edge_cost * (sets >= 0).sum(axis=1)
+        slots, total = self._slots[node][sets], np.zeros(len(sets))
         for part in self._segments[node]:
-            straight = _evidence(part.gram, part.rows, slots, 1)
-            gain = np.logaddexp(straight, _evidence(part.gram, part.rows, slots, _WIDTH)) - np.log(
-                2
-            )
-            total = total + part.constant + (np.logaddexp(gain, 0) if part.may_be_cut else gain)
-        return np.asarray(total)
+            _add_evidence(total, part.gram, part.rows, slots, part.constant, part.may_be_cut)
+        return np.asarray(total - self._edge_cost * (sets >= 0).sum(axis=1))
 
     def total(self, graph: list[Parents]) -> float:
         return sum(float(self(node, padded([own]))[0]) for node, own in enumerate(graph))
@@ -120,7 +124,7 @@ class AdditiveScore:
         columns = (self.candidates[node][:, None] * _WIDTH + np.arange(_WIDTH)).ravel()
         groups, count = self.offsets.groups, self._sums.shape[1]
         fewer = rows if rows.mean() < 0.5 else ~rows
-        part = self._design[np.ix_(columns, np.flatnonzero(fewer))]
+        part = self._design[:, np.flatnonzero(fewer)][columns]
         gram, sums = part @ part.T, _group_sums(part, groups[fewer], count)
         if fewer is not rows:
             gram, sums = self._gram[np.ix_(columns, columns)] - gram, self._sums[columns] - sums
@@ -144,6 +148,16 @@ def _group_sums(values: Array, groups: Index, count: int) -> Array:
         starts = np.flatnonzero(np.diff(groups, prepend=-1))
         np.add.at(sums.T, groups[starts], np.add.reduceat(values, starts, axis=1).T)
     return sums
+
+
+@njit(cache=True, nogil=True)
+def _add_evidence(
+    total: Array, gram: Array, rows: int, sets: Index, constant: float, may_be_cut: bool
+) -> None:
+    straight, curved = _evidence(gram, rows, sets, 1), _evidence(gram, rows, sets, _WIDTH)
+    for row in range(len(total)):
+        gain = np.logaddexp(straight[row], curved[row]) - np.log(2)
+        total[row] += constant + (np.logaddexp(gain, 0.0) if may_be_cut else gain)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -29,6 +29,8 @@ def read_column(series: pd.Series, acted_on: NDArray[np.bool_], notes: list[str]
     if series.dtype.kind in "mM":
         notes.append(f"{name} was left out: it holds dates or times.")
         return None
+    if series.dtype.kind in "biuf":
+        return _numbers(series, acted_on, notes)
     numbers = pd.to_numeric(
         series.astype(object) if series.dtype == "category" else series, "coerce"
     )
@@ -39,11 +41,13 @@ def read_column(series: pd.Series, acted_on: NDArray[np.bool_], notes: list[str]
             f"The column {name!r} holds numbers, but also {stray.iloc[0]!r:.60} in row "
             f"{stray.index[0]}. Make that cell a number, or leave it empty."
         )
-    if len(stray):
-        return _labels(series, notes)
-    values = numbers.to_numpy(float, na_value=np.nan, copy=True)
+    return _labels(series, notes) if len(stray) else _numbers(numbers, acted_on, notes)
+
+
+def _numbers(series: pd.Series, acted_on: NDArray[np.bool_], notes: list[str]) -> Column:
+    values = series.to_numpy(float, na_value=np.nan, copy=True)
     if infinite := int(np.isinf(values).sum()):
-        notes.append(f"{name}: {infinite} infinite value(s) were treated as missing.")
+        notes.append(f"{series.name}: {infinite} infinite value(s) were treated as missing.")
         values[np.isinf(values)] = np.nan
     present = ~np.isnan(values)
     natural = values[present & ~acted_on]

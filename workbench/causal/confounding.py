@@ -9,8 +9,8 @@ import numpy as np
 from workbench.causal.additive import Offsets, Parents
 from workbench.causal.arrays import Array, Index, Mask, centred
 from workbench.causal.dataset import Dataset
+from workbench.causal.mechanism import design_of
 
-_FEATURES = 5
 _NEGLIGIBLE = 0.03
 _CLEAR = 4.0
 """Standard errors by which the effect must fall short of the edge's prediction."""
@@ -21,27 +21,27 @@ def contradicted(data: Dataset, graph: list[Parents], offsets: Offsets) -> list[
         (cause, effect)
         for effect, own in enumerate(graph)
         for cause in own
-        if _stayed_put(data, cause, effect, [p for p in own if p != cause], offsets)
+        if stayed_put(data, cause, effect, list(own), offsets)
     ]
 
 
-def _stayed_put(
-    data: Dataset, cause: int, effect: int, others: list[int], offsets: Offsets
-) -> bool:
+def still_dependent(data: Dataset, graph: list[Parents], offsets: Offsets, a: int, b: int) -> bool:
+    """Whether two variables move together beyond what their parents explain."""
+    rows = ~data.targeted[a] & ~data.targeted[b]
+    groups = data.conditions * bool(offsets.size)
+    design = design_of(data.features[sorted({*graph[a], *graph[b]})])
+    left = [y - _fitted(design, y, rows, groups) for y in data.features[[a, b], 0]]
+    correlation = abs(np.corrcoef(centred(np.array(left)[:, rows], groups[rows]))[0, 1])
+    return bool(correlation > max(_CLEAR / np.sqrt(rows.sum()), 0.1))
+
+
+def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offsets: Offsets) -> bool:
     free = ~data.targeted[effect]
     acted, reference = free & data.targeted[cause], free & ~data.targeted[cause]
     if acted.sum() < 5 or reference.sum() < 15 * (len(others) + 2):
         return False
     untouched = ~data.targeted.any(axis=0)
     baseline = untouched if untouched.sum() >= 20 else reference
-    groups = data.conditions if offsets.size else np.zeros(data.rows, np.intp)
-    y = data.features[effect, 0]
-    rest = data.features[others, :_FEATURES].reshape(-1, data.rows)
-    without = _fitted(rest, y, reference, groups)
-    predicted = (
-        _fitted(np.vstack([rest, data.features[cause, :_FEATURES]]), y, reference, groups) - without
-    )
-    residual = y - without
     settings = data.conditions[acted] * 2
     if not data.soft[cause]:  # one condition may hold clamps at several values
         settings = settings + (data.values[cause, acted] > 0)
@@ -55,27 +55,36 @@ def _stayed_put(
         error = noise * (1 / counts + 1 / baseline.sum() + _NEGLIGIBLE**2) + drift
         return np.bincount(codes, x[acted]) / counts - x[baseline].mean(), 1 / error
 
-    for signal in (
-        residual,
-        np.abs(residual - residual[baseline].mean()),
-        *data.features[effect, :2],
-    ):
-        move, precision = shift(signal)
-        if move**2 @ precision > 7 + 2 * len(move):
-            return False
-    # Nothing moved. That counts only if the edge clearly predicted a move: between the settings,
-    # or within them, where the cause was set at random.
-    seen, precision = shift(residual)
-    wanted = shift(predicted)[0]
-    spread = predicted[acted] - (np.bincount(codes, predicted[acted]) / counts)[codes]
-    noise = residual[baseline].var() + 1e-9
-    tests = [
-        (seen @ (precision * wanted), wanted**2 @ precision),
-        (residual[acted] @ spread / noise, spread @ spread / noise),
-    ]
-    return any(
-        abs(product) < 0.3 * power and power - product > _CLEAR * np.sqrt(power)
-        for product, power in tests
+    def moved(x: Array) -> bool:
+        move, precision = shift(x)
+        return bool(move**2 @ precision > 7 + 2 * len(move))
+
+    others = [p for p in others if p != cause]
+    if any(map(moved, data.features[effect, :2])):
+        return False
+    y, groups = data.features[effect, 0], data.conditions * bool(offsets.size)
+    rest = design_of(data.features[others])
+    residual = y - _fitted(rest, y, reference, groups)
+    if moved(residual) or moved(np.abs(residual - residual[baseline].mean())):
+        return False
+    # Nothing moved. That counts only if the edge clearly predicted a move, whether it is taken to
+    # be straight or curved: between the settings, or within them if the cause was set at random.
+    (seen, precision), noise = shift(residual), residual[baseline].var() + 1e-9
+
+    def fell_short(design: Array) -> bool:
+        predicted = _fitted(design, y, reference, groups) - (y - residual)
+        wanted, spread = shift(predicted)[0], centred(predicted[None, acted], codes)[0]
+        tests = [
+            (seen @ (precision * wanted), wanted**2 @ precision),
+            (residual[acted] @ spread / noise, spread @ spread / noise),
+        ]
+        return any(
+            abs(product) < 0.3 * power and power - product > _CLEAR * np.sqrt(power)
+            for product, power in tests
+        )
+
+    return fell_short(np.vstack([rest, data.features[cause, :2]])) and fell_short(
+        design_of(data.features[[*others, cause]])
     )
 
 

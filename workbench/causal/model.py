@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.causal import design
 from workbench.causal.arrays import Array, Index
+from workbench.causal.confounding import still_dependent
 from workbench.causal.dataset import Dataset
 from workbench.causal.posterior import Graph
 from workbench.causal.search import learn
@@ -66,10 +67,13 @@ class CausalModel:
     @property
     def unsettled(self) -> list[Edge]:
         """The edges of `graph` that could point either way."""
+        return self.unsettled_in(self.graph)
+
+    def unsettled_in(self, graph: nx.DiGraph) -> list[Edge]:
         p = self.edge_probabilities
         return [
             (a, b)
-            for a, b in self.graph.edges
+            for a, b in graph.edges
             if p.at[b, a] > UNSETTLED_SHARE * (p.at[a, b] + p.at[b, a])
         ]
 
@@ -83,8 +87,14 @@ class CausalModel:
     @property
     def confounded(self) -> list[Edge]:
         """Pairs that stay dependent, although intervening on either does not move the other."""
-        denied, names = set(self.posterior.contradicted), self.data.names
-        return [(names[a], names[b]) for a, b in sorted(denied) if a < b and (b, a) in denied]
+        posterior, names = self.posterior, self.data.names
+        return [
+            (names[a], names[b])
+            for a, b in sorted(posterior.contradicted)
+            if a < b
+            and (b, a) in posterior.contradicted
+            and still_dependent(self.data, posterior.graph, posterior.offsets, a, b)
+        ]
 
     @property
     def adjustments(self) -> list[str]:
@@ -98,7 +108,7 @@ class CausalModel:
             )
         if self.posterior.straight:
             notes.append(
-                "The slopes between variables differ from one condition to the next, so curves "
+                "The mechanisms differ from one condition to the next, so slight curves "
                 "and noise shapes were not trusted: only straight lines were fitted. Directions "
                 "are less sure than their probabilities say."
             )

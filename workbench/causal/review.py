@@ -10,7 +10,7 @@ from workbench.causal.arrays import Mask
 from workbench.causal.claim import GraphClaim
 from workbench.causal.dataset import Dataset
 from workbench.causal.mechanism import Mechanism, Numeric, fit_mechanism
-from workbench.causal.model import UNSETTLED_SHARE, CausalModel
+from workbench.causal.model import CausalModel
 from workbench.causal.posterior import Graph
 from workbench.core.errors import unknown
 from workbench.core.inquiry import DroppedError
@@ -155,11 +155,7 @@ def _stability(graph: Graph, model: CausalModel) -> Check:
 
 
 def _directions(graph: nx.DiGraph, model: CausalModel) -> Check:
-    p = model.edge_probabilities
-    edges = [(a, b) for a, b in graph.edges if a in p and b in p]
-    loose = [
-        f"{a}–{b}" for a, b in edges if p.at[b, a] > UNSETTLED_SHARE * (p.at[a, b] + p.at[b, a])
-    ]
+    loose = [f"{a}–{b}" for a, b in model.unsettled_in(graph)]
     sentence = (
         f"The evidence does not settle the direction of {_listed(loose)}."
         if loose

@@ -31,11 +31,17 @@ def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> l
     values = np.array([column.values for column in columns])
     present = ~np.isnan(values)
     natural = present & (~targeted | ((present & ~targeted).sum(axis=1, keepdims=True) < 3))
-    scores = _normal_scores(values)
+    skewed = [
+        column.levels is None and _is_skewed(column.values[rows], conditions[rows])
+        for column, rows in zip(columns, natural, strict=True)
+    ]
+    scores = _normal_scores(values) if any(skewed) else values
     plain = np.nan_to_num((values.T - np.nanmean(values, axis=1)) / np.nanstd(values, axis=1)).T
     logs: dict[int, tuple[float | None, bool]] = {}
     for node, (column, rows) in enumerate(zip(columns, natural, strict=True)):
         if column.levels is None:
+            logs[node] = None, False
+        if skewed[node]:
             closest = _closest(scores, node, rows)
             near = scores[closest][:, rows]
             predictors = np.vstack([near, near**2, plain[closest][:, rows]])
@@ -50,18 +56,22 @@ def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> l
     ]
 
 
+def _is_skewed(x: Array, conditions: Index) -> bool:
+    deviations = centred(x[None], conditions)[0]
+    return bool(
+        len(x) >= 20 and deviations**2 @ deviations > _LEAST_SKEW * deviations.std() ** 3 * len(x)
+    )
+
+
 def _log_scale(
     values: Array, reference: Mask, predictors: Array, conditions: Index
-) -> tuple[float | None, bool]:
-    """The origin of a log scale, if the variable is skewed, and whether that scale is better.
+) -> tuple[float, bool]:
+    """The origin of a log scale for a skewed variable, and whether that scale is better.
 
     Skew alone does not decide: a curved mechanism with plain additive noise is skewed too. The
     log must also make the variable likelier given `predictors`, its Jacobian included.
     """
     x = values[reference]
-    deviations = centred(x[None], conditions)[0]
-    if len(x) < 20 or np.mean(deviations**3) <= _LEAST_SKEW * deviations.std() ** 3:
-        return None, False
     reach = float(np.median(x) - np.nanmin(values)) or x.std()
     origins = np.nanmin(values) - reach * np.geomspace(0.01, 3, 24)
     logs = np.log(x - origins[:, None])

@@ -17,7 +17,7 @@ from workbench.causal.additive import (
     padded,
 )
 from workbench.causal.arrays import Array, Index
-from workbench.causal.confounding import contradicted
+from workbench.causal.confounding import contradicted, stayed_put
 from workbench.causal.dataset import Dataset
 from workbench.causal.invariance import mechanisms_differ, straightened
 from workbench.causal.mechanism import Mechanism, Numeric, fit_mechanism
@@ -28,7 +28,7 @@ from workbench.core.executor import cores
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
 
-_OFFSET_SIZES = (0.0, 0.25, 1.0)
+_OFFSET_SIZES = (0.25, 1.0)
 _OFFSETS_COST = 5
 _MAX_ROUNDS = 25
 Family = tuple[int, Parents]
@@ -68,9 +68,7 @@ def learn(
 ) -> Posterior:
     # The matrices are small, so BLAS threads only get in each other's way.
     with _blas().limit(limits=1):
-        return _Search(
-            data, knowledge, edge_cost(data, min_effect), np.random.default_rng(seed)
-        ).run(quick)
+        return _Search(data, knowledge, min_effect, np.random.default_rng(seed)).run(quick)
 
 
 @cache
@@ -80,23 +78,26 @@ def _blas() -> ThreadpoolController:
 
 class _Search:
     def __init__(
-        self, data: Dataset, knowledge: Knowledge, cost: float, rng: np.random.Generator
+        self, data: Dataset, knowledge: Knowledge, min_effect: float, rng: np.random.Generator
     ) -> None:
-        self.data, self.cost, self.rng = data, cost, rng
+        self.data, self.min_effect, self.rng = data, min_effect, rng
+        self.cost = edge_cost(data, min_effect)
         self.straight = False
         self.knowledge = Knowledge(knowledge.required, knowledge.allowed.copy())
         self.contradicted: list[tuple[int, int]] = []
         self.fitted: dict[Family, Mechanism] = {}
+        self.pardoned: set[tuple[int, int]] = set()
         self.expanded: set[Family] = set()
 
     def run(self, quick: bool) -> Posterior:
-        self._search_additive(restarts=0 if quick else 2)
+        self._search_additive(quick)
         if quick or self.straight:
             families = self._additive_neighbourhood()
             if not quick and self.data.size <= EXACT_NODES:
                 families = self._all_families()
                 self.order, self.graph = families.best(self.order, self.rng)
         else:
+            self.pardoned.clear()  # the thorough model gives each edge a new hearing
             with progress("Refining", None, "fits") as self.advance:
                 self._fit(self._plausible_families())
                 families = self._refine()
@@ -112,33 +113,45 @@ class _Search:
             self.straight,
         )
 
-    def _search_additive(self, restarts: int) -> None:
+    def _search_additive(self, quick: bool) -> None:
         """Search, let the graph tell how large the offsets are, and search again."""
         data, required = self.data, self.knowledge.required
         options = [Offsets(data.conditions, 0.0)]
         crossed = data.batches.max() < data.conditions.max()
         for groups in (data.conditions, data.batches)[: 1 + crossed]:
             if groups.any():
-                options += [Offsets(groups, size) for size in _OFFSET_SIZES[1:]]
-        self.score = AdditiveScore(data, options[min(1, len(options) - 1)], required, self.cost)
+                options += [Offsets(groups, size) for size in _OFFSET_SIZES]
+        # Offsets that go unmodelled make the first graph dense, and a large search slow.
+        first = options[0 if len(options) == 1 or (quick and data.size <= EXACT_NODES) else 1]
+        self.score = AdditiveScore(data, first, required, self.cost)
         self._search([suggested_order(self.score)])
-        scores = (
-            self.score
-            if offsets is self.score.offsets
-            else AdditiveScore(data, offsets, required, self.cost)
-            for offsets in options
-        )
-        self.score = max(
-            scores, key=lambda s: s.total(self.graph) - _OFFSETS_COST * bool(s.offsets.size)
-        )
-        if self.score.offsets.size and mechanisms_differ(data, self.graph):
-            self.straight = True
-            self.data = straightened(data)
-            self.score = AdditiveScore(self.data, self.score.offsets, required, self.cost)
-        shuffled = [self.rng.permutation(data.size).tolist() for _ in range(restarts)]
-        self._search([self.order, *(shuffled if data.size <= 40 else [])])
+
+        def merit(offsets: Offsets) -> float:
+            score = self.score
+            if offsets is not first:
+                score = AdditiveScore(data, offsets, required, self.cost, only=self.graph)
+            return score.total(self.graph) - _OFFSETS_COST * bool(offsets.size)
+
+        best, top = options[0], merit(options[0])
+        for offsets in options[1:]:  # a larger size is tried only where the smaller one helped
+            worth_trying = offsets.size == _OFFSET_SIZES[0] or best.size
+            if worth_trying and (value := merit(offsets)) > top:
+                best, top = offsets, value
+        if best.size:  # data that no graph explains whole have more slight misfits
+            self.cost = edge_cost(data, 2 * self.min_effect)
+        if best is not first or best.size:
+            self.score = AdditiveScore(data, best, required, self.cost)
+        restarts = 2 if not quick and EXACT_NODES < data.size <= 40 else 0
+        if best is not first or best.size or restarts:
+            self._search(
+                [self.order, *(self.rng.permutation(data.size).tolist() for _ in range(restarts))]
+            )
+        if best.size and mechanisms_differ(data, self.graph):
+            self.straight, self.data = True, straightened(data)
+            self.score = AdditiveScore(self.data, best, required, self.cost)
+            self._search([self.order])
         for _ in range(_MAX_ROUNDS):
-            if not self._forbid_contradicted():
+            if not (self._forbid_contradicted() or self._pardon()):
                 break
             self._search([self.order])
 
@@ -152,6 +165,21 @@ class _Search:
             self.knowledge.allowed[edge] = False
         self.contradicted += found
         return bool(found)
+
+    def _pardon(self) -> bool:
+        """Allow again, once, an edge that was contradicted only beside parents now given up."""
+        cleared = [
+            edge
+            for edge in self.contradicted
+            if edge not in self.pardoned
+            and not stayed_put(self.data, *edge, list(self.graph[edge[1]]), self.score.offsets)
+        ]
+        for edge in cleared:
+            self.knowledge.allowed[edge] = True
+            self.contradicted.remove(edge)
+            self.pardoned.add(edge)
+            self.expanded.discard((edge[1], self.graph[edge[1]]))
+        return bool(cleared)
 
     def _legal(self, node: int, parents: Parents) -> bool:
         required, allowed = self.knowledge.required[:, node], self.knowledge.allowed[:, node]
@@ -219,7 +247,7 @@ class _Search:
             before, families = self.graph, self._fitted_families()
             self.order, self.graph = families.best(self.order, self.rng)
             if self.graph == before:
-                if not self._forbid_contradicted():
+                if not (self._forbid_contradicted() or self._pardon()):
                     break
                 allowed = self.knowledge.allowed
                 self.graph = [

@@ -154,7 +154,9 @@ class Ledger:
         bodies = pd.json_normalize([json.loads(row[-1]) for row in rows], max_level=1)
         if rows:
             keys = keys.dropna(axis="columns", how="all")
-        return keys.join(bodies, lsuffix="_key")
+        return pd.concat(
+            [keys.rename(columns={name: f"{name}_key" for name in bodies}), bodies], axis=1
+        )
 
     def merge(self, other: LedgerLike, prefix: str = "") -> None:
         """Copy another ledger in, with `prefix` before its runs' names. A repeat adds nothing."""

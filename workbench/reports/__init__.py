@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from workbench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from workbench.reports.display import begin, figure, headline, reproduce, say, table
+    from workbench.reports.display import begin, figure, headline, reproduce, review, say, table
     from workbench.reports.runner import run_report
 
 __getattr__, __dir__ = lazy_exports(__name__)

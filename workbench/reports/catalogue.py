@@ -86,7 +86,7 @@ def _convert(name: str, value: Any, default: Any) -> Any:
     except (ValueError, RecursionError):
         parsed = _number(value)
     if isinstance(default, list | tuple) and not isinstance(parsed, list):
-        return [] if parsed is None else [parsed]
+        return [] if parsed is None else [_convert(name, w.strip(), None) for w in value.split(",")]
     if isinstance(default, bool) and parsed not in (True, False):
         raise InputError(f"The parameter {name!r} takes true or false, not {value!r}.")
     if type(default) in (int, float) and not isinstance(parsed, int | float | None):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import shlex
 from html import escape
 from typing import Any
@@ -15,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from workbench.core import style
+from workbench.core.hypothesis import Hypothesis
 from workbench.core.records import plain
 from workbench.core.text import markdown_text
 from workbench.reports.provenance import FIGURES_KEY, data_hashes
@@ -71,6 +73,18 @@ def table(frame: pd.DataFrame, digits: int = 2, *, index: bool = True) -> None:
         _show({"text/html": html, "text/plain": frame.to_string(**options)})
 
 
+def review(hypothesis: Hypothesis[Any] | None) -> None:
+    """Show a verdict, and each check behind it."""
+    if hypothesis is None or hypothesis.review is None:
+        say("There is no hypothesis to review.")
+        return
+    say("**Verdict: {verdict}.** {reason}", verdict=hypothesis.verdict, reason=hypothesis.reason)
+    words = {True: "passed", False: "failed", None: "not made"}
+    rows = [(c.name, words[c.passed], c.sentence) for c in hypothesis.review.checks]
+    if rows:
+        table(pd.DataFrame(rows, columns=["check", "result", "finding"]), index=False)
+
+
 def figure(drawn: Figure, caption: str) -> None:
     """Show a plot. nbval ignores pictures, so its plain text sums up the plotted numbers."""
     picture = io.BytesIO()
@@ -93,7 +107,8 @@ def figure(drawn: Figure, caption: str) -> None:
 def reproduce(report: str, **parameters: Any) -> None:
     """Show the command that repeats this report, and the hash of each file that it read."""
     given = {name: value for name, value in parameters.items() if value not in (None, "")}
-    words = [word for name, value in given.items() for word in ("-p", name, str(value))]
+    texts = {k: json.dumps(v) if isinstance(v, list | dict) else str(v) for k, v in given.items()}
+    words = [word for name, text in texts.items() for word in ("-p", name, text)]
     lines = [shlex.join(["workbench", "run", report, *words])]
     lines += [f"# {name}: sha256 {digest}" for name, digest in data_hashes(given).items()]
     text = "\n".join(lines)
