@@ -66,7 +66,7 @@ class LawsLab(Lab):
 
     @action("Fitting the law")
     def fit(self, formula: str) -> Hypothesis[LawClaim]:
-        """Put a law forward. Names that are not inputs are constants, and are fitted. It is free."""
+        """Put a law forward. Names that are not inputs are constants, and are fitted."""
         self.require_open()
         run = self.investigation
         earlier = run.hypothesis

@@ -19,6 +19,9 @@ def same_form(first: sympy.Expr, second: sympy.Expr, points: Mapping[str, Array]
     """Compare two laws at `points`, which should number a hundred or more."""
     if first.free_symbols != second.free_symbols:
         return False
+    sizes = sorted(len(_loosened(law).symbols) for law in (first, second))
+    if sizes[1] > 1.5 * sizes[0] + 4:  # enough terms can imitate any smooth law to rounding error
+        return False
     one, other = evaluate(first, points), evaluate(second, points)
     real = np.isfinite(one) & np.isfinite(other) & (np.abs(one) > 1e-200)
     if real.sum() < 20:
@@ -30,7 +33,7 @@ def same_form(first: sympy.Expr, second: sympy.Expr, points: Mapping[str, Array]
 def _can_become(law: sympy.Expr, x: Mapping[str, Array], y: Array) -> bool:
     scale = float(np.quantile(np.abs(y), 0.2)) or 1.0
     template = _loosened(law).fitted(x, y, scale, 120)
-    return bool(np.abs(template.residuals(x, y, scale)).max() < 1e-9)
+    return bool(np.quantile(np.abs(template.residuals(x, y, scale)), 0.9) < 5e-12)
 
 
 def _loosened(law: sympy.Expr) -> Template:

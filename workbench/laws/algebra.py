@@ -1,5 +1,6 @@
 """Ways to write the same form: tidier ones, and as a sympy expression."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -103,6 +104,7 @@ def rewrites(form: Form) -> Iterator[Form]:
             rest = with_factor(term, place)
             for terms in _factor_rewrites(rest, factor):
                 yield tidy(substitute(form, path, *terms))
+    yield from map(tidy, _sum_rewrites(form))
     if len(form) > 1:
         one = number(1, len(form[0].exponents), free=False)
         for terms in _rescaled(one, Factor(BRACKET, form)):
@@ -126,6 +128,8 @@ def _factor_rewrites(rest: Term, factor: Factor) -> Iterator[Form]:
             if term.constant and abs(term.coefficient) < 600:
                 outer = product(rest, number(math.exp(term.coefficient), inputs))
                 yield (outer.times(Factor(EXP, others)),)
+    for joined in _sum_rewrites(factor.argument):
+        yield (rest.times(factor._replace(argument=joined)),)
     for squared in _completed_squares(factor.argument):
         yield (rest.times(factor._replace(argument=squared)),)
         if factor.function is EXP:
@@ -165,6 +169,38 @@ def _rephased(rest: Term, wave: Factor) -> Iterator[Form]:
         yield (signed.times(wave._replace(function=function, argument=argument)),)
 
 
+def _sum_rewrites(terms: Form) -> Iterator[Form]:
+    """Join logarithms, and write three terms that make a perfect square as one."""
+    if len(terms) > 6:
+        return
+    for first, second in itertools.permutations(terms, 2):
+        others = tuple(term for term in terms if term is not first and term is not second)
+        if (log := _logarithm(first)) and first.exponents == second.exponents:
+            ratio, inputs = second.coefficient / first.coefficient, len(first.exponents)
+            extra = None
+            if not second.factors and abs(ratio) < 200:
+                extra = number(math.exp(ratio), inputs)
+            elif (other := _logarithm(second)) and abs(abs(ratio) - 1) < 0.02:
+                extra = number(1, inputs, free=False).times(Factor(BRACKET, other, round(ratio)))
+            if extra:
+                joined = Factor(Function.LOG, tuple(product(term, extra) for term in log))
+                yield (with_factor(first, 0, joined), *others)
+        for third in others:
+            root = product(second, first, -1).scaled(0.5)
+            square = product(first, root, 2)
+            alike = np.allclose(square.numbers, third.numbers, rtol=0.02, atol=1e-300)
+            if alike and any(not term.constant for term in tidy((root,))):
+                inner = (number(1, len(root.exponents), free=False), root)
+                rest = (term for term in others if term is not third)
+                yield (first.times(Factor(BRACKET, inner, 2.0)), *rest)
+
+
+def _logarithm(term: Term) -> Form | None:
+    """The argument, if the term's one factor is a plain logarithm."""
+    plain = [(factor.function, factor.power) for factor in term.factors] == [(Function.LOG, 1)]
+    return term.factors[0].argument if plain else None
+
+
 def _completed_squares(terms: Form) -> Iterator[Form]:
     """Write a·u² + b·u·v as a·(u + k·v)², less the term in v² that this adds."""
     for first in terms:
@@ -190,15 +226,18 @@ def to_expression(form: Form, names: Sequence[str], digits: int) -> sympy.Expr:
 
     def written(value: float, free: bool) -> sympy.Expr:
         exact = None if free else exact_number(value)
-        return sympy.Float(f"{value:.{digits}g}", 15) if exact is None else exact
+        return sympy.Float(float(f"{value:.{digits}g}")) if exact is None else exact
 
     terms = []
-    for term in form:
+    for term in (_without_minus(_monic(each)) for each in form):
         parts = [written(term.coefficient, term.free[0])]
         for name, power, free in zip(names, term.exponents, term.free[1:], strict=True):
             if power:
                 parts.append(sympy.Symbol(name) ** written(power, free))
         for factor in term.factors:
+            if factor.function is EXP:
+                parts.append(_exponential(factor.argument, names, digits))
+                continue
             base = to_expression(factor.argument, names, digits)
             if factor.function is not BRACKET:
                 name = factor.function.name
@@ -206,6 +245,46 @@ def to_expression(form: Form, names: Sequence[str], digits: int) -> sympy.Expr:
             parts.append(base ** written(factor.power, factor.free))
         terms.append(sympy.Mul(*parts))
     return sympy.Add(*terms)
+
+
+def _exponential(argument: Form, names: Sequence[str], digits: int) -> sympy.Expr:
+    """exp(argument), in which a term t × log(b) is written as the power b**t."""
+    powers, plain = [], []
+    for term in argument:
+        kinds = [(factor.function, factor.power) for factor in term.factors]
+        if (Function.LOG, 1) in kinds:
+            place = kinds.index((Function.LOG, 1))
+            base = to_expression(term.factors[place].argument, names, digits)
+            powers.append(base ** to_expression((with_factor(term, place),), names, digits))
+        else:
+            plain.append(term)
+    return sympy.Mul(*powers, sympy.exp(to_expression(tuple(plain), names, digits)))
+
+
+def _monic(term: Term) -> Term:
+    """Write V / (1 + K/x) as V·x / (x + K), in which the constants have their usual meanings."""
+    for place, factor in enumerate(term.factors):
+        inner = factor.argument
+        divides = factor.function is BRACKET and factor.power in (-1, -2) and not factor.free
+        plain = not any(each.factors or any(each.free[1:]) for each in inner)
+        if divides and plain and any(each.free[0] for each in inner):
+            highest = max(inner, key=lambda each: (sum(each.exponents), not each.free[0]))
+            ordered = (highest, *(each for each in inner if each is not highest))
+            *_, (term,) = itertools.islice(
+                _rescaled(with_factor(term, place), factor._replace(argument=ordered)), 2
+            )
+            return term
+    return term
+
+
+def _without_minus(term: Term) -> Term:
+    """Write -(b - a) as a - b."""
+    for place, factor in enumerate(term.factors if term.coefficient < 0 else ()):
+        odd = factor.function is BRACKET and factor.power % 2 == 1
+        if odd and any(inner.coefficient < 0 for inner in factor.argument):
+            turned = factor._replace(argument=tuple(inner.scaled(-1) for inner in factor.argument))
+            return with_factor(term, place, turned).scaled(-1)
+    return term
 
 
 _UNITS = (sympy.S.One, sympy.pi, 1 / sympy.pi, sympy.pi**2, sympy.pi**-2, sympy.sqrt(2 / sympy.pi))

@@ -13,7 +13,8 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.special import erf
 
-from workbench.laws.forms import Factor, Function, Term, monomial, number
+from workbench.laws.algebra import product
+from workbench.laws.forms import Factor, Form, Function, Term, monomial, number
 from workbench.laws.kernel import Array
 from workbench.laws.problem import Problem
 
@@ -95,6 +96,11 @@ CURVES = (
     Curve(
         lambda u, _: -np.expm1(-u),
         lambda u, _: _bracket(_one(u), _exp(u.scaled(-1), -1)),
+        "across",
+    ),
+    Curve(
+        lambda u, _: 1 - 0.7 * np.exp(-u),
+        lambda u, _: _bracket(_one(u), _exp(u.scaled(-1), -0.7, True)),
         "across",
     ),
     Curve(lambda u, _: np.expm1(u), lambda u, _: _bracket(_exp(u), _one(u).scaled(-1)), "across"),
@@ -182,33 +188,51 @@ class Table:
 
 
 class Blocks:
-    """Curves of monomials: their logarithms, to multiply by, and their values, to add."""
+    """Curves of some terms: their logarithms, to multiply by, and their values, to add.
+
+    A curve that changes sign with its argument u is tabulated as curve / u, which does not.
+    """
 
     def __init__(
-        self, problem: Problem, exponents: Array, curves: Sequence[Curve] = CURVES
+        self, problem: Problem, arguments: Form, values: Array, curves: Sequence[Curve] = CURVES
     ) -> None:
-        self.problem, self.curves = problem, curves
-        self.exponents, values = tabulate(problem, exponents)
-        placings = _placings(values)
+        self.problem, self.arguments, self.curves = problem, arguments, curves
+        placings, signed = _placings(values), (values <= 0).any(axis=1)
         tables, keys = [], []
         for index, curve in enumerate(curves):
             scales, offsets = (np.array(p) for p in zip(*placings[curve.placing], strict=True))
-            table = np.log(curve.values(scales[..., None] * values, offsets[..., None]))
+            u = scales[..., None] * values
+            table = curve.values(u, offsets[..., None])
+            odd = signed & (curve.values(np.zeros(1), np.ones(1))[0] == 0)
+            if odd.any():
+                table[:, odd] = np.where(u == 0, 1, table / u)[:, odd]
+            table = np.log(table)
             placed, rows = np.nonzero(np.isfinite(table).all(axis=2) & (offsets != 0))
             tables.append(table[placed, rows])
-            where = (scales[placed, rows], offsets[placed, rows])
+            where = (scales[placed, rows], offsets[placed, rows], odd[rows])
             keys.append(np.column_stack([np.full(len(rows), index), rows, *where]))
         self.keys = np.vstack(keys)
-        self.kinds = self.keys[:, 0].astype(int)
+        self.kinds, self.odd = self.keys[:, 0].astype(int), self.keys[:, 4] > 0
+        plain = np.array([set(u.exponents) <= {-1, 0, 1} for u in arguments], bool)
+        self.plain = plain[self.keys[:, 1].astype(int)]
         self.logs = Table(problem, np.vstack(tables))
         problem.work += 80 * len(curves)
 
-    def factor(self, column: int, power: float, *, free: bool) -> Factor:
-        kind, row, scale, offset = self.keys[column].tolist()
-        factor = self.curves[int(kind)].factor(monomial(scale, self.exponents[int(row)]), offset)
+    @classmethod
+    def of(cls, problem: Problem, grid: Array, curves: Sequence[Curve] = CURVES) -> "Blocks":
+        exponents, values = tabulate(problem, grid)
+        return cls(problem, tuple(monomial(1, row) for row in exponents), values, curves)
+
+    def times(self, term: Term, column: int, power: float, *, free: bool) -> Term:
+        """The term times a power of one of the tabulated curves."""
+        kind, row, scale, offset, odd = self.keys[column].tolist()
+        u = self.arguments[int(row)].scaled(scale)
+        factor = self.curves[int(kind)].factor(u, offset)
         if factor.function is F.EXP:
-            return factor._replace(argument=tuple(t.scaled(power) for t in factor.argument))
-        return factor._replace(power=power, free=free)
+            argument = tuple(inner.scaled(power) for inner in factor.argument)
+            return term.times(factor._replace(argument=argument))
+        term = term.times(factor._replace(power=power, free=free))
+        return product(term, u, -power) if odd else term
 
     @cached_property
     def addends(self) -> tuple[Table, list[tuple[int, int]]]:
@@ -229,7 +253,7 @@ class Library:
         self.exponents, values = tabulate(problem, exponent_grid(problem.inputs, 700))
         self.monomials, self.simplest = Table(problem, values), Table(problem, values[:40])
 
-    def _inner(self, most: int, skip: int = 0) -> Array:
+    def arguments(self, most: int, skip: int = 0) -> Array:
         """Exponents for the arguments of curves. Fitting will find the less simple ones."""
         grid = exponent_grid(self.problem.inputs, 3000)[1:]
         used = grid != 0
@@ -242,9 +266,12 @@ class Library:
 
     @cached_property
     def blocks(self) -> list[Blocks]:
-        found = [Blocks(self.problem, self._inner(64))]
-        if len(rest := self._inner(500, 64)):
-            found.append(Blocks(self.problem, rest, COMMON))
+        found = [Blocks.of(self.problem, self.arguments(64))]
+        if len(rest := self.arguments(500, 64)):
+            found.append(Blocks.of(self.problem, rest, COMMON))
+        if 1 < self.problem.inputs <= 5 and (gaps := self._differences()):
+            values = np.array([self.problem.values((gap,)) for gap in gaps])
+            found.append(Blocks(self.problem, gaps, np.nan_to_num(values, posinf=0, neginf=0)))
         return found
 
     @cached_property
@@ -264,19 +291,66 @@ class Library:
             if 0.5 < size <= 360:
                 angle = unit if size < 20 else unit.scaled(math.pi / 180)
                 factors += [Factor(F.SIN, (angle,)), Factor(F.COS, (angle,))]
-        found: list[tuple[tuple[Factor, ...], Array]] = [((), np.ones(problem.rows))]
-        for factor in factors:
-            values = problem.values((_one(units[0]).times(factor),))
-            if np.abs(values).max() < 500 or factor.function is not F.LOG:
-                found.append(((factor,), values))
-        return found
+        options: list[tuple[Factor, ...]] = [(), *((factor,) for factor in factors)]
+        logs = [
+            Factor(F.LOG, (u,)) for u, fits in zip(units, problem.positive, strict=True) if fits
+        ]
+        if len(logs) <= 3:
+            options += itertools.combinations(logs, 2)
+            options += [(log._replace(power=2.0),) for log in logs]
+        if problem.inputs == 1:
+            options += [(log._replace(power=3.0),) for log in logs]
+        found = [(each, problem.values((_one(units[0]).times(*each),))) for each in options]
+        # The logarithm of a zero is large but finite here.
+        return [
+            (each, values)
+            for each, values in found
+            if np.abs(values).max() < 500 or len(each) != 1 or each[0][::2] != (F.LOG, 1)
+        ]
+
+    @cached_property
+    def compounds(self) -> list[tuple[tuple[Factor, ...], Array]]:
+        """More atoms: functions of a product of two inputs, and an input as an exponent."""
+        problem = self.problem
+        one = number(1, problem.inputs, free=False)
+        factors = []
+        for row, values in zip(*tabulate(problem, self.arguments(24)), strict=True):
+            u = monomial(1, row, free=False)
+            if np.count_nonzero(row) <= 2 and 0.1 < np.abs(values).max() < 30:
+                factors += [
+                    Factor(F.EXP, (u.scaled(-1),)),
+                    Factor(F.COS, (u,)),
+                    Factor(F.SIN, (u,)),
+                ]
+                factors += [Factor(F.LOG, (one, u)), Factor(F.BRACKET, (one, u), -1.0)]
+        units = [monomial(1, row, free=False) for row in np.eye(problem.inputs)[:5]]
+        for base, exponent in itertools.permutations(units, 2):
+            for inner, sign in itertools.product([(base,), (one, base)], (1, -1)):
+                factors.append(Factor(F.EXP, (exponent.scaled(sign).times(Factor(F.LOG, inner)),)))
+        found = [((factor,), problem.values((one.times(factor),))) for factor in factors]
+        return [(each, values) for each, values in found if np.abs(values).max() < 1e4]
+
+    def _differences(self) -> Form:
+        """a - b for inputs of a like size and 1 - a for a fraction, each by another input too."""
+        problem = self.problem
+        units = [monomial(1, row, free=False) for row in np.eye(problem.inputs)]
+        sizes, one = np.abs(problem.x).max(axis=1), _one(units[0])
+        pairs = [
+            (units[a], units[b])
+            for a, b in itertools.permutations(range(problem.inputs), 2)
+            if sizes[b] <= sizes[a] < 4 * sizes[b]
+        ]
+        pairs += [(one, unit) for unit, size in zip(units, sizes, strict=True) if 0.5 < size <= 1]
+        gaps = [_bracket(left, right.scaled(-1)) for left, right in pairs]
+        others = exponent_grid(problem.inputs, 2 * problem.inputs + 1)
+        return tuple(monomial(1, row).times(gap) for row in others for gap in gaps)[:40]
 
     @cached_property
     def waves(self) -> tuple[Table, list[tuple[tuple[Term, ...], float]]]:
         """Sines, then cosines, of simple arguments at every frequency that the readings allow."""
         problem = self.problem
         arguments: list[tuple[Term, ...]] = [
-            (monomial(1, row),) for row in tabulate(problem, self._inner(36))[0]
+            (monomial(1, row),) for row in tabulate(problem, self.arguments(36))[0]
         ]
         for a, b in itertools.combinations(np.eye(problem.inputs)[:6], 2):
             arguments.append((monomial(1, a), monomial(-1, b)))

@@ -12,14 +12,16 @@ from scipy.special import fdtri, stdtrit
 from workbench.envs.law_system import LawBriefing, Ranges, Span, draw_points
 from workbench.expressions.constants import Template, residuals
 from workbench.expressions.evaluation import Array, evaluate
-from workbench.laws.noise import Noise, measured_noise, rounding_noise
-from workbench.laws.problem import Fit, Tape, predict
+from workbench.laws.noise import Noise, measured_noise, rounding_noise, strays
+from workbench.laws.problem import Fit, predict
 from workbench.laws.readings import Readings
 from workbench.laws.regression import Findings
 
 ARITHMETIC = 3e-9
 """A black box is no more exact than its own arithmetic, so smaller errors count as none."""
 RESAMPLES = 200
+TOLERANCE = 0.03
+"""Two laws that differ by less than this, at 19 points in 20, make the same predictions."""
 
 
 def rms(values: Array) -> float:
@@ -44,14 +46,24 @@ class Dossier:
     def everything(self) -> Readings:
         return self.seen + self.unseen
 
+    def without_strays(self, readings: Readings) -> Readings:
+        return readings.usable[~np.isin(readings.usable.y, self.strays.y)]
+
     def _judged(self, readings: Readings) -> Readings:
-        usable = readings.usable
+        usable = self.without_strays(readings)
         return usable[usable.inside(self.briefing.inputs)] if self.narrowed else usable
+
+    @cached_property
+    def strays(self) -> Readings:
+        """The few readings that are far off the best law found, if it explains all the others."""
+        usable = self.everything.usable
+        errors = residuals(usable.y, predict(self.findings.best.form, usable.x), self.scale)
+        return usable[strays(usable.x, errors) & (self.findings.settled and not self.confined)]
 
     @cached_property
     def narrowed(self) -> bool:
         """Whether the law fails beyond the wanted range, which its claim does not cover."""
-        usable = self.everything.usable
+        usable = self.without_strays(self.everything)
         inside = usable.inside(self.briefing.inputs)
         if self.confined or inside.all() or inside.sum() < 10:
             return self.confined
@@ -88,14 +100,14 @@ class Dossier:
 
     @cached_property
     def repeats(self) -> Noise | None:
-        usable = self.everything.usable
+        usable = self.without_strays(self.everything)
         return measured_noise(usable.x, usable.y, self.scale)
 
     @cached_property
     def noise(self) -> Noise:
         """From repeated readings if there are any, or else what the best law found leaves."""
         best, rows = self.findings.best, self.findings.problem.rows
-        spare = max(rows - int(Tape.of(best.form).free.sum()), 1)
+        spare = max(rows - best.fitted_numbers, 1)
         noise = self.repeats or Noise(best.error * math.sqrt(rows / spare), spare)
         least = max(ARITHMETIC, rounding_noise(self.data.y, self.scale))
         return Noise(max(noise.level, least), noise.freedom)
@@ -123,14 +135,23 @@ class Dossier:
     def gauge(self) -> float:
         """The size below which two predictions are compared by difference, not by ratio."""
         y = self.data.y
-        crosses = y.min() < 0 < y.max()
-        return max(self.scale, float(np.quantile(np.abs(y), 0.2))) if crosses else self.scale
+        small = float(np.quantile(np.abs(y), 0.2))
+        if y.min() < 0 < y.max() and self.scale < small:
+            return small
+        # Where the noise is absolute, a difference that is below it does not count.
+        drowned = self.noise.level * self.scale / TOLERANCE
+        return min(self.scale, max(small, min(drowned, float(np.abs(y).max()) / 2)))
 
     def gap(self, one: Array, other: Array) -> float:
         """The relative difference that only one point in twenty exceeds, where `one` is real."""
         real = np.isfinite(one)
         gaps = np.abs(residuals(one[real], other[real], self.gauge))
         return float(np.quantile(gaps, 0.95)) if real.any() else math.inf
+
+    @cached_property
+    def drift(self) -> float:
+        """How far the law moves when its constants are fitted again."""
+        return self.gap(self.refit.predict(self.margin), evaluate(self.law, self.margin))
 
     def gap_to(self, fit: Fit, points: dict[str, Array]) -> float:
         return self.gap(evaluate(self.law, points), predict(fit.form, np.array([*points.values()])))

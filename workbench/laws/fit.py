@@ -98,7 +98,7 @@ def fit_law(
     """
     table, effort = as_frame(frame), require_effort(effort)
     rng = np.random.default_rng(require_count("seed", seed))
-    target = find_column(target, table.columns)
+    target = find_column(table.columns, target)
     numbers, notices = _numbers(table, target, inputs)
     if len(numbers) > FITTING_ROWS:
         notices.append(f"{FITTING_ROWS:,} of the {len(numbers):,} rows were drawn at random.")
@@ -141,7 +141,7 @@ def _numbers(
     chosen = [name for name in numeric if name != target and table[name].notna().any()]
     if inputs is not None:
         named = [inputs] if isinstance(inputs, str) else inputs
-        chosen = list(dict.fromkeys(find_column(name, table.columns) for name in named))
+        chosen = list(dict.fromkeys(find_column(table.columns, name) for name in named))
         if target in chosen:
             raise InputError(f"{target!r} cannot be both an input and the target.")
     for name in (*chosen, target):
@@ -151,7 +151,7 @@ def _numbers(
     complete = np.isfinite(numbers[chosen]).all(axis=1) & numbers[target].notna()
     numbers, notices = numbers[complete], []
     if not complete.all():
-        notices.append(f"{(~complete).sum():,} rows with a missing value were left out.")
+        notices.append(f"{(~complete).sum():,} row(s) with a missing value were left out.")
     varying = [name for name in chosen if numbers[name].nunique() > 1]
     unused = [n for n in (table if inputs is None else chosen) if n not in (*varying, target)]
     if unused:

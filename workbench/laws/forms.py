@@ -133,7 +133,7 @@ def exponent_cost(value: float) -> float:
         return 2.0
     if size == round(size) or size == 1.5:
         return 2.8
-    return 3.5 if 2 * size == round(2 * size) else 5.0
+    return 3.2 if 2 * size == round(2 * size) else 3.8
 
 
 def coefficient_cost(value: float) -> float:
@@ -153,6 +153,8 @@ def cost(form: Form, *, hopeful: bool = False) -> float:
             total += _FUNCTION_COSTS.get(factor.function, _RARE_FUNCTION_COST)
             total += _power_cost(factor.power, factor.free, hopeful) - 1
             total += cost(factor.argument, hopeful=hopeful)
+            # Scientists write x + c rather than 1 + x/c, and this breaks the tie.
+            total += 0.05 * (factor.argument[0].constant and not factor.argument[-1].factors)
     return total
 
 

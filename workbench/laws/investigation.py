@@ -16,12 +16,9 @@ from workbench.laws.dossier import Dossier
 from workbench.laws.readings import Readings
 from workbench.laws.result import LawInquiry, fresh_column
 from workbench.laws.reviewer import review_law
-from workbench.laws.scientist import DesigningScientist, RandomScientist, with_repeats
+from workbench.laws.scientist import FRESH_POINTS, DesigningScientist, RandomScientist, with_repeats
 from workbench.laws.scoring import LawScore, score_law
 from workbench.laws.survey import REVIEWER, survey
-
-FRESH_POINTS = 28
-"""The most measurements that one review takes from the budget."""
 
 
 def _model_scientist(
@@ -32,7 +29,7 @@ def _model_scientist(
     from workbench.llm.scientist import DEFAULT_TURNS, ModelScientist
 
     turns = DEFAULT_TURNS if turns is None else turns
-    return ModelScientist(LawSection(), model=model, help=help, critic=critic, turns=turns)
+    return ModelScientist(LawSection(help), model=model, help=help, critic=critic, turns=turns)
 
 
 class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):

@@ -8,6 +8,7 @@ beyond what the present numbers could. That ranks thousands of blocks for the pr
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,6 +65,7 @@ class Neighbourhood:
         ]
         found = [form for moves, count in sorts for form in best_of(moves, count)]
         found += [*self.reshapings(), *self.conversions(), *self.swaps(breadth // 3)]
+        found += [*self.tangents(), *self.inverted_logs(library, breadth // 3)]
         return [tidy(form) for form in found]
 
     def new_terms(self, library: Library) -> Iterator[Move]:
@@ -100,18 +102,27 @@ class Neighbourhood:
             for blocks in tables:
                 gains, powers = blocks.logs.gains(pull * value, self.basis, self.residuals)
                 gains = gains * np.where(np.abs(powers) > 8, 0.7, 1)
-                for kind, at in _best_of_each(gains, blocks.kinds):
+                found = dict.fromkeys(_best_of_each(gains, blocks.kinds), 0.97)
+                found |= dict.fromkeys(_best_of_each(gains * blocks.plain, blocks.kinds), 1.0)
+                for (kind, at), bias in found.items():
                     build = partial(self._multiplied, path, term, pull * value, blocks, at)
-                    yield gains[at] * (1.15 if kind < 3 else 1), partial(build, powers[at])
+                    yield gains[at] * bias * (1.15 if kind < 3 else 1), partial(build, powers[at])
 
     def _multiplied(
         self, path: Path, term: Term, weights: Array, blocks: Blocks, at: int, power: float
     ) -> list[Form]:
-        if blocks.factor(at, 1, free=False).function is not Function.EXP:
+        trial = blocks.times(term, at, 1, free=False).factors[len(term.factors)]
+        free = not blocks.odd[at]
+        if trial.function is not Function.EXP:
             # A small power is more often a curve at the wrong scale than a true one.
-            power = math.copysign(1 if abs(power) < 0.3 else min(abs(power), 4), power)
-        host = absorb(self.problem, term, power * blocks.logs.values[at], weights)
-        return [substitute(self.form, path, host.times(blocks.factor(at, power, free=True)))]
+            free = free and (blocks.kinds[at] < 2 or (blocks.keys[at, 3] == 1 and abs(power) > 2.5))
+            size = min(abs(power), 4)
+            power = math.copysign(size if free and size > 0.3 else 1 + (1.6 < size < 2.5), power)
+        found = []
+        for each in (power, 2 * power) if blocks.odd[at] else (power,):
+            host = absorb(self.problem, term, each * blocks.logs.values[at], weights)
+            found.append(substitute(self.form, path, blocks.times(host, at, each, free=free)))
+        return found
 
     def new_exponents(self, library: Library) -> Iterator[Move]:
         """Multiply a term by an input, or one plus an input, to the power of a monomial."""
@@ -145,6 +156,18 @@ class Neighbourhood:
                 shifted = Factor(Function.BRACKET, (one, monomial(10 / centre, unit)), power, True)
                 yield substitute(self.form, path, bare.scaled(11**-power).times(shifted))
 
+    def tangents(self) -> Iterator[Form]:
+        """Turn a product of inputs within a function into the sum that touches it at its centre."""
+        problem = self.problem
+        centres = np.median(problem.x, axis=1)
+        for path, term, value, _ in self.sites:
+            used = np.flatnonzero(np.abs(term.exponents) > 0.05).tolist()
+            if len(path) == 3 and not term.factors and 1 < len(used) < 5 and centres[used].all():
+                size, units = float(np.median(value)), np.eye(problem.inputs)
+                terms = [monomial(size * term.exponents[i] / centres[i], units[i]) for i in used]
+                rest = number(size * (1 - sum(term.exponents)) or 1e-3, problem.inputs)
+                yield substitute(self.form, path, *terms, rest)
+
     def new_curves(self, library: Library) -> Iterator[Move]:
         """Add a curve to a sum: alone, times an input, or times a term."""
         blocks, problem = library.blocks[0], self.problem
@@ -162,8 +185,7 @@ class Neighbourhood:
             for partner, values in partners:
                 gains, sizes = table.gains(pull * values, self.basis, self.residuals)
                 for _, at in _best_of_each(gains, kinds):
-                    factor = blocks.factor(*keys[at], free=False)
-                    new = partner.scaled(sizes[at]).times(factor)
+                    new = blocks.times(partner.scaled(sizes[at]), *keys[at], free=False)
                     yield gains[at], partial(self._added, path, term, new)
 
     def new_waves(self, library: Library) -> Iterator[Move]:
@@ -231,19 +253,43 @@ class Neighbourhood:
                 yield substitute(form, path, term, offset)
 
     def swaps(self, count: int) -> Iterator[Form]:
-        """Put another curve in a factor's place, of the monomial that fitting found for it."""
+        """Try other curves of the arguments that fitting has found, in a factor's place or too."""
         problem = self.problem
         for path, term, value, pull in self.sites:
             for place, factor in enumerate(term.factors if len(path) == 1 else ()):
-                rows = [np.array(t.exponents) for _, t in walk(factor.argument) if any(t.exponents)]
-                alone = problem.values((number(1, problem.inputs).times(factor),))
-                if not rows or len(rows) > 2 or not (alone > 0).all():
+                found = [t for _, t in walk(factor.argument) if not t.constant][-2:]
+                found = [
+                    t._replace(numbers=(1.0, *t.exponents), free=(True, *t.free[1:])) for t in found
+                ]
+                one = number(1, problem.inputs)
+                arguments = [*found, *(product(one, t, -1) for t in found)]
+                arguments += [
+                    monomial(1, np.array(t.exponents) / np.abs(t.exponents).max())
+                    for t in arguments
+                    if not t.factors and not any(problem.signed)
+                ]
+                arguments = list(dict.fromkeys(arguments))
+                values = np.array([problem.values((argument,)) for argument in arguments])
+                alone = problem.values((one.times(factor),))
+                if not arguments or not (alone > 0).all():
                     continue
-                rows += [row / np.abs(row).max() for row in rows]
-                blocks = Blocks(problem, np.unique(np.vstack([rows, np.negative(rows)]), axis=0))
+                blocks = Blocks(problem, tuple(arguments), values)
                 bare = absorb(problem, with_factor(term, place), -np.log(alone), pull * value)
                 without = Neighbourhood(problem, substitute(self.form, path, bare))
                 yield from best_of(without.new_factors([blocks], path), count)
+                yield from best_of(self.new_factors([blocks], path), count // 2)
+
+    def inverted_logs(self, library: Library, count: int) -> Iterator[Form]:
+        """log(u) is -log(1/u), but a term added to u is not one added to 1/u."""
+        one = number(1, self.problem.inputs)
+        for path, term, _, _ in self.sites:
+            for place, factor in enumerate(term.factors if len(path) == 1 else ()):
+                if factor.function is Function.LOG and len(factor.argument) == 1:
+                    power = float(round(factor.power))
+                    inverse = Factor(Function.LOG, (product(one, factor.argument[0], -1),), power)
+                    turned = with_factor(term, place, inverse).scaled((-1) ** power)
+                    other = Neighbourhood(self.problem, substitute(self.form, path, turned))
+                    yield from best_of(other.new_terms(library), count)
 
 
 def best_of(moves: Iterator[Move], count: int) -> list[Form]:
@@ -267,6 +313,6 @@ def absorb(problem: Problem, term: Term, logs: Array, weights: Array) -> Term:
 def _best_of_each(gains: Array, kinds: Index) -> Iterator[tuple[int, int]]:
     """Each kind, which must be in order, with its best column."""
     edges = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(kinds)]
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         if end > start:
             yield int(kinds[start]), start + int(gains[start:end].argmax())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -75,10 +76,27 @@ def likeliest_scale(y: Array, predicted: Array) -> float:
     return min((scale for scale in options if scale >= least), key=unlikeliness)
 
 
+def relative_residuals(y: Array, predicted: Array) -> Array:
+    """Reading less prediction, as a share of the reading, or of a small one near a crossing."""
+    with np.errstate(all="ignore"):
+        return np.asarray((y - predicted) / np.maximum(np.abs(y), opening_scale(y) / 4))
+
+
 def ranks(values: Array) -> Array:
     """Each value's share of the way through the distinct values."""
     distinct, where = np.unique(values, return_inverse=True)
     return np.asarray(where / max(len(distinct) - 1, 1), float)
+
+
+def strays(x: Array, errors: Array) -> Any:
+    """Which readings are far off a law that their neighbours follow, if only a few are."""
+    size = np.abs(errors - np.median(errors))
+    far = size > max(12 * float(np.median(size)), 1e-4)
+    if len(errors) < 15 or not 0 < far.sum() <= 1 + len(errors) // 20:
+        return np.zeros(len(errors), bool)
+    points = np.column_stack([*map(ranks, x)])
+    around = KDTree(points).query(points, 4)[1]
+    return far & (np.sort(size[around], axis=1)[:, 1:3].mean(axis=1) < size / 6)
 
 
 def neighbour_score(x: Array, errors: Array) -> float:

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from workbench.laws import kernel
-from workbench.laws.forms import Factor, Form, Function, Term, cost
+from workbench.laws.forms import Factor, Form, Function, Term, cost, walk
 from workbench.laws.kernel import Array, Flags, Index
 
-EXACT = 1e-12
+EXACT = 3e-11
 """An error this small is rounding in the arithmetic, and no smaller one counts as better."""
 LARGEST_EXPONENT = 16
 _LOG_OF_ZERO = -1e5
@@ -92,9 +92,21 @@ class Fit:
     def exact(self) -> bool:
         return self.real and self.error <= EXACT
 
+    @cached_property
+    def fitted_numbers(self) -> int:
+        return sum(sum(t.free) + sum(f.free for f in t.factors) for _, t in walk(self.form))
+
     def length(self, rows: float) -> float:
         """The nats that it takes to state the law and then `rows` residuals."""
-        return rows * math.log(max(self.error, EXACT)) + self.cost if self.real else math.inf
+        if not self.real:
+            return math.inf
+        precision = self.fitted_numbers * precision_cost(self.error, rows)
+        return rows * math.log(max(self.error, EXACT)) + self.cost + precision
+
+
+def precision_cost(error: float, rows: float) -> float:
+    """With few rows a fitted number can simply swallow one, so it must pay for its digits."""
+    return -math.log(min(max(error, EXACT), 1)) * min(1, 10 / rows)
 
 
 @dataclass(frozen=True)
@@ -165,32 +177,34 @@ class Problem:
     def values(self, form: Form) -> Array:
         return predict(form, self.x)
 
-    def thaw(self, form: Form, *, inner: bool = True, within: Function | None = None) -> Form:
-        """Free every number that is not a mere choice of scale.
-
-        Without `inner`, only a law of one term has exponents freed, and only its outer ones.
-        """
+    def thaw(self, form: Form, within: Function | None = None) -> Form:
+        """Free every number that is not a mere choice of scale."""
         terms = []
         for index, term in enumerate(form):
-            factors = tuple(self._thaw_factor(factor, inner) for factor in term.factors)
-            free = [True, *term.free[1:]]
-            if inner or (within is None and len(form) == 1):
-                wide = within is None or any(term.exponents)
-                free[1:] = [
-                    (positive and wide) or (power != 0 and not signed)
-                    for power, positive, signed in zip(
-                        term.exponents, self.positive, self.signed, strict=True
-                    )
-                ]
+            wide = within is None or any(term.exponents)
+            free = [True] + [
+                (positive and wide) or (power != 0 and not signed)
+                for power, positive, signed in zip(
+                    term.exponents, self.positive, self.signed, strict=True
+                )
+            ]
             if within is Function.BRACKET and index == 0:  # the term outside can do as much
                 free = [False] * len(free)
             elif within is Function.LOG and len(form) == 1 and any(term.exponents):
                 free[1 + int(np.argmax(np.abs(term.exponents)))] = False
-            terms.append(Term(term.numbers, tuple(free), factors))
+            terms.append(
+                Term(term.numbers, tuple(free), tuple(map(self._thaw_factor, term.factors)))
+            )
         return tuple(terms)
 
-    def _thaw_factor(self, factor: Factor, inner: bool) -> Factor:
-        argument = self.thaw(factor.argument, inner=inner, within=factor.function)
+    def loosen(self, form: Form) -> Form:
+        """Free the outer coefficients, and the outer exponents of a law that has one term."""
+        if len(form) == 1:
+            return (self.thaw((form[0]._replace(factors=()),))[0].times(*form[0].factors),)
+        return tuple(term._replace(free=(True, *term.free[1:])) for term in form)
+
+    def _thaw_factor(self, factor: Factor) -> Factor:
+        argument = self.thaw(factor.argument, factor.function)
         free = factor.free
         if not free and factor.function is Function.BRACKET:
             if factor.argument not in self._above_zero:

@@ -14,9 +14,9 @@ from workbench.expressions.constants import residuals
 from workbench.expressions.evaluation import evaluate
 from workbench.laws.algebra import to_expression
 from workbench.laws.blocks import Groups
-from workbench.laws.forms import Form, number, shape
+from workbench.laws.forms import Form, cost, number, shape
 from workbench.laws.kernel import Array
-from workbench.laws.noise import likeliest_scale, measured_noise, opening_scale
+from workbench.laws.noise import likeliest_scale, measured_noise, opening_scale, strays
 from workbench.laws.problem import Fit, Problem
 from workbench.laws.reduction import reductions
 from workbench.laws.search import Search, at_noise
@@ -85,32 +85,76 @@ def regress(
     order = np.random.default_rng(0).permutation(len(y))[:FITTING_ROWS]
     x, y, work = x[:, order], y[order], WORK * effort
     with np.errstate(all="ignore"), _threads().limit(limits=1), progress("Searching", 3) as advance:
-        scale, rows = opening_scale(y), SCOUTING_ROWS + 4 * len(x)
-        found = list(starts)
-        search = _open(x, y, _scale_for(x, y, found), SEARCH_ROWS, found, None) if found else None
+        search = None
+        if starts:
+            x, y = _without_strays(x, y, starts[:1])
+            search = _open(x, y, _scale_for(x, y, starts), SEARCH_ROWS, starts, None)
         if search is None or not search.settled:
-            search = _open(x, y, scale, rows, found, groups)
-            search.seed()
-            if not search.run(0.05 * work, min(patience, 2)):
-                _reduce(search, 0.35 * work, patience // 2)
-            found = _leaders(search)
-            if not search.exact and (search.settled or (search.noise or 0) > 1e-9):
-                search = _open(x, y, _scale_for(x, y, found), SEARCH_ROWS, found, None)
-                search.seed()
+            search = _scout(x, y, work, starts, groups, patience)
+            everything, found = len(y), _leaders(search)
+            x, y = _without_strays(x, y, found)
+            if len(y) < everything:
+                search = _scout(x, y, work, found, groups, patience)
+            search = _deepen(x, y, search, work, patience)
         advance(1)
-        done = search.run(0.3 * work, patience)
+        search.run(0.3 * work, patience)
         found = _leaders(search)
         advance(1)
-        if not done and not search.settled:
+        if not search.exact and not search.noisy and effort > 0.15:
             # Relative errors hide a law that touches zero; absolute ones hide its tails.
             middle = float(np.median(np.abs(y)))
             other = middle if search.problem.scale < middle / 5 else middle / 30
-            second = _open(x, y, other, rows, found[:1], None)
+            second = _open(x, y, other, SCOUTING_ROWS + 4 * len(x), found[:1], None)
             second.seed()
             second.run(0.3 * work, patience)
             found = [*_leaders(second), *found]
         advance(1)
         return _conclude(x, y, search.problem.scale, found)
+
+
+def _scout(
+    x: Array, y: Array, work: float, starts: Sequence[Form], groups: Groups | None, patience: int
+) -> Search:
+    """A short search on some of the rows, which is all that most laws need."""
+    search = _open(x, y, opening_scale(y), SCOUTING_ROWS + 4 * len(x), starts, groups)
+    if not search.exact:
+        search.seed()
+    search.run(0.05 * work, min(patience, 2))
+    return search
+
+
+def _deepen(x: Array, y: Array, search: Search, work: float, patience: int) -> Search:
+    """Try fewer variables; then, if there is noise, move to more rows and the scale that suits."""
+    if not search.noisy:
+        _reduce(search, 0.35 * work, patience // 2)
+    if search.exact or not (search.noisy or (search.noise or 0) > 1e-9):
+        return search
+    found, scouted = _leaders(search), search.problem
+    scale = _scale_for(x, y, found)
+    if scale != scouted.scale or len(y) > scouted.rows:
+        search = _open(x, y, scale, SEARCH_ROWS, found, None)
+    if scale != scouted.scale and not search.noisy:
+        search.seed()
+    return search
+
+
+def _without_strays(x: Array, y: Array, forms: Sequence[Form]) -> tuple[Array, Array]:
+    """Leave out the few readings that are far off the form which suits the rest best."""
+    problem = Problem(x, y, _scale_for(x, y, forms) if len(forms) == 1 else opening_scale(y))
+
+    def robust_length(form: Form) -> float:
+        errors = residuals(y, problem.values(form), problem.scale)
+        return math.log(np.median(np.abs(errors)) + 1e-9) + cost(form) / 8
+
+    form, kept = min(forms, key=robust_length), np.ones(len(y), bool)
+    # A long form is an approximation, and a curve that touches zero makes strays of good readings.
+    suspect = (cost(form) < 50) & (np.abs(y) > np.median(np.abs(y)) / 20)
+    for _ in range(3):
+        kept = ~(suspect & strays(x, residuals(y, problem.values(form), problem.scale)))
+        if kept.all():
+            break
+        form = Problem(x[:, kept], y[kept], problem.scale).fit(problem.thaw(form)).form
+    return x[:, kept], y[kept]
 
 
 @cache
@@ -142,17 +186,17 @@ def _open(
 def _reduce(search: Search, work: float, patience: int, depth: int = 2) -> bool:
     """Search again in fewer variables, if the best approximation so far allows it."""
     best = search.best
-    options = list(reductions(search.problem, best)) if best and depth and not best.exact else []
+    options = list(reductions(search.problem, best)) if best and depth and not search.exact else []
     for reduction in options:
         if search.exact or (smaller := reduction.apply(search.problem)) is None:
             continue
         inner, share = Search(smaller, None, search.noise), work / len(options)
         inner.seed()
-        if not inner.run(0.25 * share, patience):
-            # A reduction that was mistaken leaves the readings scattered, and earns no more work.
-            if best and inner.best and inner.best.error < max(30 * best.error, 1e-3):
-                if not _reduce(inner, 0.5 * share, patience, depth - 1):
-                    inner.run(0.75 * share, patience)
+        done = inner.run(0.25 * share, patience) and inner.exact
+        # A reduction that was mistaken leaves the readings scattered, and earns no more work.
+        sound = best and inner.best and inner.best.error < max(30 * best.error, 1e-3)
+        if sound and not done and not _reduce(inner, 0.5 * share, patience, depth - 1):
+            inner.run(0.75 * share, patience)
         search.adopt([reduction.lift(form) for form in _leaders(inner)[:6]])
     return search.exact
 

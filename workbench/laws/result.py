@@ -27,16 +27,16 @@ from workbench.laws.readings import Readings
 NO_LAW = "No law was proposed: that needs three readings that are finite and not zero."
 
 
-def complete_law(formula: str, briefing: LawBriefing, readings: Readings) -> sympy.Expr:
+def complete_law(formula: str, briefing: LawBriefing, readings: Readings | None) -> sympy.Expr:
     """Read a formula, with or without "y =", and fit any name in it that is not an input."""
     left, equals, right = str(formula).partition("=")
     if equals and left.strip().strip("`") in (briefing.target, "y"):
         formula = right
-    law = parse_expression(formula, briefing.inputs, others=True)
+    law = parse_expression(formula, briefing.inputs, others=readings is not None)
     unknowns = {symbol.name for symbol in law.free_symbols} - set(briefing.inputs)
     if briefing.target in unknowns:
         raise InputError(f"{briefing.target} is what the law should give, so it cannot be in it.")
-    if not unknowns:
+    if readings is None or not unknowns:
         return law
     usable = readings.usable
     if not len(usable):

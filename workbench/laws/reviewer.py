@@ -17,16 +17,15 @@ from workbench.expressions.constants import Template, residuals
 from workbench.expressions.evaluation import Array, evaluate
 from workbench.expressions.parsing import format_expression
 from workbench.expressions.units import DimensionError, check_dimensions
-from workbench.laws.dossier import ARITHMETIC, RESAMPLES, Dossier, rms
+from workbench.laws.dossier import ARITHMETIC, RESAMPLES, TOLERANCE, Dossier, rms
 from workbench.laws.noise import neighbour_score
 from workbench.laws.problem import Fit, Tape, predict
 from workbench.laws.readings import shares
 
-TOLERANCE = 0.03
-"""Two laws that differ by less than this, at 19 points in 20, make the same predictions."""
 RIVAL_NATS = 6.0
 CLOSE_NATS = 2.5
 FEWEST_FRESH = 5
+MOST_CONSTANTS = 8
 Finding = tuple[Check, Verdict]
 _GRAVITY = (Verdict.REFUTED, Verdict.UNSTABLE, Verdict.INCONCLUSIVE)
 
@@ -66,11 +65,15 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.995 else "100% or more"
 
 
+def _place(point: dict[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.4g}" for name, value in point.items())
+
+
 def _fresh(case: Dossier) -> Finding:
     fresh, stated = case.fresh, Template.of(case.law)
     count, error = len(fresh), rms(case.errors(fresh, stated))
     if not count:
-        sentence = "There are no fresh measurements to test it on. Leave some of the budget."
+        sentence = "There are no fresh measurements to test it on: that takes more rows."
         return _finding("fresh error", Verdict.INCONCLUSIVE, sentence)
     misses = evaluate(case.law, fresh.points) - fresh.y
     relative = np.nan_to_num(np.abs(misses / fresh.y), nan=math.inf, posinf=math.inf)
@@ -83,7 +86,7 @@ def _fresh(case: Dossier) -> Finding:
     }
     told = f"On {count} fresh measurement{'s' * (count > 1)} its median error is {percent(typical)}"
     form_fits = rms(case.errors(fresh)) <= case.allowed(count)
-    drift = case.gap(case.refit.predict(case.margin), evaluate(case.law, case.margin))
+    drift = case.drift
     verdict, end = Verdict.SUPPORTED, ", which noise accounts for."
     if error <= 10 * ARITHMETIC:
         end = "."
@@ -100,7 +103,7 @@ def _fresh(case: Dossier) -> Finding:
         end = f", but fitting its constants again moves it by {percent(drift)}."
     elif count < FEWEST_FRESH:
         verdict, end = Verdict.INCONCLUSIVE, f", but a test needs {FEWEST_FRESH} of them."
-    elif case.repeats is None and typical > 0.15:
+    elif case.repeats is None and typical > 0.15 and rms(misses) > 0.25 * case.data.y.std():
         verdict = Verdict.INCONCLUSIVE
         end = ". Without repeated readings, that cannot be told from a missing input."
     return _finding("fresh error", verdict, told + end, **facts)
@@ -112,7 +115,17 @@ def _structure(case: Dossier) -> Finding:
     verdict, sentence = Verdict.SUPPORTED, "The residuals show no pattern."
     floor = max(10 * ARITHMETIC, 1.5 * case.noise.level if case.noise.freedom >= rows else 0)
     small = "It is a close approximation, not the law: " * (case.scatter < TOLERANCE / 3)
-    if case.scatter <= floor:
+    stated = rms(case.errors(case.data, Template.of(case.law)))
+    if case.scatter <= case.allowed(rows) < stated / 2 and case.drift > TOLERANCE:
+        verdict = Verdict.REFUTED
+        sentence = f"Its constants are off: it fits as {format_expression(case.refit.law(), 4)}."
+    elif 1e-13 < case.scatter <= 10 * ARITHMETIC and len(case.refit.symbols) > MOST_CONSTANTS:
+        verdict = Verdict.INCONCLUSIVE
+        sentence = (
+            f"It predicts well, but with {len(case.refit.symbols)} constants and residuals above "
+            "rounding error it may only imitate a shorter law."
+        )
+    elif case.scatter <= floor:
         sentence = "The residuals are no more than rounding."
     elif better := _better(case):
         verdict = Verdict.REFUTED
@@ -125,6 +138,13 @@ def _structure(case: Dossier) -> Finding:
     elif case.scatter > max(case.allowed(case.freedom), 1e-6):
         verdict = Verdict.REFUTED if case.scatter > 3 * case.allowed(rows) else Verdict.INCONCLUSIVE
         sentence = f"{small}its residuals are larger than the scatter of repeated readings."
+    if verdict is Verdict.SUPPORTED and len(case.strays):
+        verdict, first = Verdict.INCONCLUSIVE, case.strays[:1].points
+        sentence = (
+            f"It fits all but {len(case.strays)} reading(s), which are far off, such as at "
+            f"{_place({name: values[0] for name, values in first.items()})}. If they are faults, "
+            "drop them; if not, measure around them."
+        )
     sentence = sentence[0].upper() + sentence[1:]
     return _finding("residuals", verdict, sentence, neighbour_z=score)
 
@@ -133,8 +153,8 @@ def _better(case: Dossier) -> Fit | None:
     """The search's best law, if it explains far more of these readings than its length buys."""
     best, data = case.findings.best, case.data
     error = rms(residuals(data.y, predict(best.form, data.x), case.scale))
-    gain = len(data) * math.log(rms(case.errors(data)) / max(error, ARITHMETIC))
-    extra = max(int(Tape.of(best.form).free.sum()) - len(case.refit.symbols), 0)
+    gain = len(data) * math.log(max(rms(case.errors(data)), ARITHMETIC) / max(error, ARITHMETIC))
+    extra = max(best.fitted_numbers - len(case.refit.symbols), 0)
     return best if gain > 12 + 5 * extra else None
 
 
@@ -208,7 +228,7 @@ def _needless(case: Dossier) -> Iterator[float]:
 
 def _extrapolation(case: Dossier) -> Finding:
     """Fit the constants to the middle of what was measured, and predict the edges."""
-    usable = case.everything.usable
+    usable = case.without_strays(case.everything)
     if len(usable) < 15:
         return _finding("extrapolation", Verdict.UNTESTED, "There are too few readings to try it.")
     distance = np.abs(shares(usable.points, case.briefing.inputs) - 0.5).max(axis=1)
@@ -242,8 +262,7 @@ def _sanity(case: Dossier) -> Finding:
         sentence = f"It has no finite value in {percent(unreal)} of the range."
         return _finding("sanity", Verdict.INCONCLUSIVE, sentence)
     if pole := _pole(case.law, points, float(np.abs(case.data.y).max())):
-        place = ", ".join(f"{name} = {value:.4g}" for name, value in pole.items())
-        sentence = f"It has a pole within the range, at {place}. Narrow the range to one side."
+        sentence = f"It has a pole within the range, at {_place(pole)}. Keep to one side of it."
         return _finding("sanity", Verdict.INCONCLUSIVE, sentence)
     return _finding("sanity", Verdict.SUPPORTED, "It is finite, with no pole in the range.")
 

@@ -27,7 +27,8 @@ from workbench.laws.sweeps import separability, sweep_points
 
 MOST_SAMPLES = 1_000
 """A larger budget is left unspent: the law's form is settled long before."""
-REVIEWER_SHARE = 0.14
+FRESH_POINTS = 28
+"""The most measurements that one review takes from the budget."""
 ROUNDS = 3
 
 
@@ -35,6 +36,11 @@ def require_effort(effort: object) -> float:
     if not (isinstance(effort, numbers.Real) and 0.01 <= float(effort) <= 100):
         raise InputError(f"effort must be a number from 0.01 to 100, not {effort!r}.")
     return float(effort)
+
+
+def reviewer_share(samples: int) -> int:
+    """How many of a budget's measurements to leave for the test on fresh points."""
+    return min(max(samples // 7, min(8, samples // 3)), FRESH_POINTS)
 
 
 class RandomScientist:
@@ -76,7 +82,7 @@ class RandomScientist:
         used = sum(len(t.rows) for t in state.trials if t.by in (self.name, REVIEWER))
         remaining = state.remaining.samples
         whole = DEFAULT_SAMPLES if remaining is None else min(remaining + used, MOST_SAMPLES)
-        total = whole - (max(round(REVIEWER_SHARE * whole), min(8, whole // 3)))
+        total = whole - reviewer_share(whole)
         reviewed = bool(state.trials) and state.trials[-1].by == REVIEWER
         return total, 0 if reviewed else max(total - used, 0)
 

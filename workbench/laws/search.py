@@ -18,7 +18,13 @@ from workbench.laws.forms import Form, Function, cost, shape, walk
 from workbench.laws.moves import Neighbourhood, best_of
 from workbench.laws.noise import neighbour_score, rounding_noise
 from workbench.laws.problem import EXACT, Fit, Problem, Tape
-from workbench.laws.seeds import envelope, linear_seeds, simple_seeds
+from workbench.laws.seeds import (
+    envelope,
+    exponential_seeds,
+    linear_seeds,
+    product_seeds,
+    simple_seeds,
+)
 from workbench.laws.simplify import rounded, simplify
 
 ALLOWANCES = (34, 22, 48, 28, 40, 62, 34, 54, 90)
@@ -63,31 +69,41 @@ class Search:
 
     @property
     def exact(self) -> bool:
-        return any(fit.exact for fit in self.simplified)
+        """Whether a law is exact, and too plain to be a mere imitation of the true one."""
+        return any(fit.exact and _oddities(fit.form) < 3 for fit in self.simplified)
 
     @property
     def settled(self) -> bool:
         """Whether the best law so far leaves nothing but noise."""
         return self.best is not None and at_noise(self.problem, self.best, self.noise)
 
+    @property
+    def noisy(self) -> bool:
+        """Whether it has settled at real noise, which no other form can get below."""
+        return self.best is not None and not self.best.exact and self.settled
+
     def adopt(self, forms: Iterable[Form]) -> None:
         """Add forms that were found elsewhere."""
         fits = [self.problem.fit(form) for form in forms]
         self.simplified += [fit for fit in fits if fit.real]
         self._offer(fits)
+        self._record = self.best.length(self.problem.rows) if self.best else math.inf
 
     def seed(self) -> None:
         problem, library = self.problem, self.library
+        self._race(simple_seeds(library), 8)
+        if self.exact or (self.noise and self.noisy and self.best and shape(self.best.form) == "t"):
+            return
+        self._race([*product_seeds(library), *exponential_seeds(problem)], 8)
         if not self.exact:
-            self._race(simple_seeds(library), 14)
-        if not self.exact:
-            self._race(linear_seeds(library), 20)
+            self._race(linear_seeds(library), 14)
         if not self.exact:
             # The power law is a poor fit to readings that swing about zero, but a good envelope.
             outline = Neighbourhood(problem, (envelope(problem, problem.y),))
-            self._race(outline.forms(library, 2 * BREADTH), 40)
-            if not self.exact:
+            self._race(outline.forms(library, (1 if self.noisy else 3) * BREADTH), 24)
+            if not self.exact and not self.noisy:
                 self._race(best_of(outline.new_waves(library), 4), 6)
+        self._record = self.best.length(problem.rows) if self.best else math.inf
 
     def run(self, work: float, patience: int = 8) -> bool:
         """Do so much more work at most. True once nothing better is to be expected."""
@@ -96,7 +112,10 @@ class Search:
         while problem.work < limit and self.waiting:
             if self._finished(patience):
                 return True
-            if self._expand(next(self._allowances) + 1.5 * problem.inputs):
+            allowance = next(self._allowances) + 1.5 * problem.inputs
+            if self.best and self.noisy:  # anything much longer than the best only fits the noise
+                allowance = min(allowance, self.best.cost + 5) if self._idle else self.best.cost
+            if self._expand(allowance):
                 length = self.best.length(problem.rows) if self.best else math.inf
                 better = length < self._record - 1
                 self._idle, self._record = (0, length) if better else (self._idle + 1, self._record)
@@ -107,8 +126,10 @@ class Search:
         if best is None:
             return False
         if best.exact:  # a long exact law may be a short one in disguise
-            return self._idle >= min(_oddities(best.form), 4) * 3
-        return self._idle >= patience and self.settled
+            return self._idle >= min(3 * _oddities(best.form) ** 2, 5 * patience)
+        # The shorter a law that leaves only noise, the fewer the rivals that could beat it.
+        rivalry = 1 + max(best.cost - 10 - 3 * self.problem.inputs, 0) // 4
+        return self._idle >= min(patience, rivalry) and self.settled
 
     def _expand(self, allowance: float) -> bool:
         entry = min(
@@ -130,7 +151,8 @@ class Search:
         if fit.error == math.inf or _signature(fit) in self._expanded:
             return False
         self._expanded.add(_signature(fit))
-        self._race(Neighbourhood(self.problem, fit.form).forms(self.library, BREADTH), 10)
+        breadth = BREADTH // 2 if self.noisy else BREADTH
+        self._race(Neighbourhood(self.problem, fit.form).forms(self.library, breadth), breadth - 2)
         return True
 
     def _race(self, forms: Iterable[Form], finalists: int) -> None:
@@ -141,7 +163,7 @@ class Search:
             if not form or not _finite(form) or (size := cost(form, hopeful=True)) > 2 * LONGEST:
                 continue
             for inner, heat in heats.items():
-                tape = Tape.of(problem.thaw(form, inner=inner))
+                tape = Tape.of(problem.thaw(form) if inner else problem.loosen(form))
                 if tape.free.sum() > max(0.6 * problem.rows, 1):
                     continue
                 error, _ = problem.improve(tape, 10)
@@ -166,7 +188,7 @@ class Search:
         entries = [entry for fit in fits if (entry := self._add(fit))]
         rows, best = self.problem.rows, self.best
         for entry in sorted(entries, key=lambda e: rows * e.log_error + e.cost)[:2]:
-            if best is None or rows * entry.log_error + entry.cost < best.length(rows) + 8:
+            if best is None or rows * entry.log_error + entry.cost < best.length(rows) + 6:
                 fit = simplify(self.problem, entry.fit, rows, thorough=entry.fit.error < 1e-9)
                 if fit.real:
                     self.simplified.append(fit)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.laws.algebra import tidy
+from workbench.laws.algebra import product, tidy
 from workbench.laws.blocks import Library, Table, tabulate
 from workbench.laws.forms import Factor, Form, Function, Term, monomial, number
 from workbench.laws.kernel import Array, Flags
@@ -80,8 +80,115 @@ def simple_seeds(library: Library) -> Iterator[Form]:
         if view.values is problem.y or not view.algebraic:
             for factors in atoms:
                 yield view.wrap((envelope(problem, view.values, *factors),))
+    yield from _logarithms(problem)
     for factor in _crossings(problem):
         yield (envelope(problem, problem.y, factor),)
+
+
+def _logarithms(problem: Problem) -> Iterator[Form]:
+    """A multiple of the logarithm of a monomial, or a power of that."""
+    design = np.vstack([np.ones(problem.rows), problem.logs[problem.positive]])
+    for power in (1, -1, 2, -2) if (problem.y > 0).all() else (1,):
+        slopes, _ = _least_squares(design, problem.y ** (1 / power))
+        size = float(max(slopes[1:], key=abs, default=0))
+        if size and abs(slopes[0] / size) < 200:
+            exponents = np.zeros(problem.inputs)
+            exponents[problem.positive] = slopes[1:] / size
+            inner = monomial(math.exp(slopes[0] / size), exponents)
+            outer = number(float(np.float64(size) ** power), problem.inputs)
+            yield (outer.times(Factor(F.LOG, (inner,), float(power))),)
+
+
+def exponential_seeds(problem: Problem) -> Iterator[Form]:
+    """For one input: short ratios of polynomials in x and exp(k·x), at the rates that suit best."""
+    x = problem.x[0]
+    if problem.inputs > 1 or not np.ptp(x):
+        return
+    rates = np.geomspace(0.3, 60, 36) / np.ptp(x)
+    rates = np.concatenate([-rates[::-1], rates])
+    growth = np.exp(np.outer(rates, x - np.median(x)))
+    weights, found = 1 / np.hypot(problem.y, problem.scale), []
+    for top, bottom in itertools.product(_TOPS, _BOTTOMS):
+        parts = [x**a * growth**b for a, b in top] + [
+            -problem.y * x**a * growth**b for a, b in bottom
+        ]
+        columns = np.stack(parts, axis=2) * weights[:, None]
+        norms = np.linalg.norm(columns, axis=1, keepdims=True)
+        if not np.isfinite(columns / norms).all() or problem.rows < 2 * len(parts):
+            continue
+        _, singular, rows = np.linalg.svd(columns / norms, full_matrices=False)
+        problem.work += 2000
+        misfit = singular[:, -1] / singular[:, -2]
+        dips = 1 + np.flatnonzero((misfit[1:-1] < misfit[:-2]) & (misfit[1:-1] <= misfit[2:]))
+        for at in dips[np.argsort(misfit[dips])[: 1 + (len(parts) < 5)]]:
+            terms = [
+                monomial(size * np.exp(-b * rates[at] * np.median(x)), (a,)).times(
+                    *[Factor(F.EXP, (monomial(b * rates[at], (1,)),))] * bool(b)
+                )
+                for (a, b), size in zip(top + bottom, rows[at, -1] / norms[at, 0], strict=True)
+            ]
+            above, below = tuple(terms[: len(top)]), tuple(terms[len(top) :])
+            found.append((singular[at, -1] * 4 ** len(parts), _ratio(problem, above, below)))
+    yield from (form for _, form in sorted(found, key=lambda pair: pair[0])[:14])
+
+
+# The powers of x and of exp(k·x) in each term of a short polynomial in the two.
+_ONE, _X, _E, _XE = (0, 0), (1, 0), (0, 1), (1, 1)
+_TOPS = ((_ONE, _E), (_ONE, _X), (_ONE, _E, (0, 2)), (_ONE, _E, (0, -1)), (_ONE, _X, _E, _XE))
+_BOTTOMS = ((_ONE,), (_X,), (_ONE, _E), (_X, _XE), ((2, 0), (2, 1)), (_ONE, _E, (0, -1)))
+
+
+def _ratio(problem: Problem, top: Form, bottom: Form) -> Form:
+    """top / bottom, with each bracket led by a 1 so that no number in it is redundant."""
+    term = number(1, problem.inputs)
+    for part, power in ((top, 1.0), (bottom, -1.0)):
+        lead = part[0]._replace(factors=())
+        inner = [product(each, lead, -1) for each in part]
+        inner[0] = number(1, problem.inputs, free=False).times(*part[0].factors)
+        term = product(term, lead, power).times(Factor(F.BRACKET, tuple(inner), power))
+    return tidy((term,))
+
+
+def product_seeds(library: Library) -> Iterator[Form]:
+    """Products of factors with no number to fit, such as (a - b) / log(a / b): linear in logs."""
+    problem = library.problem
+    one = number(1, problem.inputs, free=False)
+    factors, columns = [], []
+    for row, u in zip(*tabulate(problem, library.arguments(60)), strict=True):
+        unit, half = monomial(1, row, free=False), monomial(0.5, row)
+        options = [
+            (Factor(F.SIN, (unit,)), np.sin(u)),
+            (Factor(F.COS, (unit,)), np.cos(u)),
+            (Factor(F.SIN, (half,)), np.sin(u / 2)),
+            (Factor(F.LOG, (one, unit)), np.log1p(u)),
+        ]
+        if row[np.flatnonzero(row)[0]] > 0 or any(problem.signed):  # 1/u would give the same
+            options += [
+                (Factor(F.BRACKET, (one, unit)), 1 + u),
+                (Factor(F.BRACKET, (one, unit.scaled(-1))), 1 - u),
+                (Factor(F.LOG, (unit,)), np.log(u)),
+            ]
+        for factor, values in options:
+            if np.isfinite(values).all() and values.all():
+                factors.append((factor, bool((values > 0).all())))
+                columns.append(np.log(np.abs(values)))
+    if not columns:
+        return
+    powers = np.vstack([np.ones(problem.rows), problem.logs])
+    basis = np.linalg.svd(powers, full_matrices=False)[2]
+    table, target = (
+        v - v @ basis.T @ basis for v in (np.array(columns), np.log(np.abs(problem.y)))
+    )
+    view = View(target, np.ones(problem.rows), lambda form: form)
+    for chosen, sizes in _sparse_sums(Table(problem, table), view, 4):
+        found = [
+            factors[at][0]._replace(
+                power=size if factors[at][1] else round(size), free=factors[at][1]
+            )
+            for at, size in zip(chosen, sizes.tolist(), strict=True)
+        ]
+        if np.abs(sizes).max() < 8:
+            yield tidy((envelope(problem, problem.y, *found),))
 
 
 def _crossings(problem: Problem) -> Iterator[Factor]:
@@ -126,26 +233,39 @@ def _boundary(features: Array, above: Flags) -> Array:
 
 def linear_seeds(library: Library) -> Iterator[Form]:
     """Short sums of monomials, and ratios of polynomials, under each outer function."""
-    problem = library.problem
-    columns = [library.monomials.values]
-    terms = [(row, library.atoms[0][0]) for row in library.exponents]
-    for factors, values in library.atoms[1:]:
-        columns.append(library.simplest.values * values)
-        terms += [(row, factors) for row in library.exponents[: len(columns[-1])]]
-    table = Table(problem, np.vstack(columns))
-    for view in views(problem):
-        if not (view.algebraic and np.isfinite(view.values * view.weights).all()):
-            continue
+    usable = [
+        view
+        for view in views(library.problem)
+        if view.algebraic and np.isfinite(view.values * view.weights).all()
+    ]
+    yield from _sums(library, library.atoms[1:], 40, usable)
+    if 1 < library.problem.inputs <= 5:
+        yield from _sums(library, library.atoms[1:] + library.compounds, 19, usable[:2])
+    for view in usable:
+        for form in _ratios(library, view):
+            yield tidy(view.wrap(form))
+
+
+def _sums(
+    library: Library, atoms: list[tuple[tuple[Factor, ...], Array]], simplest: int, each: list[View]
+) -> Iterator[Form]:
+    """Sums whose terms are a monomial, or one of the `simplest` monomials times an atom."""
+    rows, values = library.exponents, library.monomials.values
+    terms: list[tuple[Array, tuple[Factor, ...]]] = [(row, ()) for row in rows]
+    terms += [(row, factors) for factors, _ in atoms for row in rows[:simplest]]
+    columns = np.vstack([values, *(values[:simplest] * atom for _, atom in atoms)])
+    table = Table(library.problem, columns)
+    for view in each:
         for chosen, sizes in _sparse_sums(table, view):
             parts = zip(chosen, sizes, strict=True)
             yield view.wrap(
                 tuple(monomial(c, terms[at][0]).times(*terms[at][1]) for at, c in parts)
             )
-        for form in _ratios(problem, view):
-            yield tidy(view.wrap(form))
 
 
-def _sparse_sums(table: Table, view: View) -> Iterator[tuple[list[int], Array]]:
+def _sparse_sums(
+    table: Table, view: View, most: int = MOST_TERMS
+) -> Iterator[tuple[list[int], Array]]:
     """Forward selection, in which each new column lets the earlier ones be chosen again."""
     target = view.values * view.weights
     prior = 1 + 0.02 * np.log1p(np.arange(len(table.values)))
@@ -158,7 +278,7 @@ def _sparse_sums(table: Table, view: View) -> Iterator[tuple[list[int], Array]]:
         return at, float(errors[at])
 
     chosen: list[int] = []
-    for count in range(1, min(MOST_TERMS, len(target) // 3) + 1):
+    for count in range(1, min(most, len(target) // 3) + 1):
         at, error = best_beside(chosen)
         chosen.append(at)
         for _ in range(2 * (count - 1)):
@@ -178,33 +298,45 @@ def _least_squares(columns: Array, target: Array) -> tuple[Array, float]:
     return sizes / norms, float(np.linalg.norm(target - scaled @ sizes))
 
 
-def _ratios(problem: Problem, view: View) -> Iterator[Form]:
-    """Solve P(x) = value × Q(x), which is linear, and thin out the two polynomials."""
-    if problem.inputs > 6:
-        return
-    one = number(1, problem.inputs)
-    for grid in _polynomials(problem.inputs, int(problem.rows * 0.45)):
-        exponents, values = tabulate(problem, grid)
-        count = len(exponents)
-        columns = np.vstack([values, -values * view.values]) * view.weights
-        columns = columns / np.linalg.norm(columns, axis=1, keepdims=True).clip(1e-300)
-        balance = 1 / np.linalg.norm(columns, axis=0)
-        columns = np.vstack([values, -values * view.values]) * view.weights * balance
-        norms = np.linalg.norm(columns, axis=1)
-        if not count or not np.isfinite(columns / norms[:, None]).all():
-            continue
-        kept, null, exact = _null_vector(problem, columns / norms[:, None])
-        terms = [
-            monomial(c / norms[at], exponents[at % count]) for at, c in zip(kept, null, strict=True)
-        ]
-        top = tuple(term for at, term in zip(kept, terms, strict=True) if at < count)
-        bottom = tuple(terms[len(top) :])
-        if top and bottom:
-            if np.median(problem.values(bottom)) < 0:
-                top, bottom = (tuple(t.scaled(-1) for t in part) for part in (top, bottom))
-            yield (one.times(Factor(F.BRACKET, top), Factor(F.BRACKET, bottom, -1.0)),)
-        if exact:
-            return
+def _ratios(library: Library, view: View) -> Iterator[Form]:
+    """Solve P(x) = value × Q(x), which is linear, and thin out the two polynomials.
+
+    Their terms may also hold logarithms, or sines and cosines, if that makes the ratio exact.
+    """
+    problem = library.problem
+    most = int(problem.rows * 0.45)
+    families = [library.atoms[:1]]
+    for kinds in ((F.LOG, F.ABS), (F.SIN, F.COS)) if view.values is problem.y else ():
+        if extra := [
+            a
+            for a in library.atoms
+            if len(a[0]) == 1 == a[0][0].power and a[0][0].function in kinds
+        ]:
+            families.append(library.atoms[:1] + extra)
+    for atoms in families if problem.inputs <= 6 else ():
+        for grid in _polynomials(problem.inputs, most // len(atoms)):
+            exponents, monomials = tabulate(problem, grid)
+            terms = [monomial(1, row).times(*factors) for row in exponents for factors, _ in atoms]
+            values = np.array([row * atom for row in monomials for _, atom in atoms])
+            columns = np.vstack([values, -values * view.values]) * view.weights
+            columns /= np.linalg.norm(columns / np.linalg.norm(columns, axis=1)[:, None], axis=0)
+            norms = np.linalg.norm(columns, axis=1)
+            columns /= norms[:, None]
+            if not np.isfinite(columns).all():
+                continue
+            if len(atoms) > 1 and np.linalg.svd(columns, compute_uv=False)[-1] > 1e-12:
+                continue
+            kept, null, exact = _null_vector(problem, columns)
+            found = [
+                terms[at % len(terms)].scaled(c / norms[at])
+                for at, c in zip(kept, null, strict=True)
+            ]
+            top = tuple(term for at, term in zip(kept, found, strict=True) if at < len(terms))
+            bottom = tuple(found[len(top) :])
+            if top and bottom:
+                yield _ratio(problem, top, bottom)
+            if exact:
+                break
 
 
 def _null_vector(problem: Problem, columns: Array) -> tuple[list[int], Array, bool]:

@@ -10,7 +10,7 @@ from workbench.laws import forms
 from workbench.laws.algebra import exact_number, rewrites, tidy
 from workbench.laws.forms import Form, cost, substitute, walk, with_factor
 from workbench.laws.kernel import TERM, Array
-from workbench.laws.problem import EXACT, Fit, Problem, Tape
+from workbench.laws.problem import EXACT, Fit, Problem, Tape, precision_cost
 
 _PRECISE = 1e-7
 """A coefficient known this well may be recognised as a fraction or a multiple of π."""
@@ -133,7 +133,8 @@ def _plan(
             at, spread = float(now[slot]), spreads[slot]
             for goal, saving in (_coefficients if logged[slot] else _exponents)(at, spread):
                 value = float(signs[slot] * math.exp(goal)) if logged[slot] else goal
-                gain = saving - min(abs(goal - at) / spread, 1e3) ** 2 / 2
+                loss = rows / 2 * math.log1p(min(abs(goal - at) / spread, 1e9) ** 2 / rows)
+                gain = saving + precision_cost(error, rows) - loss
                 if gain > 0 and (int(places[slot]), value) not in refused:
                     options.append((gain - 2 * abs(goal - at) - min(spread, 2), slot, goal, value))
         problem.work += 30 + 5 * len(waiting)
@@ -154,6 +155,8 @@ def _exponents(value: float, spread: float) -> list[tuple[float, float]]:
     goals = {0.0, math.copysign(1, value), float(round(value)), round(2 * value) / 2}
     if spread < 0.01:
         goals |= {round(parts * value) / parts for parts in (3, 4)}
+    if spread < 0.004:
+        goals |= {round(value, 1), math.copysign(math.e, value)}
     if spread < _PRECISE and (exact := exact_number(value, 10 * spread)) is not None:
         goals.add(float(exact))
     return [(goal, forms.FREE_EXPONENT_COST - forms.exponent_cost(goal)) for goal in goals]
@@ -161,6 +164,8 @@ def _exponents(value: float, spread: float) -> list[tuple[float, float]]:
 
 def _coefficients(log: float, spread: float) -> list[tuple[float, float]]:
     goals = [(0.0, forms.FREE_COEFFICIENT_COST)] if abs(log) < 1 else []
+    if spread < 0.005:  # between degrees and radians
+        goals.append((math.copysign(math.log(180 / math.pi), log), 2.5))
     if spread < _PRECISE and abs(log) < 10:
         exact = exact_number(math.exp(log), 10 * spread)
         if exact is not None:

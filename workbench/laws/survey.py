@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from workbench.core.loop import Trial
 from workbench.envs.law_system import LawBriefing
+from workbench.laws.problem import Problem
 from workbench.laws.readings import Readings
 from workbench.laws.regression import Findings, regress
 from workbench.laws.sweeps import separability
@@ -52,7 +53,8 @@ def _survey(asked: _Asked) -> Survey | None:
     before = survey(briefing, trials[:-1], effort) if builds_on else None
     if before is None:
         first_look = trials[-1].by == SCIENTIST
-        found = regress(readings.x, readings.y, effort=effort * (0.1 if first_look else 1))
+        share, patience = (0.1, 1) if first_look else (1, 8)
+        found = regress(readings.x, readings.y, effort=effort * share, patience=patience)
         return _confined_if_need_be(briefing, readings, Survey(found), effort, None)
     if before.confined:
         readings = readings[readings.inside(briefing.inputs)]
@@ -64,9 +66,19 @@ def _survey(asked: _Asked) -> Survey | None:
         effort=effort * (1 if main else 0.5 if before.findings.settled else 0.1),
         starts=[fit.form for fit in before.findings.fits],
         groups=separability(briefing, trials).groups if main else None,
-        patience=6 if main else 0 if trials[-1].by == REVIEWER else 3,
+        patience=_patience(before.findings, readings, trials, main),
     )
     return _confined_if_need_be(briefing, readings, replace(before, findings=found), effort, before)
+
+
+def _patience(before: Findings, readings: Readings, trials: Sequence[Trial], main: bool) -> int:
+    """A law that predicted the new readings needs little more searching; one that did not, does."""
+    if main:
+        return 6 if len(before.best.form) > 1 or before.best.cost > 35 else 2
+    refitted = Problem(readings.x, readings.y, before.problem.scale).fit(before.best.form)
+    if not refitted.error < 1.15 * before.best.error:
+        return 6
+    return 0 if trials[-1].by == REVIEWER else 1
 
 
 def _confined_if_need_be(
