@@ -52,7 +52,7 @@ class Span:
         if isinstance(given, Span):
             given = asdict(given)
         try:
-            parts = (
+            parts: Any = (
                 (given["low"], given["high"], given.get("scale"))
                 if isinstance(given, Mapping)
                 else (*given, None)[:3]

@@ -80,7 +80,8 @@ function lawsLab(ui) {
     return [
       h("div.wb-row", {}, verdictBadge(law.verdict), h("code.wb-law", {}, law.statement),
         law.error && h("span.wb-note.wb-push", {}, `median error ${law.error}`)),
-      checks.length > 0 && [h("p", {}, law.reason), table(["", "Check", "Finding"], checks.map((check) => [mark(check), check.check, check.finding]))],
+      checks.length > 0 && [h("p", {}, law.reason),
+        h("div.wb-law-checks", {}, table(["", "Check", "Finding"], checks.map((check) => [mark(check), check.check, check.finding])))],
       h("div.wb-scatters", {}, panels.map(scatterPlot)),
     ];
   }

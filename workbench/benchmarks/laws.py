@@ -26,7 +26,7 @@ from workbench.laws.noise import opening_scale
 from workbench.laws.scoring import EXACT_ERROR, relative_error, score_law, scoring_points
 
 Predictor = Callable[[Array], Array]
-OPERON_EVALUATIONS = 500_000
+OPERON_EVALUATIONS = 250_000
 
 
 @dataclass(frozen=True)

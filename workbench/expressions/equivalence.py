@@ -2,8 +2,8 @@
 
 Each law is loosened, by giving every term and every function's argument a constant of its own.
 They are equivalent if each can then be fitted to the other's values to rounding error. That
-recognises identities which no rewriting would, and takes a bounded time. Exponents that are
-whole or half numbers belong to the form, and are not freed.
+recognises identities which no rewriting would, and takes a bounded time. Exponents belong to
+the form: they may differ only by as much as fitting to noisy readings would leave.
 """
 
 from collections.abc import Mapping
@@ -14,11 +14,14 @@ import sympy
 from workbench.expressions.constants import Template, constant_symbol
 from workbench.expressions.evaluation import Array, evaluate
 
+EXPONENT_SLACK = 0.03
+
 
 def same_form(first: sympy.Expr, second: sympy.Expr, points: Mapping[str, Array]) -> bool:
     """Compare two laws at `points`, which should number a hundred or more."""
     if first.free_symbols != second.free_symbols:
         return False
+    first, second = _snapped(first), _snapped(second)
     sizes = sorted(len(_loosened(law).symbols) for law in (first, second))
     if sizes[1] > 1.5 * sizes[0] + 4:  # enough terms can imitate any smooth law to rounding error
         return False
@@ -32,8 +35,20 @@ def same_form(first: sympy.Expr, second: sympy.Expr, points: Mapping[str, Array]
 
 def _can_become(law: sympy.Expr, x: Mapping[str, Array], y: Array) -> bool:
     scale = float(np.quantile(np.abs(y), 0.2)) or 1.0
-    template = _loosened(law).fitted(x, y, scale, 120)
-    return bool(np.quantile(np.abs(template.residuals(x, y, scale)), 0.9) < 5e-12)
+    start = _loosened(law)
+    fitted = start.fitted(x, y, scale, 120)
+    exponents = {power.exp for power in start.expression.atoms(sympy.Pow)}
+    moved = np.abs(fitted.values - start.values)[[symbol in exponents for symbol in start.symbols]]
+    misfit = np.quantile(np.abs(fitted.residuals(x, y, scale)), 0.9)
+    return bool(misfit < 5e-12 and (moved <= EXPONENT_SLACK).all())
+
+
+def _snapped(law: sympy.Expr) -> sympy.Expr:
+    def snap(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+        half = sympy.Rational(round(2 * float(exponent)), 2) if exponent.is_Float else 0
+        return base ** (half if half and abs(half - exponent) <= EXPONENT_SLACK else exponent)
+
+    return law.replace(sympy.Pow, snap)
 
 
 def _loosened(law: sympy.Expr) -> Template:

@@ -23,7 +23,7 @@ from workbench.laws.forms import (
 from workbench.laws.problem import predict
 
 BRACKET, EXP = Function.BRACKET, Function.EXP
-_ODD = (Function.SIN, Function.TAN, Function.TANH, Function.ASIN, Function.ATAN, Function.SINH)
+ODD = (Function.SIN, Function.TAN, Function.TANH, Function.ASIN, Function.ATAN, Function.SINH)
 
 
 def product(left: Term, right: Term, power: float = 1.0, free: bool = False) -> Term:
@@ -117,11 +117,13 @@ def _factor_rewrites(rest: Term, factor: Factor) -> Iterator[Form]:
         yield from _rescaled(rest, factor)
         if factor.power == 1 and not factor.free:
             yield tuple(product(rest, term) for term in factor.argument)
+    if factor.function is Function.LOG and len(factor.argument) == 1 and factor.power == 1:
+        yield from _opened_logs(rest, factor.argument[0])
     if factor.function in (Function.SIN, Function.COS):
         yield from _rephased(rest, factor)
-    if factor.function in _ODD and factor.argument[0].coefficient < 0 and factor.power % 1 == 0:
+    if factor.function in ODD and factor.argument[0].coefficient < 0 and factor.power % 1 == 0:
         mirrored = factor._replace(argument=tuple(term.scaled(-1) for term in factor.argument))
-        yield (rest.scaled((-1) ** factor.power).times(mirrored),)
+        yield (rest.scaled(math.pow(-1, factor.power)).times(mirrored),)
     if factor.function is EXP:
         for index, term in enumerate(factor.argument):
             others = factor.argument[:index] + factor.argument[index + 1 :]
@@ -154,6 +156,18 @@ def _rescaled(rest: Term, bracket: Factor) -> Iterator[Form]:
             yield (outer.times(bracket._replace(argument=tuple(inner))),)
 
 
+def _opened_logs(rest: Term, inner: Term) -> Iterator[Form]:
+    """Bring exponentials, and a power that all the inputs share, out of a logarithm."""
+    inputs = len(rest.exponents)
+    grown = [t for f in inner.factors if f.function is EXP for t in f.argument]
+    inner = inner._replace(factors=tuple(f for f in inner.factors if f.function is not EXP))
+    power = max(inner.exponents, key=abs) or 1.0
+    if (grown or power != 1) and inner.coefficient > 0:
+        root = product(number(1, inputs, free=False), inner, 1 / power)
+        log = product(rest, number(power, inputs)).times(Factor(Function.LOG, (root,)))
+        yield (log, *(product(rest, term) for term in grown))
+
+
 def _rephased(rest: Term, wave: Factor) -> Iterator[Form]:
     """Take whole quarter turns out of a phase, with and without what is left of it."""
     moving = tuple(term for term in wave.argument if not term.constant)
@@ -164,7 +178,7 @@ def _rephased(rest: Term, wave: Factor) -> Iterator[Form]:
     left = number(phase - quarters * math.pi / 2, len(rest.exponents))
     quarters += wave.function is Function.COS
     function = Function.COS if quarters % 2 else Function.SIN
-    signed = rest.scaled((-1) ** wave.power if quarters % 4 > 1 else 1)
+    signed = rest.scaled(math.pow(-1, wave.power) if quarters % 4 > 1 else 1)
     for argument in (moving, (*moving, left)):
         yield (signed.times(wave._replace(function=function, argument=argument)),)
 

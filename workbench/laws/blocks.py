@@ -125,6 +125,12 @@ CURVES = (
     Curve(
         lambda u, c: 1 + (u - c) ** 2, lambda u, c: _bracket(_one(u), _square(u, c)), "peak", (-1,)
     ),
+    Curve(
+        lambda u, c: np.abs(1 - u / c) + 1e-3,
+        lambda u, c: Factor(F.ABS, (_one(u), u.scaled(-1 / c))),
+        "peak",
+        (1,),
+    ),
     Curve(lambda u, _: np.log1p(u), lambda u, _: Factor(F.LOG, (_one(u), u)), "across", (1,)),
     Curve(
         lambda u, _: np.exp(np.log(u) ** 2 / 8),
@@ -162,7 +168,10 @@ def _placings(values: Array) -> dict[str, list[tuple[Array, Array]]]:
     marks = np.quantile(values, [0.1, 0.3, 0.5, 0.7, 0.9], axis=1)
     span = marks[-1] - marks[0]
     placings["step"] = [(k / span, k / span * at) for k in (-12, -4, 4, 12) for at in marks[::2]]
-    placings["peak"] = [(k / span, k / span * at) for k in (3, 9) for at in marks]
+    widths: tuple[int, ...] = (3, 9)
+    if len(values) < 12:  # few arguments leave room for a finer comb
+        widths, marks = (3, 7, 15), np.quantile(values, np.linspace(0.05, 0.95, 13), axis=1)
+    placings["peak"] = [(k / span, k / span * at) for k in widths for at in marks]
     return placings
 
 
@@ -307,28 +316,6 @@ class Library:
             for each, values in found
             if np.abs(values).max() < 500 or len(each) != 1 or each[0][::2] != (F.LOG, 1)
         ]
-
-    @cached_property
-    def compounds(self) -> list[tuple[tuple[Factor, ...], Array]]:
-        """More atoms: functions of a product of two inputs, and an input as an exponent."""
-        problem = self.problem
-        one = number(1, problem.inputs, free=False)
-        factors = []
-        for row, values in zip(*tabulate(problem, self.arguments(24)), strict=True):
-            u = monomial(1, row, free=False)
-            if np.count_nonzero(row) <= 2 and 0.1 < np.abs(values).max() < 30:
-                factors += [
-                    Factor(F.EXP, (u.scaled(-1),)),
-                    Factor(F.COS, (u,)),
-                    Factor(F.SIN, (u,)),
-                ]
-                factors += [Factor(F.LOG, (one, u)), Factor(F.BRACKET, (one, u), -1.0)]
-        units = [monomial(1, row, free=False) for row in np.eye(problem.inputs)[:5]]
-        for base, exponent in itertools.permutations(units, 2):
-            for inner, sign in itertools.product([(base,), (one, base)], (1, -1)):
-                factors.append(Factor(F.EXP, (exponent.scaled(sign).times(Factor(F.LOG, inner)),)))
-        found = [((factor,), problem.values((one.times(factor),))) for factor in factors]
-        return [(each, values) for each, values in found if np.abs(values).max() < 1e4]
 
     def _differences(self) -> Form:
         """a - b for inputs of a like size and 1 - a for a fraction, each by another input too."""

@@ -7,7 +7,7 @@ fixed at a simple value, so a search changes the structure and least squares doe
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -67,9 +67,10 @@ class Factor(NamedTuple):
     free: bool = False
 
 
-def monomial(coefficient: float, exponents: Sequence[float], *, free: bool = True) -> Term:
+def monomial(coefficient: float, exponents: Iterable[float], *, free: bool = True) -> Term:
     """A term with fixed exponents, whose coefficient is fitted if `free`."""
-    return Term((float(coefficient), *map(float, exponents)), (free,) + (False,) * len(exponents))
+    numbers = (float(coefficient), *map(float, exponents))
+    return Term(numbers, (free,) + (False,) * (len(numbers) - 1))
 
 
 def number(value: float, inputs: int, *, free: bool = True) -> Term:
@@ -153,6 +154,9 @@ def cost(form: Form, *, hopeful: bool = False) -> float:
             total += _FUNCTION_COSTS.get(factor.function, _RARE_FUNCTION_COST)
             total += _power_cost(factor.power, factor.free, hopeful) - 1
             total += cost(factor.argument, hopeful=hopeful)
+            if factor.function is Function.LOG and len(factor.argument) == 1:
+                # A sum is plainer written out than as the logarithm of a product of exponentials.
+                total += 6 * any(f.function is Function.EXP for f in factor.argument[0].factors)
             # Scientists write x + c rather than 1 + x/c, and this breaks the tie.
             total += 0.05 * (factor.argument[0].constant and not factor.argument[-1].factors)
     return total

@@ -123,7 +123,8 @@ class LawSection(Section):
             return "Spread some measurements over the range, and repeat a few to see the noise."
         findings, names = found.findings, list(state.briefing.inputs)
         lines = [
-            f"{format_expression(findings.law(fit, names), 4)}  (error {percent(fit.error)})"
+            f"{format_expression(findings.law(fit, names), 4)}  "
+            f"(error {percent(findings.share(fit.error))})"
             for fit in findings.front
         ]
         return "\n".join(["The best laws that it finds, from simple to accurate:", *lines])

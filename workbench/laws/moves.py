@@ -8,7 +8,7 @@ beyond what the present numbers could. That ranks thousands of blocks for the pr
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Neighbourhood:
         sorts = [
             (self.new_terms(library), breadth),
             (self.new_factors(library.blocks), 3 * breadth // 2),
-            (self.new_curves(library), breadth // 2),
+            (self.new_curves(library), 2 * breadth // 3),
             (self.new_waves(library), breadth // 6),
             (self.new_exponents(library), breadth // 6),
         ]
@@ -125,8 +125,12 @@ class Neighbourhood:
         return found
 
     def new_exponents(self, library: Library) -> Iterator[Move]:
-        """Multiply a term by an input, or one plus an input, to the power of a monomial."""
+        """Multiply a term by an input, a ratio or 1 + an input, to the power of a monomial."""
+        problem = self.problem
         logs = [atom for atom in library.atoms[1:] if atom[0][0].function is Function.LOG]
+        for a, b in combinations(np.eye(problem.inputs)[problem.positive][:5], 2):
+            ratio = Factor(Function.LOG, (monomial(1, a - b, free=False),))
+            logs.append(((ratio,), (a - b) @ problem.logs))
         for path, term, value, pull in self.sites:
             for factors, values in logs if len(path) <= 3 else ():
                 weights = pull * value
@@ -242,6 +246,9 @@ class Neighbourhood:
                 if factor.function is Function.BRACKET and abs(factor.power - 1) < 0.3:
                     rest = with_factor(term, place)
                     yield substitute(form, path, *(product(rest, t) for t in factor.argument))
+                elif factor.function is Function.BRACKET and abs(factor.power) < 0.3:
+                    rest, log = with_factor(term, place), Factor(Function.LOG, factor.argument)
+                    yield substitute(form, path, rest, rest.scaled(factor.power).times(log))
                 elif factor.function > Function.EXP and not factor.free:
                     loose = with_factor(term, place, factor._replace(free=True))
                     yield substitute(form, path, loose)
@@ -287,7 +294,7 @@ class Neighbourhood:
                 if factor.function is Function.LOG and len(factor.argument) == 1:
                     power = float(round(factor.power))
                     inverse = Factor(Function.LOG, (product(one, factor.argument[0], -1),), power)
-                    turned = with_factor(term, place, inverse).scaled((-1) ** power)
+                    turned = with_factor(term, place, inverse).scaled(math.pow(-1, power))
                     other = Neighbourhood(self.problem, substitute(self.form, path, turned))
                     yield from best_of(other.new_terms(library), count)
 

@@ -37,7 +37,7 @@ def measured_noise(x: Array, y: Array, scale: float) -> Noise | None:
 def rounding_noise(y: Array, scale: float) -> float:
     """The error of readings that were written with few digits, or held in single precision."""
     size = np.abs(y[y != 0][:500])
-    if not len(size):
+    if len(np.unique(size)) < 8:  # a few levels are steps, and not a rounded curve
         return 0.0
     written = [np.format_float_scientific(value, trim="-").split("e") for value in size]
     digits = np.array([len(mantissa.replace(".", "")) for mantissa, _ in written])
@@ -70,7 +70,7 @@ def likeliest_scale(y: Array, predicted: Array) -> float:
 
     def unlikeliness(scale: float) -> float:
         spread = math.sqrt(np.mean(residuals(y, predicted, scale) ** 2))
-        doubt = 3 * (scale > least) / len(y)  # relative noise is the default
+        doubt = 4 * (scale > least) / len(y)  # relative noise is the default
         return math.log(max(spread, 1e-14)) + float(np.log(np.hypot(y, scale)).mean()) + doubt
 
     return min((scale for scale in options if scale >= least), key=unlikeliness)

@@ -126,8 +126,8 @@ class Problem:
         self.x, self.y, self.scale = np.ascontiguousarray(x, float), y, float(scale)
         self.inputs, self.rows = x.shape
         self.logs, self.signs = _logs_and_signs(self.x)
-        self.positive: list[bool] = (x > 0).all(axis=1).tolist()
-        self.signed: list[bool] = (x < 0).any(axis=1).tolist()
+        self.positive = [bool(row.min() > 0) for row in x]
+        self.signed = [bool(row.min() < 0) for row in x]
         self.target = np.arcsinh(y / scale)
         self._above_zero: dict[Form, bool] = {}
         self.work = 0.0
@@ -155,7 +155,7 @@ class Problem:
     def finish(self, tape: Tape, steps: int) -> Fit:
         error, real = self.improve(tape, steps)
         sizes = np.abs(tape.values)
-        if not (sizes.max() < 1e200 and sizes[~tape.coefficients].max() <= LARGEST_EXPONENT):
+        if not (sizes.max() < 1e300 and sizes[~tape.coefficients].max() <= LARGEST_EXPONENT):
             return Fit(tape.form, math.inf, False)
         self.work += 60
         return Fit(tape.read(), error, real and error < math.inf)
@@ -188,7 +188,9 @@ class Problem:
                     term.exponents, self.positive, self.signed, strict=True
                 )
             ]
-            if within is Function.BRACKET and index == 0:  # the term outside can do as much
+            if (
+                within in (Function.BRACKET, Function.ABS) and index == 0
+            ):  # the term outside can do as much
                 free = [False] * len(free)
             elif within is Function.LOG and len(form) == 1 and any(term.exponents):
                 free[1 + int(np.argmax(np.abs(term.exponents)))] = False

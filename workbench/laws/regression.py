@@ -62,6 +62,11 @@ class Findings:
                 break
         return law
 
+    def share(self, error: float) -> float:
+        """An error on the problem's scale, as a share of a typical reading."""
+        typical = float(np.median(np.abs(self.problem.y)))
+        return error * math.hypot(1, self.problem.scale / typical)
+
     def rivals(self, within: float) -> list[Fit]:
         """The other laws whose description is at most so many nats longer than the best's."""
         rows = self.problem.rows

@@ -114,7 +114,9 @@ def _structure(case: Dossier) -> Finding:
     score = neighbour_score(case.data.x, errors)
     verdict, sentence = Verdict.SUPPORTED, "The residuals show no pattern."
     floor = max(10 * ARITHMETIC, 1.5 * case.noise.level if case.noise.freedom >= rows else 0)
-    small = "It is a close approximation, not the law: " * (case.scatter < TOLERANCE / 3)
+    small = "It is a close approximation, not the law: " * (
+        case.findings.share(case.scatter) < 0.01
+    )
     stated = rms(case.errors(case.data, Template.of(case.law)))
     if case.scatter <= case.allowed(rows) < stated / 2 and case.drift > TOLERANCE:
         verdict = Verdict.REFUTED
@@ -233,7 +235,7 @@ def _extrapolation(case: Dossier) -> Finding:
         return _finding("extrapolation", Verdict.UNTESTED, "There are too few readings to try it.")
     distance = np.abs(shares(usable.points, case.briefing.inputs) - 0.5).max(axis=1)
     if case.narrowed:
-        error = rms(case.errors(usable[distance > 0.5]))
+        error = case.findings.share(rms(case.errors(usable[distance > 0.5])))
         sentence = f"Beyond the wanted range it misses by {percent(error)}: use it only within."
         check = Check(
             name="extrapolation", passed=False, sentence=sentence, details={"error": error}
@@ -242,7 +244,8 @@ def _extrapolation(case: Dossier) -> Finding:
     order = np.argsort(distance, kind="stable")
     middle, edges = usable[order[: len(order) * 3 // 4]], usable[order[len(order) * 3 // 4 :]]
     error = rms(case.errors(edges, case.refit.fitted(middle.points, middle.y, case.scale)))
-    holds = error <= max(2 * case.allowed(len(edges)), 3 * TOLERANCE)
+    holds = error <= 2 * case.allowed(len(edges)) or case.findings.share(error) <= 3 * TOLERANCE
+    error = case.findings.share(error)
     sentence = (
         f"Fitted without the outermost {len(edges)} readings, it predicts them to {percent(error)}."
     )
@@ -319,7 +322,7 @@ def _details(case: Dossier) -> dict[str, Any]:
             {
                 "law": format_expression(findings.law(fit, names)),
                 "length": fit.cost,
-                "error": fit.error,
+                "error": findings.share(fit.error),
             }
             for fit in findings.front
         ],

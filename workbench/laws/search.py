@@ -18,9 +18,10 @@ from workbench.laws.forms import Form, Function, cost, shape, walk
 from workbench.laws.moves import Neighbourhood, best_of
 from workbench.laws.noise import neighbour_score, rounding_noise
 from workbench.laws.problem import EXACT, Fit, Problem, Tape
+from workbench.laws.ratios import exponential_seeds
 from workbench.laws.seeds import (
+    curve_seeds,
     envelope,
-    exponential_seeds,
     linear_seeds,
     product_seeds,
     simple_seeds,
@@ -97,6 +98,8 @@ class Search:
         self._race([*product_seeds(library), *exponential_seeds(problem)], 8)
         if not self.exact:
             self._race(linear_seeds(library), 14)
+        if not self.exact:
+            self._race(curve_seeds(library), 3)
         if not self.exact:
             # The power law is a poor fit to readings that swing about zero, but a good envelope.
             outline = Neighbourhood(problem, (envelope(problem, problem.y),))
@@ -220,6 +223,8 @@ def at_noise(problem: Problem, fit: Fit, noise: float | None) -> bool:
         return False
     if noise is None and fit.error < 1.5 * rounding_noise(problem.y, problem.scale):
         return True
+    if noise is None and _oddities(fit.form) > 3:  # noise would not have paid for so long a law
+        return False
     residuals = problem.slopes(Tape.of(fit.form)).residuals
     return neighbour_score(problem.x, residuals) < (2 if noise is None else 2.7)
 

@@ -2,57 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.laws.algebra import product, tidy
+from workbench.laws.algebra import tidy
 from workbench.laws.blocks import Library, Table, tabulate
 from workbench.laws.forms import Factor, Form, Function, Term, monomial, number
 from workbench.laws.kernel import Array, Flags
 from workbench.laws.problem import Problem
+from workbench.laws.ratios import ratio_seeds
+from workbench.laws.views import View, views
 
 F = Function
 MOST_TERMS = 7
-
-
-@dataclass(frozen=True)
-class View:
-    """Readings with an outer function undone, the weight of each, and how to do it again."""
-
-    values: Array
-    weights: Array
-    wrap: Callable[[Form], Form]
-    algebraic: bool = True
-
-
-def views(problem: Problem) -> Iterator[View]:
-    y, inputs = problem.y, problem.inputs
-    sign, size = float(np.sign(np.median(y))) or 1.0, np.abs(y)
-    spread = np.hypot(y, problem.scale)
-
-    def outer(function: Function, power: float = 1.0, by: float = sign) -> Callable[[Form], Form]:
-        return lambda form: (number(by, inputs).times(Factor(function, form, power)),)
-
-    yield View(y, 1 / spread, lambda form: form)
-    if (sign * y > 0).all():
-        for power in (-1, 2, -2, 0.5):
-            values = size**power
-            yield View(values, size / values / spread, outer(F.BRACKET, 1 / power))
-        yield View(np.log(size), size / spread, outer(F.EXP))
-    for unit in (1, 180 / math.pi):
-        angle = y / unit
-        if 0.3 < np.abs(angle).max() <= math.pi:
-            for function, values, slope in (
-                (F.ASIN, np.sin(angle), np.cos(angle)),
-                (F.ACOS, np.cos(angle), np.sin(angle)),
-                (F.ATAN, np.tan(angle), np.cos(angle) ** -2),
-            ):
-                weights = unit / (np.abs(slope) + 0.05) / spread
-                yield View(values, weights, outer(function, by=unit), False)
-    if size.max() < 30:
-        yield View(np.exp(y), np.exp(-y) / spread, outer(F.LOG, by=1), False)
 
 
 def envelope(problem: Problem, values: Array, *factors: Factor) -> Term:
@@ -64,8 +27,8 @@ def envelope(problem: Problem, values: Array, *factors: Factor) -> Term:
         return number(1, inputs).times(*factors)
     logs, target = problem.logs[:, usable], np.log(np.abs(rest[usable]))
     centres = logs.mean(axis=1)
-    exponents = np.linalg.lstsq(logs.T - centres, target - target.mean(), rcond=1e-9)[0]
-    exponents = np.where(problem.positive, exponents, np.maximum(np.round(exponents), 0))
+    slopes = np.linalg.lstsq(logs.T - centres, target - target.mean(), rcond=1e-9)[0]
+    exponents: Array = np.where(np.array(problem.positive), slopes, np.round(slopes).clip(0))
     size = float(np.exp(np.mean(target - exponents @ logs)))
     signs = np.prod(problem.signs[exponents % 2 != 0][:, usable], axis=0) * np.sign(rest[usable])
     return monomial(size if signs.sum() >= 0 else -size, exponents).times(*factors)
@@ -97,56 +60,6 @@ def _logarithms(problem: Problem) -> Iterator[Form]:
             inner = monomial(math.exp(slopes[0] / size), exponents)
             outer = number(float(np.float64(size) ** power), problem.inputs)
             yield (outer.times(Factor(F.LOG, (inner,), float(power))),)
-
-
-def exponential_seeds(problem: Problem) -> Iterator[Form]:
-    """For one input: short ratios of polynomials in x and exp(k·x), at the rates that suit best."""
-    x = problem.x[0]
-    if problem.inputs > 1 or not np.ptp(x):
-        return
-    rates = np.geomspace(0.3, 60, 36) / np.ptp(x)
-    rates = np.concatenate([-rates[::-1], rates])
-    growth = np.exp(np.outer(rates, x - np.median(x)))
-    weights, found = 1 / np.hypot(problem.y, problem.scale), []
-    for top, bottom in itertools.product(_TOPS, _BOTTOMS):
-        parts = [x**a * growth**b for a, b in top] + [
-            -problem.y * x**a * growth**b for a, b in bottom
-        ]
-        columns = np.stack(parts, axis=2) * weights[:, None]
-        norms = np.linalg.norm(columns, axis=1, keepdims=True)
-        if not np.isfinite(columns / norms).all() or problem.rows < 2 * len(parts):
-            continue
-        _, singular, rows = np.linalg.svd(columns / norms, full_matrices=False)
-        problem.work += 2000
-        misfit = singular[:, -1] / singular[:, -2]
-        dips = 1 + np.flatnonzero((misfit[1:-1] < misfit[:-2]) & (misfit[1:-1] <= misfit[2:]))
-        for at in dips[np.argsort(misfit[dips])[: 1 + (len(parts) < 5)]]:
-            terms = [
-                monomial(size * np.exp(-b * rates[at] * np.median(x)), (a,)).times(
-                    *[Factor(F.EXP, (monomial(b * rates[at], (1,)),))] * bool(b)
-                )
-                for (a, b), size in zip(top + bottom, rows[at, -1] / norms[at, 0], strict=True)
-            ]
-            above, below = tuple(terms[: len(top)]), tuple(terms[len(top) :])
-            found.append((singular[at, -1] * 4 ** len(parts), _ratio(problem, above, below)))
-    yield from (form for _, form in sorted(found, key=lambda pair: pair[0])[:14])
-
-
-# The powers of x and of exp(k·x) in each term of a short polynomial in the two.
-_ONE, _X, _E, _XE = (0, 0), (1, 0), (0, 1), (1, 1)
-_TOPS = ((_ONE, _E), (_ONE, _X), (_ONE, _E, (0, 2)), (_ONE, _E, (0, -1)), (_ONE, _X, _E, _XE))
-_BOTTOMS = ((_ONE,), (_X,), (_ONE, _E), (_X, _XE), ((2, 0), (2, 1)), (_ONE, _E, (0, -1)))
-
-
-def _ratio(problem: Problem, top: Form, bottom: Form) -> Form:
-    """top / bottom, with each bracket led by a 1 so that no number in it is redundant."""
-    term = number(1, problem.inputs)
-    for part, power in ((top, 1.0), (bottom, -1.0)):
-        lead = part[0]._replace(factors=())
-        inner = [product(each, lead, -1) for each in part]
-        inner[0] = number(1, problem.inputs, free=False).times(*part[0].factors)
-        term = product(term, lead, power).times(Factor(F.BRACKET, tuple(inner), power))
-    return tidy((term,))
 
 
 def product_seeds(library: Library) -> Iterator[Form]:
@@ -233,34 +146,43 @@ def _boundary(features: Array, above: Flags) -> Array:
 
 def linear_seeds(library: Library) -> Iterator[Form]:
     """Short sums of monomials, and ratios of polynomials, under each outer function."""
-    usable = [
-        view
-        for view in views(library.problem)
-        if view.algebraic and np.isfinite(view.values * view.weights).all()
-    ]
-    yield from _sums(library, library.atoms[1:], 40, usable)
-    if 1 < library.problem.inputs <= 5:
-        yield from _sums(library, library.atoms[1:] + library.compounds, 19, usable[:2])
-    for view in usable:
-        for form in _ratios(library, view):
+    atoms, simplest = library.atoms[1:], library.simplest.values
+    terms = [monomial(1, row) for row in library.exponents]
+    terms += [term.times(*factors) for factors, _ in atoms for term in terms[: len(simplest)]]
+    columns = [library.monomials.values, *(simplest * values for _, values in atoms)]
+    table = Table(library.problem, np.vstack(columns))
+    for view in views(library.problem):
+        if not (view.algebraic and np.isfinite(view.values * view.weights).all()):
+            continue
+        for chosen, sizes in _sparse_sums(table, view):
+            parts = zip(chosen, sizes.tolist(), strict=True)
+            yield view.wrap(tuple(terms[at].scaled(size) for at, size in parts))
+        for form in ratio_seeds(library, view):
             yield tidy(view.wrap(form))
 
 
-def _sums(
-    library: Library, atoms: list[tuple[tuple[Factor, ...], Array]], simplest: int, each: list[View]
-) -> Iterator[Form]:
-    """Sums whose terms are a monomial, or one of the `simplest` monomials times an atom."""
-    rows, values = library.exponents, library.monomials.values
-    terms: list[tuple[Array, tuple[Factor, ...]]] = [(row, ()) for row in rows]
-    terms += [(row, factors) for factors, _ in atoms for row in rows[:simplest]]
-    columns = np.vstack([values, *(values[:simplest] * atom for _, atom in atoms)])
-    table = Table(library.problem, columns)
-    for view in each:
-        for chosen, sizes in _sparse_sums(table, view):
-            parts = zip(chosen, sizes, strict=True)
-            yield view.wrap(
-                tuple(monomial(c, terms[at][0]).times(*terms[at][1]) for at, c in parts)
-            )
+def curve_seeds(library: Library) -> Iterator[Form]:
+    """A constant plus a few curves and inputs, such as two peaks on a sloping background."""
+    problem, blocks = library.problem, library.blocks[0]
+    if problem.inputs > 3:
+        return
+    curves, keys = blocks.addends
+    plain = np.flatnonzero(blocks.plain[[at for at, _ in keys]])
+    spread = np.hypot(problem.y, np.median(np.abs(problem.y)))
+    columns, target = np.vstack([problem.x, curves.values[plain]]) / spread, problem.y / spread
+    level = 1 / spread / np.linalg.norm(1 / spread)
+    table = Table(problem, columns - np.outer(columns @ level, level))
+    view = View(target - (target @ level) * level, np.ones(problem.rows), lambda form: form)
+    one, units = number(1, problem.inputs), np.eye(problem.inputs)
+    for chosen, _ in _sparse_sums(table, view, 4):
+        sizes, _ = _least_squares(np.vstack([1 / spread, columns[chosen]]), target)
+        terms = [
+            monomial(1, units[at])
+            if at < problem.inputs
+            else blocks.times(one, *keys[plain[at - problem.inputs]], free=False)
+            for at in chosen
+        ]
+        yield tuple(term.scaled(c) for term, c in zip([one, *terms], sizes.tolist(), strict=True))
 
 
 def _sparse_sums(
@@ -296,88 +218,3 @@ def _least_squares(columns: Array, target: Array) -> tuple[Array, float]:
     scaled = np.nan_to_num(columns.T / norms)
     sizes = np.linalg.lstsq(scaled, target, rcond=1e-14)[0]
     return sizes / norms, float(np.linalg.norm(target - scaled @ sizes))
-
-
-def _ratios(library: Library, view: View) -> Iterator[Form]:
-    """Solve P(x) = value × Q(x), which is linear, and thin out the two polynomials.
-
-    Their terms may also hold logarithms, or sines and cosines, if that makes the ratio exact.
-    """
-    problem = library.problem
-    most = int(problem.rows * 0.45)
-    families = [library.atoms[:1]]
-    for kinds in ((F.LOG, F.ABS), (F.SIN, F.COS)) if view.values is problem.y else ():
-        if extra := [
-            a
-            for a in library.atoms
-            if len(a[0]) == 1 == a[0][0].power and a[0][0].function in kinds
-        ]:
-            families.append(library.atoms[:1] + extra)
-    for atoms in families if problem.inputs <= 6 else ():
-        for grid in _polynomials(problem.inputs, most // len(atoms)):
-            exponents, monomials = tabulate(problem, grid)
-            terms = [monomial(1, row).times(*factors) for row in exponents for factors, _ in atoms]
-            values = np.array([row * atom for row in monomials for _, atom in atoms])
-            columns = np.vstack([values, -values * view.values]) * view.weights
-            columns /= np.linalg.norm(columns / np.linalg.norm(columns, axis=1)[:, None], axis=0)
-            norms = np.linalg.norm(columns, axis=1)
-            columns /= norms[:, None]
-            if not np.isfinite(columns).all():
-                continue
-            if len(atoms) > 1 and np.linalg.svd(columns, compute_uv=False)[-1] > 1e-12:
-                continue
-            kept, null, exact = _null_vector(problem, columns)
-            found = [
-                terms[at % len(terms)].scaled(c / norms[at])
-                for at, c in zip(kept, null, strict=True)
-            ]
-            top = tuple(term for at, term in zip(kept, found, strict=True) if at < len(terms))
-            bottom = tuple(found[len(top) :])
-            if top and bottom:
-                yield _ratio(problem, top, bottom)
-            if exact:
-                break
-
-
-def _null_vector(problem: Problem, columns: Array) -> tuple[list[int], Array, bool]:
-    """The few columns that most nearly cancel, their multiples, and whether they do exactly."""
-    kept = list(range(len(columns)))
-    triangle = np.linalg.qr(columns.T, mode="r")
-    exact, previous = False, (kept, np.zeros(len(kept)))
-    while True:
-        _, singular, rows = np.linalg.svd(triangle[:, kept], full_matrices=False)
-        problem.work += 30 + len(kept) ** 2 * 0.2
-        if exact and singular[-1] > 1e-12:
-            return (*previous, True)
-        exact = singular[-1] <= 1e-12
-        if len(kept) <= (2 if exact else 5):
-            return kept, rows[-1], exact
-        previous = (list(kept), rows[-1])
-        if exact and singular[-2] <= 1e-12:  # a common factor: drop the highest power in play
-            used = np.linalg.norm(rows[singular <= 1e-12], axis=0) > 1e-4
-            half = len(columns) // 2
-            drop = max(np.flatnonzero(used), key=lambda at: kept[at] % half)
-            del kept[drop]
-            continue
-        doubt = np.linalg.norm(rows[:-1] / singular[:-1, None], axis=0) + 1e-300
-        order = np.argsort(np.abs(rows[-1]) / doubt)
-        dropped = set(order[: 1 if exact else max(1, (len(kept) - 8) // 4)].tolist())
-        kept = [column for at, column in enumerate(kept) if at not in dropped]
-
-
-def _polynomials(inputs: int, most: int) -> Iterator[Array]:
-    """Ever larger sets of exponents: by total degree, by highest power, and even ones."""
-    seen = set()
-    for highest, total, step in (
-        (1, 1, 1), (1, inputs, 1), (2, 2, 1), (2, 3, 1), (3, 3, 1), (2, 2 * inputs, 1), (4, 4, 1),
-        (6, 6, 1), (1, inputs, 2), (2, 3, 2), (2, 2, 0.5), (4, 4, 0.5),
-    ):  # fmt: skip
-        powers = itertools.product(range(highest + 1), repeat=inputs)
-        rows = (
-            sorted((row for row in powers if sum(row) <= total), key=sum)
-            if highest**inputs < 300
-            else []
-        )
-        if 0 < len(rows) <= most and (key := (tuple(rows), step)) not in seen:
-            seen.add(key)
-            yield np.array(rows, float) * step

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.laws import forms
-from workbench.laws.algebra import exact_number, rewrites, tidy
-from workbench.laws.forms import Form, cost, substitute, walk, with_factor
+from workbench.laws.algebra import ODD, exact_number, product, rewrites, tidy
+from workbench.laws.forms import Factor, Form, Function, Term, cost, substitute, walk, with_factor
 from workbench.laws.kernel import TERM, Array
 from workbench.laws.problem import EXACT, Fit, Problem, Tape, precision_cost
 
+_NEARLY_LINEAR = (*ODD, Function.ERF, Function.EXP)
 _PRECISE = 1e-7
 """A coefficient known this well may be recognised as a fraction or a multiple of π."""
 
@@ -43,7 +44,7 @@ def rounded(form: Form) -> Form:
 
 
 def removals(problem: Problem, form: Form) -> Iterator[Form]:
-    """The form without one of its terms or factors."""
+    """The form without one of its terms or factors, or with a function that hardly bends."""
     for path, term in walk(form):
         if shorter := tidy(substitute(form, path)):
             yield shorter
@@ -51,6 +52,24 @@ def removals(problem: Problem, form: Form) -> Iterator[Form]:
             alone = (forms.number(1, problem.inputs).times(factor),)
             typical = float(np.median(problem.values(alone)))
             yield tidy(substitute(form, path, with_factor(term, place).scaled(typical or 1)))
+            if terms := _limit(problem, with_factor(term, place), factor):
+                yield tidy(substitute(form, path, *terms))
+
+
+def _limit(problem: Problem, rest: Term, factor: Factor) -> Form:
+    """What `rest` times a factor tends to, if the factor is only used where it hardly bends."""
+    function, argument = factor.function, factor.argument
+    one = forms.number(1, problem.inputs, free=False)
+    if function in _NEARLY_LINEAR and np.abs(problem.values(argument)).max() < 0.3:
+        if function is Function.EXP:
+            return tuple(product(rest, part) for part in (one, *argument))
+        return (rest.times(factor._replace(function=Function.BRACKET)),)
+    if function is Function.BRACKET and len(argument) == 2:  # u - 1 is log(u) if u stays near 1
+        ratio = product(argument[1], argument[0], -1).scaled(-1)
+        if np.abs(problem.values((ratio,)) - 1).max() < 0.1:
+            log = Factor(Function.LOG, (ratio,), factor.power)
+            return (product(rest, argument[0].scaled(-1), factor.power).times(log),)
+    return ()
 
 
 def _pruned(problem: Problem, fit: Fit, rows: float) -> Fit:

@@ -31,12 +31,12 @@ class Separability:
         return [[at] for at in apart] + ([together] if together else [])
 
     def sentence(self) -> str:
-        found = [
-            f"{', '.join(names)} as {role}"
-            for names, role in ((self.factors, "a factor"), (self.terms, "a term"))
+        roles = (("factor", self.factors), ("term", self.terms))
+        return " ".join(
+            f"By the sweeps, each of these acts as a separate {role}: {', '.join(names)}."
+            for role, names in roles
             if names
-        ]
-        return f"The sweeps separate {' and '.join(found)}." if found else ""
+        )
 
 
 def sweep_points(briefing: LawBriefing, seen: Readings, steps: int) -> dict[str, Array]:

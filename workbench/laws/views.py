@@ -1,0 +1,51 @@
+"""Readings with an outer function undone, which may leave something linear to find."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.laws.forms import Factor, Form, Function, number
+from workbench.laws.kernel import Array
+from workbench.laws.problem import Problem
+
+F = Function
+
+
+@dataclass(frozen=True)
+class View:
+    """Readings with an outer function undone, the weight of each, and how to do it again."""
+
+    values: Array
+    weights: Array
+    wrap: Callable[[Form], Form]
+    algebraic: bool = True
+
+
+def views(problem: Problem) -> Iterator[View]:
+    y, inputs = problem.y, problem.inputs
+    sign, size = float(np.sign(np.median(y))) or 1.0, np.abs(y)
+    spread = np.hypot(y, problem.scale)
+
+    def outer(function: Function, power: float = 1.0, by: float = sign) -> Callable[[Form], Form]:
+        return lambda form: (number(by, inputs).times(Factor(function, form, power)),)
+
+    yield View(y, 1 / spread, lambda form: form)
+    if (sign * y > 0).all():
+        for power in (-1, 2, -2, 0.5):
+            values = size**power
+            yield View(values, size / values / spread, outer(F.BRACKET, 1 / power))
+        yield View(np.log(size), size / spread, outer(F.EXP))
+    for unit in (1, 180 / math.pi):
+        angle = y / unit
+        if 0.3 < np.abs(angle).max() <= math.pi:
+            for function, values, slope in (
+                (F.ASIN, np.sin(angle), np.cos(angle)),
+                (F.ACOS, np.cos(angle), np.sin(angle)),
+                (F.ATAN, np.tan(angle), np.cos(angle) ** -2),
+            ):
+                weights = unit / (np.abs(slope) + 0.05) / spread
+                yield View(values, weights, outer(function, by=unit), False)
+    if size.max() < 30:
+        yield View(np.exp(y), np.exp(-y) / spread, outer(F.LOG, by=1), False)
