@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= test
+EXTRAS ?= test,lint
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed-$(EXTRAS)
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -25,10 +25,10 @@ test: $(READY)
 	$(BIN)/python -m pytest --nbval -n 2 --dist loadfile
 
 test-local-model: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[embeddings]"
 	WORKBENCH_LOCAL_MODEL=1 $(BIN)/python -m pytest -s tests/llm/test_local_model.py
 
 lint: $(READY)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[lint]"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

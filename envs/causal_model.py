@@ -1,8 +1,8 @@
 """A structural causal model, drawn so that it asks a fair question.
 
 Each node is standardised, so variance says nothing of the causal order (Reisach et al. 2021).
-That alone turns R² into a clue (Reisach et al. 2023), so the noise is tilted along the order until
-R² says nothing either. Mechanisms are redrawn until each parent stands out of the noise.
+That alone turns R² into a clue (Reisach et al. 2023), so noise is shifted between causes and
+effects until R² says nothing either. Mechanisms are redrawn until each parent stands out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -63,12 +63,14 @@ def draw_model(
     tried: list[tuple[float, list[Node]]] = []
     # In the mixed world, an edge that only a curve would orient is straight, so intervening pays.
     straight = before_colliders(parents) if mechanism == "mixed" else [False] * len(parents)
+    children = np.bincount(edges.reshape(-1, 2)[:, 0], minlength=len(parents))
     tilt = 1.0
     for _ in range(8):
         model, levels = [], np.zeros((PILOT_ROWS, len(parents)))
         for index, (own, kind) in enumerate(zip(parents, kinds, strict=True)):
-            lateness = index / len(parents)
-            share = rng.uniform(0.2, 0.5) * np.exp(-tilt * lateness - max(-tilt, 0))
+            # Less noise raises a node's R², so a positive tilt favours effects over causes.
+            as_effect = len(own) / max(len(own) + children[index], 1) * (len(own) > 1)
+            share = rng.uniform(0.2, 0.5) * np.exp(-tilt * as_effect - max(-tilt, 0))
             shape = str(rng.choice(list(NOISES))) if noise == "mixed" else noise
             form = "linear" if straight[index] else mechanism
             signal, spread = _draw_mechanism(levels[:, own], form, share, additive_noise, rng)
@@ -81,7 +83,7 @@ def draw_model(
         tried.append((abs(miss), model))
         if abs(miss) < 0.08:
             break
-        tilt = float(np.clip(tilt - 3 * miss, -1.5, 2.5))
+        tilt = float(np.clip(tilt - 5 * miss, -1.5, 3))
     return min(tried, key=lambda attempt: attempt[0])[1]
 
 

@@ -185,9 +185,12 @@ def _draw_graph(
     labels = [_gene_name(i) for i in range(count)] if names is None else checked_names(names)
     edges = min(round(edges_per_node * count), max(count * (count - 1) // 3, 1))
     dealt = [labels[i] for i in rng.permutation(count)]
-    # Of a few draws, take the first with enough edges whose direction an observer cannot tell.
+    # Of a few draws, take the first with enough edges whose direction an observer cannot tell,
+    # and few enough twigs that R² can be made fair.
     draws = [TOPOLOGIES[graph](count, edges, rng) for _ in range(20)]
-    parents = max(draws, key=lambda drawn: min(_open_edges(drawn), count // 2, 6))
+    parents = max(
+        draws, key=lambda d: (min(_open_edges(d), count // 2, 5), -max(_twigs(d), edges / 7))
+    )
     dag.add_nodes_from(labels)
     dag.add_edges_from(sorted((dealt[p], dealt[i]) for i, own in enumerate(parents) for p in own))
     return dag
@@ -195,6 +198,12 @@ def _draw_graph(
 
 def _open_edges(parents: list[list[int]]) -> int:
     return sum(len(own) for own in compress(parents, before_colliders(parents)))
+
+
+def _twigs(parents: list[list[int]]) -> int:
+    """Childless nodes with one parent. Such a node's R² is never above its parent's."""
+    causes = {parent for own in parents for parent in own}
+    return sum(len(own) == 1 and node not in causes for node, own in enumerate(parents))
 
 
 def _with_hidden_causes(truth: nx.DiGraph, count: int, rng: np.random.Generator) -> nx.DiGraph:

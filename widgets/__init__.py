@@ -8,5 +8,6 @@ if TYPE_CHECKING:
     from workbench.widgets.board import Board
     from workbench.widgets.editor import GraphEditor
     from workbench.widgets.lab import Lab
+    from workbench.widgets.relay import Relay
 
 __getattr__, __dir__ = lazy_exports(__name__)

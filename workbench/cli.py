@@ -40,6 +40,12 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--out", default="workbench-runs", help="folder (default: %(default)s)")
     run.set_defaults(command=_run)
 
+    _add_batch(commands.add_parser("batch", help="rerun a report over many sets of parameters"))
+
+    verify = commands.add_parser("verify", help="run a report again; name the figures that differ")
+    verify.add_argument("report", help="the .ipynb or .html that a run wrote; its code is run")
+    verify.set_defaults(command=_verify)
+
     lab = commands.add_parser("lab", help="open the tour in JupyterLab, which gets any flags")
     lab.set_defaults(command=_lab)
 
@@ -52,6 +58,26 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_relay(commands.add_parser("relay", help="let any chat model or agent be the scientist"))
     return parser
+
+
+def _add_batch(batch: argparse.ArgumentParser) -> None:
+    batch.add_argument("notebook", help="a report's name or a .ipynb file")
+    batch.add_argument(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="NAME=VALUES",
+        help="values to cross, as in nodes=5,10 or seed=0..19",
+    )
+    batch.add_argument("--sets", metavar="FILE", help="a YAML or CSV file of parameter sets")
+    _add_parameters(batch, "the notebook's parameters, for every run")
+    batch.add_argument("--out", help="folder (default: workbench-runs/NOTEBOOK-batch)")
+    batch.add_argument("--workers", type=int, help="runs at once (default: one for each core)")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    batch.add_argument(
+        "--timeout", type=float, default=3600, help="seconds for one run (default: %(default)s)"
+    )
+    batch.set_defaults(command=_batch)
 
 
 def _add_relay(relay: argparse.ArgumentParser) -> None:
@@ -94,6 +120,32 @@ def _run(options: argparse.Namespace) -> None:
     for name, value in report.figures.items():
         print(f"{name}: {value}")
     print(f"\nNotebook: {report.notebook}\nReport:   {report.html}")
+
+
+def _batch(options: argparse.Namespace) -> int:
+    from workbench.reports.batch import run_batch
+    from workbench.reports.grid import parse_grid
+
+    batch = run_batch(
+        options.notebook,
+        parse_grid(options.grid),
+        sets=options.sets,
+        parameters=dict(options.parameter),
+        out=options.out,
+        workers=options.workers,
+        scheduler=options.scheduler,
+        timeout=options.timeout,
+    )
+    print(batch)
+    return int(bool(batch.failures))
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from workbench.reports.verification import verify
+
+    outcome = verify(options.report)
+    print(outcome)
+    return int(not outcome.same)
 
 
 def _lab(options: argparse.Namespace) -> int:

@@ -6,13 +6,13 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from workbench.benchmarks.llm_games import Game, Played
 from workbench.core.executor import run_all
 from workbench.discovery import discover
 from workbench.graphs.scoring import compare_graphs
 from workbench.llm.calls import usage
+from workbench.stats.means import mean_interval
 
 BASELINES = ("empty graph", "random", "bayes")
 MEASURES = {"shd": np.inf, "f1": 1, "interventions": np.inf, "tokens": np.inf}
@@ -58,8 +58,8 @@ def interval(values: Sequence[float], most: float = np.inf) -> tuple[float, floa
     """The 95% t interval of a mean, within 0 and `most`. Values that never differ give none."""
     if len(set(values)) < 2:
         return None
-    low, high = stats.t.interval(0.95, len(values) - 1, np.mean(values), stats.sem(values))
-    return max(float(low), 0), min(float(high), most)
+    _, low, high = mean_interval(values)
+    return max(low, 0), min(high, most)
 
 
 def setting(game: Game) -> str:

@@ -1,12 +1,15 @@
 """Keeps a fit's tables in the ledger, so that results added days later join the same run."""
 
 from collections import Counter
+from functools import partial
 
 import pandas as pd
 
 from workbench.core.errors import InputError
 from workbench.core.ledger import Run
 from workbench.core.records import Event, Evidence, content_id
+
+_TIMES = {"M": partial(pd.to_datetime, format="ISO8601", utc=True), "m": pd.to_timedelta}
 
 
 class TableUsed(Event):
@@ -23,11 +26,11 @@ def accumulate(
     """The run's tables with the new one, and their evidence. No table is counted twice."""
     stored = run.ledger.get(Evidence, (event.evidence for event in run.read(TableUsed)))
     evidence = list(stored.values())
-    tables = [pd.DataFrame(record.columns) for record in evidence] if keep_rows else list(earlier)
+    tables = [_as_table(record) for record in evidence] if keep_rows else list(earlier)
     if new is not None:
         record = _as_evidence(new, keep_rows)
         if keep_rows:
-            new = pd.DataFrame(record.columns)  # as a later reader of the ledger will see it
+            new = _as_table(record)  # as a later reader of the ledger will see it
         if tables and set(new) != set(tables[0]):
             odd = sorted(set(new) ^ set(tables[0]))
             raise InputError(f"New results need the same columns as the old. These differ: {odd}.")
@@ -52,18 +55,28 @@ def _without(new: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _row_keys(table: pd.DataFrame) -> list[int]:
     numbers = table.select_dtypes("number").dropna(axis="columns", how="all").astype(float)
-    return pd.util.hash_pandas_object(
-        numbers if numbers.size else table.astype(str), index=False
-    ).tolist()  # type: ignore[no-any-return]
+    cells = numbers if numbers.size else table.astype(str)
+    return list(pd.util.hash_pandas_object(cells, index=False).tolist())
 
 
 def _as_evidence(table: pd.DataFrame, keep_rows: bool) -> Evidence:
     summary = f"A table of {len(table):,} rows and {table.shape[1]} columns"
     if not keep_rows:
-        return Evidence(
-            kind="table", summary=summary, details={"hash": content_id(_row_keys(table))}
-        )
-    kept = table.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"]).astype(object)
-    cells = kept.map(lambda cell: sorted(cell) if isinstance(cell, set | frozenset) else cell)
-    columns = cells.astype(object).where(kept.notna(), None).to_dict("list")
-    return Evidence(kind="table", summary=summary, columns=columns)
+        details = {"hash": content_id(_row_keys(table))}
+        return Evidence(kind="table", summary=summary, details=details)
+    times = {name: cells.dtype.kind for name, cells in table.items() if cells.dtype.kind in _TIMES}
+    cells = table.astype(object).map(lambda c: sorted(c) if isinstance(c, set | frozenset) else c)
+    try:
+        columns = cells.astype(object).where(table.notna(), None).to_dict("list")
+        return Evidence(kind="table", summary=summary, details={"times": times}, columns=columns)
+    except ValueError as error:
+        raise InputError(
+            "A ledger keeps only numbers, text and dates. Drop other columns."
+        ) from error
+
+
+def _as_table(evidence: Evidence) -> pd.DataFrame:
+    table = pd.DataFrame(evidence.columns)
+    for name, kind in evidence.details.get("times", {}).items():
+        table[name] = _TIMES[kind](table[name])
+    return table

@@ -165,15 +165,13 @@ def _fit_numeric(inputs: Array, y: Array, groups: Index | None, guessed: Array) 
     mean = Regression(design_of(inputs), *_layout(len(inputs))[2:], groups if rows else None)
     mean.weigh_rows()
     mean.aim_at(y)
-    variance, squares = 0.3, 0.0
-    for _ in range(_ROUNDS + 1):
-        squares = mean.solve(variance)
-        # One imagined row of unit variance keeps a few rows from being fitted exactly.
-        variance = (squares + 1 / (1 + rows)) / (max(rows - mean.used.sum(), 0) + 1)
-    squares = mean.solve(variance, adapt=False)
-    likelihood = -0.5 * (squares / variance + rows * np.log(2 * np.pi * variance))
+    evidence, variance = _settle(mean, rows, 0.3, _ROUNDS + 1, adapt=True)
+    curves = slice(1, len(mean.variances) - mean.has_offsets)
+    if len(inputs) and mean.used[curves].sum() < 2 * len(inputs) + 3:
+        # Where nothing bends, score the straight model, so that equivalent graphs come out equal.
+        evidence = max(evidence, _settle(mean.without(curves), rows, variance, 1, adapt=False)[0])
     log_size = np.array([0.5 * np.log(variance)])
-    plain = Numeric(likelihood + mean.occam(), Predictor.of(mean), log_size, noise.GAUSSIAN)
+    plain = Numeric(evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
     if rows < max(30, 4 * mean.used.sum()):
         return plain
     centre = plain.mean.weights @ mean.design
@@ -182,6 +180,19 @@ def _fit_numeric(inputs: Array, y: Array, groups: Index | None, guessed: Array) 
         size_design = np.vstack([size_design, 3 * guessed])
     flexible = _fit_flexible(mean, size_design, y, float(log_size[0]), groups)
     return flexible if flexible and flexible.evidence > plain.evidence else plain
+
+
+def _settle(
+    mean: Regression, rows: int, variance: float, rounds: int, *, adapt: bool
+) -> tuple[float, float]:
+    """Fit the weights and the variance of Gaussian noise in turn. Returns evidence and variance."""
+    for _ in range(rounds):
+        squares = mean.solve(variance, adapt=adapt)
+        # One imagined row keeps a few rows from being fitted exactly.
+        variance = (squares + 1 / (1 + rows)) / (max(rows - mean.used.sum(), 0) + 1)
+    squares = mean.solve(variance, adapt=False)
+    likelihood = -0.5 * (squares / variance + rows * np.log(2 * np.pi * variance))
+    return likelihood + mean.occam(), variance
 
 
 def _fit_flexible(

@@ -1,11 +1,13 @@
 """Weighted ridge regression whose blocks of weights learn their own prior size (MacKay 1992)."""
 
+import copy
+
 import numpy as np
 from scipy.linalg import lapack
 
 from workbench.causal.arrays import Array, Index
 
-_BLOCK_COST = 1.5
+_BLOCK_COST = 2.0
 """Nats paid for putting a block to use, since its prior size was fitted to the data."""
 
 
@@ -84,6 +86,13 @@ class Regression:
         volume = np.log(self.root.diagonal() ** 2 / self._prior).sum()
         in_use = np.minimum(self.used[1:] ** 2 / 4, 1).sum()
         return float(0.5 * (volume - (self.weights**2 / self._prior).sum()) - _BLOCK_COST * in_use)
+
+    def without(self, blocks: slice) -> "Regression":
+        """A copy in which these blocks are switched off."""
+        reduced = copy.copy(self)
+        reduced.variances = self.variances.copy()
+        reduced.variances[blocks] = 1e-12
+        return reduced
 
     def _by_group(self, values: Array) -> Array:
         assert self._starts is not None

@@ -148,6 +148,7 @@ class _Search:
             )
         if best.size and mechanisms_differ(data, self.graph):
             self.straight, self.data = True, straightened(data)
+            self.cost = edge_cost(data, self.min_effect)  # a straight line chases few misfits
             self.score = AdditiveScore(self.data, best, required, self.cost)
             self._search([self.order])
         for _ in range(_MAX_ROUNDS):

@@ -105,5 +105,5 @@ def _from_causal_learn(graph: Any) -> nx.DiGraph:
     # marks[i, j] is the mark at i's end of the edge: 1 an arrowhead, -1 a tail, 2 a circle.
     marks = np.asarray(graph.graph)
     edges = (marks != 0) & ~((marks == 1) & (marks.T != 1))
-    names = graph.get_node_names()
+    names = [node.get_name() for node in graph.get_nodes()]  # get_node_names fails on a Dag
     return _from_matrix(pd.DataFrame(edges.astype(int), index=names, columns=names))

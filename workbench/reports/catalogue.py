@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.core.errors import InputError, require_choice
+from workbench.core.records import plain
+from workbench.files.text import read_text
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 if not FOLDER.is_dir():  # an editable install from a checkout without symbolic links
@@ -32,8 +34,9 @@ def find_notebook(notebook: "str | os.PathLike[str]") -> Path:
 def read_notebook(path: Path) -> Any:
     import nbformat
 
+    text = read_text(path)
     try:
-        notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+        notebook = nbformat.reads(text, as_version=4)
         nbformat.validate(notebook)
     except Exception as error:  # nbformat fails on a malformed file in many different ways
         raise InputError(f"{path} cannot be read as a notebook: {error!s:.200}") from error
@@ -78,7 +81,12 @@ def _literal(node: ast.expr | None) -> Any:
 def _convert(name: str, value: Any, default: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if not isinstance(value, str) or isinstance(default, str):
+    if not isinstance(value, str):
+        try:
+            return plain(value)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"The parameter {name!r} must be plain data: {error}.") from error
+    if isinstance(default, str):
         return value
     words = {"true": True, "false": False, "none": None}
     try:

@@ -61,7 +61,7 @@ def headline(**figures: Any) -> None:
             "text/html": f'<div style="display:flex;flex-wrap:wrap;gap:10px">{tiles}</div>',
             "text/plain": "\n".join(f"{name}: {value}" for name, value in values.items()),
         },
-        {FIGURES_KEY: values},
+        {FIGURES_KEY: list(values.items())},  # a notebook sorts the keys of a mapping
     )
 
 

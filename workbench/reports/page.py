@@ -8,7 +8,8 @@ _STYLE = """<style>
 body.jp-Notebook { max-width: 1040px; margin: 0 auto; padding: 24px !important; }
 .jp-RenderedImage img { max-width: 100%; height: auto; }
 .jp-RenderedHTMLCommon table { margin-left: 0; table-layout: auto; }
-.jp-RenderedHTMLCommon td, .jp-RenderedHTMLCommon th { text-align: left; max-width: 60em; }
+.jp-RenderedHTMLCommon td, .jp-RenderedHTMLCommon th { text-align: left !important; }
+.jp-RenderedHTMLCommon > pre { font-family: monospace !important; font-size: 12px; }
 .jp-RenderedHTMLCommon { padding-right: 0; }
 .jp-OutputArea-child { margin-bottom: 6px; }
 footer { margin: 32px 8px; font: 12px sans-serif; color: #59636e; }
@@ -39,7 +40,6 @@ def to_html(notebook: Any, title: str) -> str:
     head = re.sub(r"<script.*?</script>", "", head, flags=re.DOTALL)
     versions = notebook.metadata.get("workbench", {}).get("versions", {})
     made_with = escape(", ".join(f"{name} {version}" for name, version in versions.items()))
+    footer = f"<footer>Made with {made_with}.</footer>" if versions else ""
     body, _, end = body.rpartition("</body>")
-    return (
-        f"{head}{_POLICY}{_STYLE}</head>{body}<footer>Made with {made_with}.</footer></body>{end}"
-    )
+    return f"{head}{_POLICY}{_STYLE}</head>{body}{footer}</body>{end}"

@@ -13,8 +13,6 @@ from workbench.core.errors import WorkbenchError
 from workbench.reports import catalogue, provenance
 from workbench.reports.page import to_html
 
-DEFAULT_FOLDER = "workbench-runs"
-
 
 class ReportError(WorkbenchError):
     """A cell of a report failed."""
@@ -31,45 +29,70 @@ def run_report(
     notebook: "str | os.PathLike[str]",
     parameters: Mapping[str, Any] | None = None,
     *,
-    out: "str | os.PathLike[str]" = DEFAULT_FOLDER,
-    name: str | None = None,
+    out: "str | os.PathLike[str]" = provenance.DEFAULT_FOLDER,
 ) -> Report:
-    """Execute a report in the current folder, and write `name`.ipynb and .html under `out`.
+    """Execute a report in the current folder, and write its notebook and HTML under `out`.
 
-    Without a name, an earlier result is never overwritten: the new one is numbered.
+    An earlier result is never overwritten: the new one is numbered.
     """
-    import nbformat
-
     source = catalogue.find_notebook(notebook)
     template = catalogue.read_notebook(source)
-    known = catalogue.defaults(template)
-    given = catalogue.resolve(parameters or {}, known)
-    record = {
-        "report": os.fspath(notebook),
-        "parameters": known | given,
-        "given": given,
-        "data": provenance.data_hashes(known | given),
-        "versions": provenance.versions(),
-    }
+    given = catalogue.resolve(parameters or {}, catalogue.defaults(template))
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
-    target = folder / f"{name}.ipynb" if name else _unused(folder, source.stem)
-    executed, failure = execute(template, given)
+    executed, failure = produce(template, given)
+    report = publish(executed, _unused(folder, source.stem), source.stem)
+    if failure:
+        raise ReportError(f"{failure}\nThe notebook, up to that error, is {report.notebook}.")
+    return report
+
+
+def produce(
+    template: Any, given: Mapping[str, Any], local: Mapping[str, Any] | None = None
+) -> tuple[Any, str | None]:
+    """Execute a notebook, and record in it all that `verify` needs to run it again.
+
+    `local` overrides parameters for this machine alone, such as the place of a copied file.
+    """
+    parameters = catalogue.defaults(template) | dict(given)
+    record = {
+        "given": dict(given),
+        "parameters": parameters,
+        "data": provenance.data_hashes(parameters | dict(local or {})),
+        "versions": provenance.versions(),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        replies = Path(scratch, "replies.jsonl")
+        replies.touch()
+        settings = {"WORKBENCH_RECORD": str(replies)}
+        executed, failure = execute(template, {**given, **(local or {})}, settings)
+        record["replies"] = replies.read_text(encoding="utf-8")
+        if record["replies"] and (own := os.environ.get("WORKBENCH_RECORD")):
+            with open(own, "ab") as file:
+                file.write(replies.read_bytes())
     executed.metadata["workbench"] = record
+    return executed, failure
+
+
+def publish(executed: Any, target: Path, title: str) -> Report:
+    import nbformat
+
     nbformat.write(executed, target)
     html = target.with_suffix(".html")
-    html.write_text(to_html(executed, source.stem), encoding="utf-8")
-    if failure:
-        raise ReportError(f"{failure}\nThe notebook, up to the cell that failed, is {target}.")
+    html.write_text(to_html(executed, title), encoding="utf-8")
     return Report(target, html, provenance.headline_figures(executed))
 
 
-def execute(template: Any, parameters: Mapping[str, Any]) -> tuple[Any, str | None]:
+def execute(
+    template: Any, parameters: Mapping[str, Any], environment: Mapping[str, str] | None = None
+) -> tuple[Any, str | None]:
     """Run a notebook through papermill. Returns it, tidied, and the error that stopped it."""
     import nbformat
     import papermill
+    from nbclient.exceptions import DeadKernelError
 
-    logging.getLogger("papermill").setLevel(logging.ERROR)
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    settings = {"WORKBENCH_PROGRESS": "0", **(environment or {})}
     failure = None
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "report.ipynb"
@@ -84,13 +107,13 @@ def execute(template: Any, parameters: Mapping[str, Any]) -> tuple[Any, str | No
                 progress_bar={"desc": "Cells", "leave": False} if sys.stderr.isatty() else False,
                 request_save_on_cell_execute=False,
                 start_timeout=180,
-                extra_arguments=[
-                    "--IPKernelApp.log_level=ERROR",
-                    "--IPKernelApp.exec_lines=__import__('os').environ['WORKBENCH_PROGRESS']='0'",
-                ],
+                kernel_manager_class=_kernel_manager(settings),
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             )
         except papermill.PapermillExecutionError as error:
             failure = f"{error.ename}: {error.evalue}"
+        except DeadKernelError:
+            failure = "The kernel died. It may have run out of memory."
         executed = nbformat.read(path, as_version=4)
     # Times, paths and widget state would make the file differ on each run, and blank on GitHub.
     for key in ("papermill", "widgets"):
@@ -101,6 +124,21 @@ def execute(template: Any, parameters: Mapping[str, Any]) -> tuple[Any, str | No
         for output in cell.get("outputs", []):
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     return executed, failure
+
+
+def _kernel_manager(settings: Mapping[str, str]) -> type:
+    """Kernels of this very Python, whatever other "python3" kernel the user has installed."""
+    from jupyter_client.manager import AsyncKernelManager
+
+    class Manager(AsyncKernelManager):
+        def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+            launch = [sys.executable, "-m", "ipykernel_launcher", "-f", self.connection_file]
+            return [*launch, *(extra_arguments or [])]
+
+        async def start_kernel(self, **options: Any) -> None:
+            await super().start_kernel(**options | {"env": {**os.environ, **settings}})
+
+    return Manager
 
 
 def _unused(folder: Path, stem: str) -> Path:

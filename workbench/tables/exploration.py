@@ -46,6 +46,15 @@ class Exploration(Inquiry[RelationshipClaim]):
     def skipped(self) -> pd.DataFrame:
         return self.sweep.skipped
 
+    def evidence(self, hypothesis: TableHypothesis) -> list[Evidence]:
+        """The cited relationships, with the rows behind them, which the ledger does not hold."""
+        pair = (self.sweep.dataset.columns[name] for name in self._pair(hypothesis.claim))
+        columns = {
+            c.name: [c.levels[int(v)] if c.levels and v == v else v for v in c.values.tolist()]
+            for c in pair
+        }
+        return [e.model_copy(update={"columns": columns}) for e in super().evidence(hypothesis)]
+
     def ruling(self, hypothesis: TableHypothesis) -> Ruling:
         """The latest verdict on a hypothesis, with its effect and interval."""
         hypothesis = self.current(hypothesis)

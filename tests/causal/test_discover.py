@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench import envs
+
+
+@pytest.fixture(scope="module")
+def run():
+    return wb.discover(envs.CausalWorld(6, seed=4, budget=envs.Budget(10, 500)))
+
+
+def test_bayes_finds_the_graph_and_stops_early(run):
+    assert (run.score.shd, run.verdict) == (0, "supported")
+    assert run.score.verification_bound <= run.score.interventions < 10
+    assert run.score.samples == len(run.data) == run.score.steps["samples"].iloc[-1]
+    assert min(run.edge_probabilities.at[edge] for edge in run.truth.edges) > 0.9
+
+
+@pytest.mark.parametrize("error", ["missing", "reversed"])
+def test_the_reviewer_refutes_a_wrong_graph(run, error):
+    other = wb.investigate(envs.CausalWorld(6, seed=4, budget=envs.Budget()))
+    for trial in run.trials:
+        other.perform(trial.request)
+    target = next(iter(run.trials[1].request.arguments["clamps"]))
+    wrong = run.truth.reverse() if error == "reversed" else run.truth
+    if error == "missing":
+        wrong.remove_edges_from([*wrong.out_edges(target), *wrong.in_edges(target)])
+    assert other.test(other.propose({"edges": list(wrong.edges)})).verdict == "refuted"
+
+
+def test_an_observer_does_worse_and_is_never_supported():
+    worlds = range(200, 206)
+    watched = [wb.learn_graph(envs.CausalWorld(seed=seed).observe(200)).graph for seed in worlds]
+    truths = [envs.CausalWorld(seed=seed).reveal() for seed in worlds]
+    assert np.mean(list(map(wb.shd, truths, watched))) >= 1.5
+    observer = wb.discover(envs.CausalWorld(5), "observer")
+    assert (observer.score.interventions, observer.score.samples) == (0, 100)
+    assert observer.verdict != "supported"
+
+
+@pytest.mark.parametrize("scientist", ["bayes", "round_robin"])
+@pytest.mark.parametrize("budget", [envs.Budget(), envs.Budget(2, 100), envs.Budget(samples=90)])
+def test_a_users_system_in_its_own_units(scientist, budget):
+    rng = np.random.default_rng(0)
+
+    def draw(node=None, value=None, n=1):
+        dose = np.full(n, value) if node == "dose" else rng.normal(500, 50, n)
+        return np.column_stack([dose / 100 + rng.normal(0, 0.3, n), dose])
+
+    system = envs.CausalSystem(
+        ["level", "dose"], lambda n: draw(n=n), draw, {"dose": (350, 650)}, budget
+    )
+    found = wb.discover(system, scientist)
+    assert (list(found.graph.edges), found.score) == ([("dose", "level")], None)
+
+
+@pytest.mark.parametrize("budget", [envs.Budget(0, 0), envs.Budget(5, 3), envs.Budget(5, 12)])
+def test_a_starved_run_is_not_supported(budget):
+    found = wb.discover(envs.CausalWorld(5, budget=budget))
+    assert found.verdict != "supported"
+    assert found.score.samples == budget.samples
