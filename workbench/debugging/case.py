@@ -1,0 +1,178 @@
+"""One failure and all the evidence on it, gathered without running anything."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from workbench.debugging import names, stack
+from workbench.debugging.classification import classify
+from workbench.debugging.clues import Clue, Kind
+from workbench.debugging.flow import origin_clues
+from workbench.debugging.history import History
+from workbench.debugging.ranking import Suspect, file_scores, rank
+from workbench.debugging.repository import Place, Repository, is_foreign
+from workbench.debugging.source import Unit
+from workbench.debugging.spectrum import Spectrum, coverage_clues
+from workbench.debugging.symptoms import Symptoms
+from workbench.debugging.traces import Frame, Raised
+from workbench.debugging.words import Search, WordIndex, terms
+from workbench.files.text import PathLike
+
+MAX_TRACES = 8
+MAX_TESTS = 10
+_POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
+
+
+class Case:
+    def __init__(
+        self, symptoms: Symptoms, repo: PathLike | None, spectrum: Spectrum | None = None
+    ) -> None:
+        self.symptoms, self.spectrum = symptoms, spectrum
+        self.error = symptoms.error or Raised("", "")
+        self.classification = classify(symptoms)
+        self.repository = Repository(repo, symptoms.cells)
+        if not self.repository.sizes:  # the lines that the trace printed are all the code there is
+            self.repository = Repository(repo, _printed_code(symptoms))
+        self.resolver = names.Resolver(WordIndex(self.repository))
+        self.history = History(self.repository)
+        others = [error for error in symptoms.errors if error is not self.error]
+        self.traces = {error: self._places(error) for error in [self.error, *others][:MAX_TRACES]}
+        self.places = self._in_project(next(filter(None, self.traces.values()), []))
+
+    @cached_property
+    def failing_tests(self) -> dict[Unit, int]:
+        """Each failing test, with its failing line if the trace gives it."""
+        found: dict[Unit, int] = {}
+        for path, name in self.symptoms.tests[:MAX_TESTS]:
+            if file := self.repository.find(Frame(path)):
+                found |= dict.fromkeys(self.repository[file].named(name), 0)
+        for places in self.traces.values():
+            found |= {p.unit: p.line for p in places if self.repository.role(p.unit.file) == "test"}
+        return dict(list(found.items())[:MAX_TESTS])
+
+    @cached_property
+    def search(self) -> Search:
+        messages = "\n".join(error.message for error in self.traces)
+        framed = "\n".join(f"{p.frame.function} {p.frame.code}" for p in self.places[-4:])
+        tests = " ".join(test.name for test in self.failing_tests)
+        passages = [(self.symptoms.title, 2.0), (self.symptoms.prose, 1.0), (messages, 0.7)]
+        passages += [(self._calling_code, 0.7), (framed, 0.3), (tests, 1.0)]
+        return Search(self.resolver.index, passages)
+
+    @cached_property
+    def clues(self) -> list[Clue]:
+        found = [*self._from_what_ran(), *self._from_what_was_said()]
+        leads = [clue for clue in found if clue.kind in (Kind.TEST_CALL, Kind.NAME)]
+        found += stack.callee_clues(self.resolver, leads)
+        # Where a traceback shows the raise, finding its message there is no further evidence.
+        framed = {clue.file for clue in found if clue.kind is Kind.FRAME}
+        found = [c for c in found if c.kind is not Kind.MESSAGE or c.file not in framed]
+        shortlist = list(file_scores(self.repository, found))
+        return [*found, *self.search.passage_clues(shortlist), *self.history.clues(shortlist)]
+
+    def suspects(self, cleared: Sequence[Unit] = ()) -> list[Suspect]:
+        if self.too_thin and len(self.search.weights) < 3:
+            return []
+        wider = stack.wider_clues(self.resolver, cleared, self.places)
+        return rank(self.repository, [*self.clues, *wider], cleared)
+
+    @cached_property
+    def too_thin(self) -> bool:
+        """Whether nothing but a few common words ties the symptoms to any code."""
+        pointed = any(clue.kind in _POINTED and clue.strength > 0.25 for clue in self.clues)
+        described = len(set(terms(self.symptoms.prose))) >= 12 and len(self.search.weights) >= 6
+        return not (pointed or described or self.error.frames)
+
+    def to_collect(self) -> list[str]:
+        """What is missing from the evidence, and would sharpen the next round."""
+        wanted = {
+            "The whole traceback or log, from its first line to its last.": not self.error.frames,
+            "The exact input, the result that you expected and the one that you got.": (
+                self.too_thin or not self.error.type
+            ),
+            "The name of the function, command or page that misbehaves.": self.too_thin,
+            "The smallest script or test that shows the failure.": (
+                not self.failing_tests and not self._calling_code and not self.symptoms.cells
+            ),
+            "The folder of the code, as repo=.": self.repository.root is None,
+            "When it last worked, and what has changed since.": not self.history.commits,
+            "Coverage for each test (pytest --cov --cov-context=test), as coverage=.": (
+                bool(self.failing_tests) and self.spectrum is None
+            ),
+        }
+        return [item for item, missing in wanted.items() if missing]
+
+    def blind_spots(self) -> list[str]:
+        frames, unread = self.error.frames, sorted(set(self.repository.unread))
+        outside = len(frames) - len(self.traces[self.error])
+        covered = any(clue.kind is Kind.COVERAGE for clue in self.clues)
+        spots = {
+            "Nothing was run: data, settings and installed versions were not seen.": True,
+            "Calls are matched by name, so callbacks and dynamic dispatch can be missed.": True,
+            f"{outside} of the {len(frames)} frames lie outside the code that was read.": outside,
+            "The traceback's lines differ from this code, so another version may have run.": any(
+                place.moved for place in self.places
+            ),
+            "There is no git history at the top of the repository.": not self.history.available,
+            "The coverage file records none of the failing tests.": self.spectrum and not covered,
+            f"Too large or unreadable: {', '.join(unread[:5])}.": unread,
+        }
+        return [spot for spot, present in spots.items() if present]
+
+    @cached_property
+    def _calling_code(self) -> str:
+        """The reporter's own lines in the trace, which show what they called."""
+        lines = []
+        for error, places in self.traces.items():
+            inside = {place.frame for place in self._in_project(places)}
+            lines += [f.code for f in error.frames if f not in inside and not is_foreign(f)]
+        return "\n".join(filter(None, lines))
+
+    def _places(self, error: Raised) -> list[Place]:
+        return [place for frame in error.frames if (place := self.repository.locate(frame))]
+
+    def _in_project(self, places: list[Place]) -> list[Place]:
+        return [place for place in places if self.repository.role(place.unit.file) != "test"]
+
+    def _from_what_ran(self) -> Iterator[Clue]:
+        resolver, weight = self.resolver, 1.0
+        for error, places in self.traces.items():
+            inside = self._in_project(places)
+            yield from stack.frame_clues(resolver, error, inside, weight)
+            yield from stack.frame_clues(
+                resolver, error, [p for p in places if p not in inside], 0.6
+            )
+            yield from stack.neighbour_clues(resolver, error, inside)
+            if error.type != "AssertionError" or inside:
+                yield from origin_clues(resolver, error, places)
+            weight = 0.92 if inside else weight
+        for test, line in self.failing_tests.items():
+            yield from stack.failing_test_clues(resolver, test, line)
+        if not self.failing_tests and not self.places:
+            sentence = "The line that failed calls it."
+            yield from stack.call_clues(resolver, self._calling_code, "", 1.0, sentence)
+        if self.spectrum:
+            yield from coverage_clues(self.repository, self.spectrum, self.failing_tests)
+
+    def _from_what_was_said(self) -> Iterator[Clue]:
+        title, prose = self.symptoms.title, re.sub(r"https?://\S+", " ", self.symptoms.prose)
+        said = "\n".join([prose, self._calling_code, *(error.message for error in self.traces)])
+        yield from names.name_clues(self.resolver, title, said)
+        yield from names.path_clues(self.repository, f"{self.symptoms.prose}\n{self.error.message}")
+        yield from names.topic_clues(self.repository, title, said)
+        yield from names.message_clues(self.repository, self.symptoms)
+        yield from self.search.file_clues()
+
+
+def _printed_code(symptoms: Symptoms) -> dict[str, str]:
+    """The user's own files, as far as the trace shows their lines."""
+    files: dict[str, dict[int, str]] = {}
+    for frame in (frame for error in symptoms.errors for frame in error.frames):
+        if not is_foreign(frame) and 0 < frame.line < 50_000:
+            lines = files.setdefault(frame.path, {})
+            lines.setdefault(frame.line, frame.code)
+            lines |= dict(frame.shown)
+    return {
+        path: "\n".join(lines.get(number, "") for number in range(1, min(max(lines), 50_000) + 1))
+        for path, lines in list(files.items())[-20:]
+    }

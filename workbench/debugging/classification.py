@@ -1,0 +1,63 @@
+"""Names the sort of error, from its type and message, or from a report's words."""
+
+import re
+from dataclasses import dataclass
+
+from workbench.debugging.symptoms import Symptoms
+from workbench.debugging.traces import BUILD_FAILURE
+
+# The first rule that matches holds, so the particular come before the general.
+_RULES = {
+    "permission": r"Permission ?(?:Error|denied)|EACCES|EPERM|Access (?:is )?denied|Forbidden"
+    r"|Unauthori[sz]ed|(?:HTTP|status|Error)\D{0,9}40[13]\b|Read-only file system",
+    "dependency": r"ModuleNotFound|ImportError|No module named|Cannot find (?:module|package)"
+    r"|ERESOLVE|No matching distribution|Could not find a version|ResolutionImpossible"
+    r"|VersionConflict|module '[\w.]+' has no attribute|binary incompatib|DLL load",
+    "build": rf"{BUILD_FAILURE}|^(?:Syntax|Indentation|Tab|Compile|Link)Error(?!.*JSON)"
+    r"|(?:build|compilation) fail|fails? to (?:build|compile)",
+    "configuration": r"Config\w*Error|ImproperlyConfigured|NoSectionError|NoOptionError|environ\b"
+    r"|getenv|environment variable|FileNotFound|ENOENT|No such file|not configured"
+    r"|(?-i:KeyError: '[A-Z]+_[A-Z_]+')",
+    "integration": r"Connection\w*Error|Time(?:d )?out|ECONN|ENOTFOUND|HTTPError|URLError|SSL\w*Error"
+    r"|OperationalError|ProgrammingError|CalledProcessError|BrokenPipe|gaierror|fetch failed"
+    r"|(?:HTTP|status)\D{0,9}5\d\d\b|Connection refused",
+    "state": r"UnboundLocal|NameError|ReferenceError|NotFitted|changed size during|closed file"
+    r"|already (?:closed|running|started|exists)|is closed|not (?:been )?initiali[sz]ed|deadlock"
+    r"|race condition|second (?:time|call|run)|\bstale\b|intermittent|\bflaky\b",
+    "type": r"TypeError|AttributeError|is not a function",
+    "data": r"KeyError|ValueError|Unicode\w*Error|DecodeError|ParserError|ValidationError|JSON"
+    r"|IntegrityError|EmptyData|EOFError|OverflowError|LinAlgError|\bNaN\b|corrupt|malformed",
+}
+ERROR_TYPES = (*_RULES, "logic")
+
+
+@dataclass(frozen=True)
+class Classification:
+    """`error_type` is one of `ERROR_TYPES`."""
+
+    error_type: str
+    signature: str
+    key_symptom: str
+
+
+def classify(symptoms: Symptoms) -> Classification:
+    error = symptoms.error
+    opening = symptoms.title or symptoms.text.strip().partition("\n")[0][:300]
+    if error is None or not error.type:
+        return Classification(_sort(symptoms.prose[:600]), "no error was raised", opening)
+    symptom = error.message.partition("\n")[0][:200] or error.type
+    code = ""
+    if error.frames:
+        last = error.frames[-1]
+        place = last.function or re.split(r"[\\/]", last.path)[-1]
+        symptom += f", in {place}"
+        code = " ".join(f.code for f in error.frames[-2:]) if error.type == "KeyError" else ""
+    # An assertion's message quotes values, whose words say nothing about the sort of error.
+    failed_check = error.type in ("AssertionError", "Failed")
+    sort = "logic" if failed_check else _sort(f"{error.signature} {code}")
+    return Classification(sort, error.signature, symptom)
+
+
+def _sort(text: str) -> str:
+    matching = (name for name, rule in _RULES.items() if re.search(rule, text, re.IGNORECASE))
+    return next(matching, "logic")

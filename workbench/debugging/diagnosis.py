@@ -1,0 +1,320 @@
+"""From symptoms to ranked, testable root causes, round by round."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from workbench.core.errors import InputError, require_choice, require_count
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.inquiry import DroppedError, Hypotheses, Inquiry
+from workbench.core.ledger import Ledger, LedgerLike, Run
+from workbench.core.records import Event, GeneratorType, Review, Verdict, content_id, explain
+from workbench.debugging import checking, document
+from workbench.debugging.case import Case
+from workbench.debugging.claim import CATEGORIES, Outcome, RootCauseClaim
+from workbench.debugging.classification import Classification
+from workbench.debugging.dossier import code_evidence, symptom_evidence
+from workbench.debugging.heuristic import DEPTHS, Draft, Heuristic
+from workbench.debugging.masking import mask_secrets
+from workbench.debugging.prompt import CONTRACT, read_reply
+from workbench.debugging.ranking import Suspect
+from workbench.debugging.spectrum import read_spectrum
+from workbench.debugging.symptoms import Symptoms, SymptomsLike, from_text, read_symptoms
+from workbench.files.text import PathLike
+from workbench.llm.model import resolve_model
+from workbench.llm.proposing import propose
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.llm.model import ModelLike
+
+RootCause = Hypothesis[RootCauseClaim]
+MAX_HYPOTHESES = 50
+SHOWN_TO_MODEL = 14
+_VERDICTS = {
+    "confirmed": Verdict.SUPPORTED,
+    "disproved": Verdict.REFUTED,
+    "inconclusive": Verdict.INCONCLUSIVE,
+}
+
+
+class Round(Event):
+    """A round was proposed. `added` is the text of the symptoms that came with it."""
+
+    ledger_table = "debugging_rounds"
+
+    number: int
+    added: str = ""
+
+
+class Diagnosis(Inquiry[RootCauseClaim]):
+    """One round: the `classification`, the ranked `hypotheses`, and what they leave out."""
+
+    claim_type = RootCauseClaim
+    test_form = Outcome
+
+    def __init__(
+        self,
+        run: Run,
+        case: Case,
+        depth: str,
+        most: int,
+        model: "ModelLike",
+        fallback: bool,
+        round: int = 1,
+    ) -> None:
+        super().__init__(run)
+        self.case, self.depth, self.round = case, depth, round
+        self._most, self._model, self._fallback = most, model, fallback
+
+    @property
+    def hypotheses(self) -> Hypotheses[RootCauseClaim]:
+        """This round's, by confidence and then by ease."""
+        own = (member for member in super().hypotheses if member.claim.round == self.round)
+        return Hypotheses(sorted(own, key=lambda member: member.claim.priority), self)
+
+    @property
+    def settled(self) -> list[RootCause]:
+        """What earlier rounds disproved or confirmed."""
+        return [
+            member
+            for member in super().hypotheses
+            if member.claim.round < self.round
+            and member.verdict in (Verdict.REFUTED, Verdict.SUPPORTED)
+        ]
+
+    @property
+    def classification(self) -> Classification:
+        return self.case.classification
+
+    @property
+    def too_thin(self) -> bool:
+        return self.case.too_thin
+
+    @property
+    def to_collect(self) -> list[str]:
+        return self.case.to_collect()
+
+    @property
+    def blind_spots(self) -> list[str]:
+        return self.case.blind_spots()
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Each category that no hypothesis covers, and why."""
+        covered = {member.claim.category for member in self.hypotheses}
+        found = {d.claim.category for d in self._heuristic().propose(MAX_HYPOTHESES)}
+        return {
+            category: document.why_left_out(category, self.case, category in found)
+            for category in CATEGORIES
+            if category not in covered
+        }
+
+    def summary(self) -> "pd.DataFrame":
+        """The order in which to investigate, one row for each hypothesis."""
+        import pandas as pd
+
+        return pd.DataFrame(document.priorities(self), columns=document.COLUMNS)
+
+    def markdown(self) -> str:
+        return document.markdown(self)
+
+    def save(self, folder: PathLike | None = None) -> Path:
+        """Write this round under `.debug-session` in `folder`: by default the repo, or here."""
+        return document.save(self, folder or self.case.repository.root or ".")
+
+    def __repr__(self) -> str:
+        return document.plain_summary(self)
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
+    def confirm(self, hypothesis: RootCause, observed: str = "") -> RootCause:
+        return self.test(hypothesis, outcome="confirmed", observed=observed)
+
+    def disprove(self, hypothesis: RootCause, observed: str = "") -> RootCause:
+        return self.test(hypothesis, outcome="disproved", observed=observed)
+
+    def next_round(self, symptoms: SymptomsLike | None = None) -> "Diagnosis":
+        """Propose again, given what the checks showed and any further symptoms."""
+        rounds = self.run.read(Round)
+        if len(rounds) > self.round and symptoms:
+            raise InputError(f"Round {self.round + 1} exists. Add symptoms to the latest round.")
+        if len(rounds) > self.round:
+            return self._following(from_text(rounds[self.round].added))
+        texts = [h.review.details.get("observed", "") for h in self.hypotheses if h.review]
+        added = from_text("\n".join(filter(None, texts)))
+        added = added.joined(read_symptoms(symptoms)) if symptoms else added
+        return self._following(added)._proposed(added.text)
+
+    def assess(self, hypothesis: RootCause, **options: Any) -> Review:
+        """Takes the `outcome` of the hypothesis's plan, and what was `observed`."""
+        try:
+            seen = Outcome.model_validate(options)
+        except ValidationError as error:
+            raise InputError(
+                "Follow the plan, then give its outcome: confirmed, disproved or inconclusive "
+                f"({explain(error)})."
+            ) from error
+        observed = from_text(seen.observed).text
+        reason = f"The check was recorded as {seen.outcome}. {observed}".strip()
+        return Review(
+            verdict=_VERDICTS[seen.outcome], reason=reason, details={"observed": observed}
+        )
+
+    def cite(self, claim: RootCauseClaim) -> tuple[str, ...]:
+        unit = checking.unit_of(claim, self.case.repository)
+        return self._cited(next((s for s in self._suspects if s.unit == unit), None))
+
+    def check(self, hypothesis: RootCause) -> RootCause:
+        claim = hypothesis.claim
+        if hypothesis.generator_type is not GeneratorType.HEURISTIC:
+            claim = checking.grounded(claim, self.case)
+        if hypothesis.generator_type is GeneratorType.LLM:
+            checking.require_cited_places(claim, self.case)
+            if not (claim.plan and claim.confirms_if.strip() and claim.disproves_if.strip()):
+                raise DroppedError("untestable", "It lacks a plan, or what the plan would show.")
+        # A person may reopen what they settled; a program may not.
+        if hypothesis.generator_type is not GeneratorType.HUMAN and (
+            old := checking.repeated(claim, (member.claim for member in self.settled))
+        ):
+            raise DroppedError("repeats_settled", f"Round {old.round} settled it: {old.cause}")
+        update = {"round": self.round, "quotation": mask_secrets(claim.quotation)}
+        return replace(hypothesis, claim=claim.model_copy(update=update))
+
+    @cached_property
+    def _suspects(self) -> list[Suspect]:
+        in_code = (
+            h.claim for h in self.settled if h.category not in ("environment", "dependencies")
+        )
+        units = (checking.unit_of(claim, self.case.repository) for claim in in_code)
+        return self.case.suspects([unit for unit in dict.fromkeys(units) if unit])
+
+    def _heuristic(self) -> Heuristic:
+        settled = [member.claim for member in self.settled]
+        return Heuristic(
+            self.case,
+            self._suspects,
+            self.depth,
+            fresh=lambda claim: checking.repeated(claim, settled) is None,
+            later_round=bool(settled),
+        )
+
+    def _cited(self, suspect: Suspect | None) -> tuple[str, ...]:
+        evidence = [code_evidence(self.case, suspect)] if suspect else []
+        evidence.append(symptom_evidence(self.case))
+        self.run.write(*evidence)
+        return tuple(item.id for item in evidence)
+
+    def _hypotheses(self, drafts: list[Draft]) -> Iterator[RootCause]:
+        for draft in drafts:
+            yield Hypothesis(
+                draft.claim,
+                self._cited(draft.suspect),
+                proposer="clue ranking",
+                refuted_if=draft.claim.disproves_if,
+            )
+
+    def _prompt_values(self) -> dict[str, Any]:
+        shown = [code_evidence(self.case, suspect) for suspect in self._suspects[:SHOWN_TO_MODEL]]
+        evidence, depth = [symptom_evidence(self.case), *shown], DEPTHS[self.depth]
+        self.run.write(*evidence)
+        return {
+            "evidence": [{"id": item.id, **item.details, "text": item.text} for item in evidence],
+            "settled": [
+                {"cause": mask_secrets(h.cause), "where": h.location, "result": h.reason[:1000]}
+                for h in self.settled
+            ],
+            "least": min(depth.least, self._most),
+            "most": self._most,
+            "steps": depth.steps,
+            "deep": self.depth == "deep",
+        }
+
+    def _following(self, added: Symptoms) -> "Diagnosis":
+        # The code is read again, since checking a hypothesis often means editing it.
+        case = Case(self.case.symptoms.joined(added), self.case.repository.root, self.case.spectrum)
+        settings = self.depth, self._most, self._model, self._fallback
+        return Diagnosis(self.run, case, *settings, self.round + 1)
+
+    def _proposed(self, added: str = "") -> "Diagnosis":
+        if self.too_thin:
+            message = "The symptoms are too thin to point to a cause. Collect: "
+            self.run.audit("notice", "too_thin", message + " ".join(self.to_collect))
+        admitted = propose(
+            self,
+            model=self._model,
+            contract=CONTRACT,
+            values=self._prompt_values,
+            read=read_reply,
+            heuristic=lambda: self._hypotheses(self._heuristic().propose(self._most)),
+            fallback=self._fallback,
+            limit=self._most,
+        )
+        if self._fallback and any(h.generator_type is GeneratorType.LLM for h in admitted):
+            self._complete([member.claim for member in admitted])
+        self.run.write(Round(number=self.round, added=added))
+        return self
+
+    def _complete(self, claims: list[RootCauseClaim]) -> None:
+        """Make up a model's answer to the depth's least number, and to two categories."""
+        for draft in self._heuristic().propose(MAX_HYPOTHESES):
+            covered = {claim.category for claim in claims}
+            narrow = len(claims) > 1 and len(covered) == 1
+            wanted = (
+                draft.claim.category not in covered
+                if narrow
+                else len(claims) < DEPTHS[self.depth].least
+            )
+            if len(claims) < self._most and wanted and not checking.repeated(draft.claim, claims):
+                claims += [member.claim for member in self.admit(self._hypotheses([draft]))]
+                message = (
+                    "The model's hypotheses were too few or too alike, so the heuristic added some."
+                )
+                self.run.audit("notice", "completed", message)
+        if len(claims) > 1 and len({claim.category for claim in claims}) == 1:
+            self.run.audit("notice", "one_category", "The model's hypotheses are of one category.")
+
+
+def diagnose(
+    symptoms: SymptomsLike | Symptoms,
+    repo: PathLike | None = None,
+    depth: str = "standard",
+    max_hypotheses: int | None = None,
+    *,
+    coverage: PathLike | None = None,
+    model: "ModelLike" = None,
+    fallback: bool = True,
+    ledger: LedgerLike = None,
+    run: str | None = None,
+) -> Diagnosis:
+    """Rank the likely root causes of a failure, each with the check that would settle it.
+
+    `symptoms` is an exception, text, or the path of a log or a failed notebook. The code in `repo`
+    is read and never run. `depth` is "quick", "standard" or "deep", and `max_hypotheses` lowers
+    its number. `coverage` is a coverage.py file with a context for each test. A named `run` is
+    resumed at its latest round.
+    """
+    require_choice("depth", depth, DEPTHS)
+    most = DEPTHS[depth].most
+    if max_hypotheses is not None:
+        most = min(most, require_count("max_hypotheses", max_hypotheses, 1))
+    chosen, book = resolve_model(model) or "heuristic", Ledger.open(ledger)
+    case = Case(read_symptoms(symptoms), repo, read_spectrum(coverage) if coverage else None)
+    parameters = {
+        "symptoms": content_id(case.symptoms.text),
+        "depth": depth,
+        "max_hypotheses": most,
+    }
+    diagnosis = Diagnosis(
+        book.start("debugging", parameters, run), case, depth, most, chosen, fallback
+    )
+    rounds = diagnosis.run.read(Round)
+    for _ in rounds[1:]:
+        diagnosis = diagnosis.next_round()
+    return diagnosis if rounds else diagnosis._proposed()

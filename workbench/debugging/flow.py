@@ -1,0 +1,197 @@
+"""Follows the bad value back from the failing line, through assignments, parameters and calls."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+
+from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.names import Resolver
+from workbench.debugging.repository import Place
+from workbench.debugging.source import MODULE, Source, Unit
+from workbench.debugging.traces import Raised
+
+MAX_STEPS = 6
+_NAME = r"(?<![\w.])[^\W\d][\w.]*"
+_VALUE = rf"({_NAME})(?:\([^()]*\)|\[[^\[\]]*\])?"
+_KEYWORDS = frozenset(
+    "if elif else for in is not and or return yield assert raise while with as lambda await None "
+    "True False self cls this const let var new import from del try except pass def class".split()
+)
+# What a message says of the failing expression, and so where on the line the bad value stands.
+_SHAPES = (
+    (r"has no attribute '(\w+)'|\(reading '(\w+)'\)|read property '(\w+)'", _VALUE + r"\.{}\b"),
+    (r"(?:name|variable) '(\w+)'|(\w+) is not defined", r"\b({})\b"),
+    (r"ZeroDivision", rf"[/%] *\(?(?:len\(|sum\(|float\()?({_NAME})"),
+    (r"KeyError|IndexError|not subscriptable|item assignment", rf"({_NAME})\["),
+    (r"not iterable|unpack", rf"(?:\bin|=) +({_NAME})"),
+    (r"not callable|not a function", rf"({_NAME})\("),
+)
+
+
+def variables(code: str) -> list[str]:
+    """The names whose values a line of code reads."""
+    read = re.split(r"(?<![=!<>])=(?!=)", code, maxsplit=1)[-1] if _assigned(code) else code
+    found = re.finditer(rf"({_NAME})(\(|=(?!=))?", read)
+    names = (m[1].rpartition(".")[0] if m[2] == "(" else "" if m[2] else m[1] for m in found)
+    return [name for name in dict.fromkeys(names) if name and name not in _KEYWORDS]
+
+
+def bad_values(error: Raised, place: Place, source: Source) -> list[str]:
+    """The expressions on a failing line that the error most likely concerns."""
+    code = source.code[place.line - 1][:500]
+    for message, shape in _SHAPES:
+        if said := re.search(message, error.signature):
+            pattern = shape.replace("{}", said[said.lastindex] if said.lastindex else "")
+            if found := [n for n in re.findall(pattern, code) if n not in _KEYWORDS]:
+                return list(dict.fromkeys(found))[:2]
+    if code.lstrip().startswith(("raise", "throw")):  # the value is in the test that led here
+        above = (text for number, text in source.body(place.unit)[::-1] if number < place.line)
+        code = next((text for text in above if re.match(r"\s*(?:el)?if\b", text)), code)
+    names = variables(code)
+    empty = [name for name, value in place.frame.values if name in names and value == "None"]
+    return (empty if empty and "NoneType" in error.message else names)[:3]
+
+
+def origin_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> Iterator[Clue]:
+    if not places:
+        return
+    values = bad_values(error, places[-1], resolver.repository[places[-1].unit.file])
+    # None is never the failing line's own doing, and a lone value is a surer lead than several.
+    strength = 1.0 if re.search(r"NoneType|undefined|null", error.message) else 0.5
+    for value in values:
+        tracer = _Tracer(resolver, value, strength / len(values) ** 0.5)
+        yield from tracer.follow(value, list(places), places[-1].line, MAX_STEPS)
+
+
+class _Tracer:
+    def __init__(self, resolver: Resolver, value: str, strength: float) -> None:
+        self.resolver, self.repository = resolver, resolver.repository
+        self.value, self.strength = value, strength
+
+    def follow(self, name: str, stack: list[Place], line: int, steps: int) -> Iterator[Clue]:
+        if not steps:
+            return
+        unit = stack[-1].unit
+        source = self.repository[unit.file]
+        own = name.startswith(("self.", "this."))
+        root = ".".join(name.split(".")[: 1 + own])
+        earlier = [
+            (n, code) for n, code in source.body(unit) if n < line and root in _assigned(code)
+        ]
+        if earlier:
+            number, code = earlier[-1]
+            yield from self._made_by(unit, number, code)
+            if not any(self.resolver.called(code, unit.file)):
+                for read in variables(code)[:1]:
+                    yield from self.follow(read, stack, number, steps - 1)
+        elif root in (parameters := _parameters(source, unit)):
+            if len(stack) > 1:
+                yield from self._passed(root, parameters, stack, steps)
+        elif f"{name}(" in source.code[line - 1]:
+            yield from self._returned(f"{name}(", unit, line)
+        else:
+            yield from self._set_elsewhere(root, unit, own)
+
+    def _passed(
+        self, name: str, names: list[str], stack: list[Place], steps: int
+    ) -> Iterator[Clue]:
+        caller, callee = stack[-2], stack[-1].unit
+        source = self.repository[caller.unit.file]
+        argument = _argument(source, caller.line, callee, name, names.index(name))
+        if argument is None:
+            return
+        sentence = f"{caller.unit.file}:{caller.line} passes it to {callee.name} as {name}."
+        yield self._clue(caller.unit, 0.5, sentence, caller.line)
+        yield from self._returned(argument, caller.unit, caller.line)
+        for read in variables(argument)[:1]:
+            yield from self.follow(read, stack[:-1], caller.line, steps - 1)
+
+    def _set_elsewhere(self, name: str, unit: Unit, own: bool) -> Iterator[Clue]:
+        """An attribute that another method sets, or a global of this file or of another cell."""
+        cells = self.repository.cells
+        for file in reversed(cells) if unit.file in cells else [unit.file]:
+            source = self.repository[file]
+            owner = unit.name.partition(".")[0] + "."
+            scopes = [u for u in source.units if u.name.startswith(owner if own else MODULE)]
+            lines = [(u, n, c) for u in scopes for n, c in source.body(u) if name in _assigned(c)]
+            for scope, number, code in lines[-3:]:
+                yield from self._made_by(scope, number, code)
+            if lines:
+                return
+
+    def _made_by(self, unit: Unit, line: int, code: str) -> Iterator[Clue]:
+        returned = list(self._returned(code, unit, line))
+        yield from returned
+        quote = self.repository[unit.file].quote(line)
+        yield self._clue(
+            unit, 0.3 if returned else 0.7, f"{unit.file}:{line} sets it: {quote}", line
+        )
+
+    def _returned(self, code: str, caller: Unit, line: int) -> Iterator[Clue]:
+        for unit, share in self.resolver.called(code, caller.file):
+            sentence = f"{unit.name} returns it to {caller.file}:{line}."
+            body = self.repository[unit.file].body(unit)
+            exits = [(n, text) for n, text in body if re.match(r"\s*return\b", text)]
+            empty = [
+                n for n, text in exits if re.search(r"return( None| null)?;?\s*$|\.get\(", text)
+            ]
+            last = (empty or [n for n, _ in exits or body] or [unit.start])[-1]
+            yield self._clue(
+                unit,
+                share * (0.4 + 0.6 * self.resolver.index.rarity(unit.short_name)),
+                sentence,
+                last,
+            )
+
+    def _clue(self, unit: Unit, share: float, sentence: str, line: int) -> Clue:
+        sentence = f"The failing line reads {self.value}. {sentence}"
+        return clue_at(Kind.ORIGIN, unit, self.strength * share, sentence, line, self.value)
+
+
+def _assigned(code: str) -> list[str]:
+    found = re.match(
+        r"\s*(?:(?:const|let|var) )?([\w., ()]+?)(?:\[[^=]*\]|: [^=]+)? ?[-+*/|]?=(?!=)"
+        r"|\s*for ([\w, ()]+?) in |\s*with .* as (\w+)",
+        code,
+    )
+    targets = found[found.lastindex or 0] if found else ""
+    return [] if re.search(r"\w\(", targets) else re.findall(r"[\w.]+", targets)
+
+
+def _parameters(source: Source, unit: Unit) -> list[str]:
+    if unit.name == MODULE:
+        return []
+    heading = " ".join(source.code[unit.start - 1 : unit.start + 30])[:3000].partition("(")[2]
+    listed = re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", heading).partition(")")[0]
+    names = re.findall(r"(?:^|,)[\s*]*(\w+)", listed)
+    return [name for name in names if name not in ("self", "cls")]
+
+
+def _argument(source: Source, line: int, callee: Unit, name: str, position: int) -> str | None:
+    """The expression that a call on this line passes for a parameter."""
+    called = (
+        callee.name.split(".")[-2:][0] if callee.short_name == "__init__" else callee.short_name
+    )
+    text = " ".join(source.code[line - 1 : line + 12])[:2000]
+    start = re.search(rf"\b{re.escape(called)}\(", text)
+    if start is None:
+        return None
+    for end in re.finditer(r"\)", text[start.start() :]):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                # Strings were blanked, which leaves gaps that must be filled to parse.
+                written = re.sub(
+                    r"(?<=[(,=\[])\s*(?=,|\])|(?<==)\s*(?=\))",
+                    "0",
+                    text[start.start() :][: end.end()],
+                )
+                call = ast.parse(written, mode="eval").body
+            if not isinstance(call, ast.Call):
+                return None
+            given = [word.value for word in call.keywords if word.arg == name]
+            given += call.args[position : position + 1]
+            return ast.unparse(given[0]) if given else None
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue
+    return None

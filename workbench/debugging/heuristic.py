@@ -1,0 +1,237 @@
+"""Proposes root causes with no model: chooses among the suspects, and words each from its code."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from workbench.debugging.angles import Angle, Angles, outside_cause
+from workbench.debugging.case import Case
+from workbench.debugging.claim import RootCauseClaim
+from workbench.debugging.clues import Kind
+from workbench.debugging.ranking import Suspect
+from workbench.debugging.source import MODULE
+from workbench.debugging.stack import bystander
+
+MAX_CONFIDENCE = 0.95
+OTHER_ANGLE = 0.2
+"""The share of a suspect's chance that each further explanation of it is given."""
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How many hypotheses to give, over how many files, and how many steps a plan has."""
+
+    least: int
+    most: int
+    files: int
+    steps: int
+
+
+DEPTHS = {"quick": Depth(1, 2, 1, 1), "standard": Depth(3, 5, 3, 3), "deep": Depth(5, 8, 5, 3)}
+
+
+@dataclass(frozen=True)
+class Draft:
+    claim: RootCauseClaim
+    suspect: Suspect | None = None
+
+
+class Heuristic:
+    """`fresh` says whether a claim is still open, after what earlier rounds have settled."""
+
+    def __init__(
+        self,
+        case: Case,
+        suspects: Sequence[Suspect],
+        depth: str,
+        fresh: Callable[[RootCauseClaim], bool],
+        later_round: bool,
+    ) -> None:
+        self.case, self.suspects, self.fresh = case, suspects, fresh
+        self.depth, self.deep, self.later_round = DEPTHS[depth], depth == "deep", later_round
+
+    def propose(self, most: int) -> list[Draft]:
+        """At most `most` drafts, best first."""
+        by_suspect = [drafts for s in self.suspects[:60] if (drafts := list(self._drafts(s)))]
+        leads = [drafts[0] for drafts in by_suspect]
+        by_file = list({_file(draft): draft for draft in reversed(leads)}.values())
+        chosen = _ranked(by_file)[: self.depth.files]
+        extras = [*self._outside(), *self._environment(leads)]
+        if self.deep:
+            extras += [*self._interaction(leads), *self._pattern(chosen)]
+        chosen = [*_ranked([*chosen, *extras[:1]]), *extras[1:]]
+        others = _ranked([draft for drafts in by_suspect for draft in drafts[1:]])
+        for draft in [*leads, *others]:
+            wanted = draft.claim.confidence >= 0.02 and draft in leads
+            if draft not in chosen and (wanted or len(chosen) < min(self.depth.least, most)):
+                chosen.append(draft)
+        if most > self.depth.most:  # more were asked for than the depth gives
+            chosen += [draft for draft in [*leads, *others] if draft not in chosen]
+        return _ranked(self._varied(_ranked(chosen[:most]), others))
+
+    def _varied(self, chosen: list[Draft], others: list[Draft]) -> list[Draft]:
+        """If all are of one category, the last that can be is explained in another way."""
+        if len(chosen) < 2 or len({draft.claim.category for draft in chosen}) > 1:
+            return chosen
+        different = [d for d in others if d.claim.category != chosen[0].claim.category]
+        for place, draft in reversed(list(enumerate(chosen))):
+            if other := next((d for d in different if d.suspect is draft.suspect), None):
+                claim = other.claim.model_copy(update={"confidence": draft.claim.confidence})
+                return [*chosen[:place], replace(other, claim=claim), *chosen[place + 1 :]]
+        return [*chosen[:-1], *different[:1]]
+
+    def _drafts(self, suspect: Suspect) -> Iterator[Draft]:
+        chance = suspect.chance
+        for angle in Angles(self.case, suspect):
+            if self.fresh(claim := self._claim(angle, suspect, chance)):
+                yield Draft(claim, suspect)
+                chance *= OTHER_ANGLE
+
+    def _claim(
+        self, angle: Angle, suspect: Suspect | None, chance: float, **fields: Any
+    ) -> RootCauseClaim:
+        plan, repository = list(angle.plan), self.case.repository
+        if test := next(iter(self.case.failing_tests), None):
+            plan.append(f"After a fix, rerun {test.file}::{test.name.replace('.', '::')}.")
+        supporting = [f"The error is {self.case.error.signature}."]
+        if suspect:
+            unit = suspect.unit
+            fields["cell" if unit.file in repository.cells else "file"] = unit.file
+            fields["function"] = None if unit.name == MODULE else unit.name
+            fields["quotation"] = repository[unit.file].quote(angle.line)
+            strongest = {clue.kind: clue for clue in reversed(suspect.clues)}
+            supporting = [clue.sentence for clue in suspect.clues if strongest[clue.kind] is clue]
+        return RootCauseClaim(
+            cause=angle.cause,
+            category=angle.category,
+            line=angle.line or None,
+            confidence=float(f"{min(chance, MAX_CONFIDENCE):.2g}"),
+            ease=angle.ease,
+            evidence_for=tuple(supporting[:4]),
+            evidence_against=tuple(self._against(angle, suspect))[:3],
+            plan=tuple(plan[: self.depth.steps]),
+            confirms_if=angle.confirms_if,
+            disproves_if=angle.disproves_if,
+            **fields,
+        )
+
+    def _against(self, angle: Angle, suspect: Suspect | None) -> Iterator[str]:
+        case = self.case
+        if suspect:
+            unit, kinds = suspect.unit, {clue.kind for clue in suspect.clues}
+            name = unit.file if unit.name == MODULE else unit.name
+            place = next((place for place in case.places if place.unit == unit), None)
+            if place and (reason := bystander(case.resolver, place)):
+                yield reason
+            if case.places and Kind.FRAME not in kinds:
+                yield f"{name} is in no frame of the traceback."
+            if kinds <= {Kind.WORDS, Kind.PASSAGE, Kind.TOPIC, Kind.TEST_NAME}:
+                yield f"Only shared words tie {name} to the failure."
+            if case.spectrum and Kind.COVERAGE not in kinds:
+                yield f"The coverage file shows no failing test running {name}."
+            if case.history.commits and Kind.CHANGE not in kinds:
+                yield f"No recent change to {name} was found."
+            if rival := next((s.unit for s in self.suspects if s is not suspect), None):
+                yield f"The evidence also fits {rival.file if rival.name == MODULE else rival.name}."
+        yield f"Nothing has yet excluded this: {angle.disproves_if}"
+
+    def _open(
+        self, angle: Angle, suspect: Suspect | None, chance: float, **fields: Any
+    ) -> list[Draft]:
+        claim = self._claim(angle, suspect, chance, **fields)
+        return [Draft(claim, suspect)] if self.fresh(claim) else []
+
+    def _outside(self) -> list[Draft]:
+        """A cause that the error names, when no frame of the project can carry it."""
+        angle = None if self.case.places else outside_cause(self.case)
+        best = max((suspect.chance for suspect in self.suspects), default=0)
+        return self._open(angle, None, min(0.6, 1 - best)) if angle else []
+
+    def _environment(self, leads: list[Draft]) -> list[Draft]:
+        """Once checks of the code have failed, the code that ran may not be this code."""
+        if not self.later_round:
+            return []
+        for lead in leads[:1]:
+            if lead.suspect and lead.claim.file:
+                angle = Angles(self.case, lead.suspect).other_copy()
+                return self._open(angle, lead.suspect, min(0.1, lead.claim.confidence / 2))
+        return []
+
+    def _interaction(self, leads: list[Draft]) -> list[Draft]:
+        """The best suspect and one that it calls, or that calls it."""
+        suspects = [lead.suspect for lead in leads[:12] if lead.suspect]
+        for other in suspects[1:]:
+            for caller, callee in ((suspects[0], other), (other, suspects[0])):
+                source, name = self.case.repository[caller.unit.file], callee.unit.name
+                call = re.compile(rf"\b{re.escape(callee.unit.short_name)}\(")
+                for line, _ in filter(lambda row: call.search(row[1]), source.body(caller.unit)):
+                    outer = caller.unit.file if caller.unit.name == MODULE else caller.unit.name
+                    angle = Angle(
+                        "data_flow",
+                        f"{outer} and {name} are each sound alone, but disagree about what "
+                        f"crosses between them at line {line}.",
+                        (
+                            f"Record the arguments and the result at {caller.unit.file}:{line}.",
+                            f"Compare them with what {name} documents and its other callers pass.",
+                        ),
+                        f"Adapting either {outer} or {name} removes the failure.",
+                        "Both sides expect the same types, order and units.",
+                        line,
+                        "hard",
+                    )
+                    chance = other.chance * min(suspects[0].chance, 0.5) / 2
+                    return self._open(angle, caller, chance, scope="interaction")
+        return []
+
+    def _pattern(self, chosen: list[Draft]) -> list[Draft]:
+        """Another place with the best hypothesis's line, or the same line in other names."""
+        if not chosen or chosen[0].suspect is None or not chosen[0].claim.line:
+            return []
+        lead, unit, repository = chosen[0].claim, chosen[0].suspect.unit, self.case.repository
+        code = repository[unit.file].code[(lead.line or 1) - 1].strip()[:200]
+        fixed = re.findall(r"\.(\w+)|(\w+)\(", code)
+        marks = {"".join(pair) for pair in fixed}
+        if len(code) < 12 or not marks:
+            return []
+        shape, counts = _shape(code), self.case.resolver.index.counts
+        files = [path for path, words in counts.items() if all(mark in words for mark in marks)]
+        for file in sorted(files, key=lambda path: path != unit.file)[:15]:
+            source, mark = repository[file], max(sorted(marks), key=len)
+            for line, text in enumerate(source.code, 1):
+                if mark in text and _shape(text[:300]) == shape and source.unit_at(line) != unit:
+                    twin = source.unit_at(line)
+                    angle = Angle(
+                        lead.category,
+                        f"{file}:{line} has the same pattern as {lead.location}, and may fail alike.",
+                        (f"Give the code at {file}:{line} the input that fails here.",),
+                        "It fails there too.",
+                        "It handles that input, or can never receive it.",
+                        line,
+                    )
+                    clue = replace(
+                        chosen[0].suspect.clues[0],
+                        file=file,
+                        unit=twin,
+                        line=line,
+                        sentence=f"{file}:{line} has the form of “{lead.quotation}”.",
+                    )
+                    chance = min(draft.claim.confidence for draft in chosen) / 2
+                    chance = min(chance, 0.1)
+                    return self._open(
+                        angle, Suspect(twin, chance, (clue,)), chance, scope="pattern"
+                    )
+        return []
+
+
+def _shape(code: str) -> str:
+    """A line without the names of its variables."""
+    return re.sub(r"\s+|(?<![\w.])(?!(?:return|if|for|in|not|raise)\b)\w++(?!\()", "", code)
+
+
+def _file(draft: Draft) -> str | None:
+    return draft.claim.file or draft.claim.cell
+
+
+def _ranked(drafts: list[Draft]) -> list[Draft]:
+    return sorted(drafts, key=lambda draft: draft.claim.priority)

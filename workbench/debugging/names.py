@@ -1,0 +1,208 @@
+"""Resolves what a report names (files, modules, classes, functions, messages) to the code."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.repository import Repository
+from workbench.debugging.source import Unit
+from workbench.debugging.symptoms import Symptoms
+from workbench.debugging.traces import Frame
+from workbench.debugging.words import STOP_WORDS, WordIndex, terms
+
+MAX_NAMES = 150
+MAX_DEFINERS = 12
+_DOTTED = re.compile(r"(?<!\w)[^\W\d]\w*(?:\.[^\W\d]\w*)*")
+_PATH = re.compile(r"(?<![\w./\\-])([\w./\\-]{1,300}\.[a-z]{1,4})\b(?:(?:#L|:|,? line )(\d{1,6}))?")
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\([^()]*\)|\[[^\[\]]*\]|\S*[\d_]\S*|[:\n]|\. """)
+_BUILT_IN = frozenset(
+    "list dict set str int float len range type tuple sum min max any all map filter open repr "
+    "sorted isinstance super append items keys values join format copy update add pop raises".split()
+)
+
+
+def mentions(text: str) -> dict[str, float]:
+    """Each dotted name in the text, weighted by how surely it is code and not English."""
+    found: dict[str, float] = {}
+    for line in text.split("\n"):
+        imported = bool(re.match(r"[>\s]*(?:In \[\d+\]: )?(?:from \S+ )?import ", line))
+        for match in _DOTTED.finditer(line[:2000]):
+            name, before, after = match[0], line[match.start() - 1 :][:1], line[match.end() :][:1]
+            if "`" in (before, after) and before != " ":
+                weight = 1.0
+            elif after == "(" or before == "." or re.search(r"[._]|[a-z][A-Z]", name):
+                weight = 0.7
+            else:
+                weight = 0.45 if name[0].isupper() and match.start() else 0.15
+            found[name] = found.get(name, 0) + (weight / 2 if imported else weight)
+            found[name] = min(found[name], max(weight * 1.5, found[name] - weight))
+    return found
+
+
+class Resolver:
+    """Finds definitions by name, as a reader with a search box would."""
+
+    def __init__(self, index: WordIndex) -> None:
+        self.index, self.repository = index, index.repository
+
+    def definitions(self, dotted: str, near: str = "", context: str = "") -> list[Unit]:
+        """What `dotted` may mean in the file `near`, or in a text that names certain classes."""
+        *owners, name = dotted.split(".")
+        files = self.repository.definers.get(name, [])
+        if not files or name in STOP_WORDS or (name in _BUILT_IN and not owners):
+            return []
+        owner = owners[-1] if owners else ""
+        holders = self.repository.definers.get(owner, [])
+        narrowed = [f for f in files if f in holders or (owner and f"/{owner}" in f"/{f}")]
+        if not narrowed and near in files and owner in ("", "self", "cls", "this"):
+            narrowed = [near]
+        if not narrowed and len(files) > 1 and near:
+            narrowed = [file for file in files if self._imports(near, file)]
+        if not narrowed and len(files) > 1 and context:
+            words = set(re.findall(r"\b[A-Z]\w+", context))
+            classes = {file for word in words for file in self.repository.definers.get(word, [])}
+            narrowed = [file for file in files if file in classes]
+        if len(narrowed or files) > MAX_DEFINERS or (name in _BUILT_IN and not narrowed):
+            return []
+        units = [unit for file in narrowed or files for unit in self.repository[file].named(name)]
+        for preferred in (
+            lambda unit: unit.name == f"{owner}.{name}",
+            lambda unit: "." in unit.name and unit.name.partition(".")[0] in context,
+            lambda unit: not owners and unit.name == name,
+        ):
+            if chosen := [unit for unit in units if preferred(unit)]:  # type: ignore[no-untyped-call]
+                return chosen
+        return units
+
+    def called(self, code: str, near: str) -> Iterator[tuple[Unit, float]]:
+        """The definitions that some code calls, each with its share of the name."""
+        calls = dict.fromkeys(m[0] for m in _DOTTED.finditer(code) if code[m.end() :][:1] == "(")
+        for name in list(calls)[:MAX_NAMES]:
+            units = self.definitions(name, near)
+            yield from ((self.entry(unit), 1 / len(units)) for unit in units)
+
+    def entry(self, unit: Unit) -> Unit:
+        """The code that runs when a function or class is called."""
+        names = ("__init__", "__new__", "constructor", "eval") if unit.is_class else ()
+        source = self.repository[unit.file]
+        return next((u for name in names for u in source.named(f"{unit.name}.{name}")), unit)
+
+    def bases(self, unit: Unit) -> list[Unit]:
+        heading = self.repository[unit.file].code[unit.start - 1].partition(unit.short_name)[2]
+        names = _DOTTED.findall(heading[:500]) if unit.is_class else []
+        return [
+            base for name in names for base in self.definitions(name, unit.file) if base != unit
+        ]
+
+    def _imports(self, importer: str, file: str) -> bool:
+        stem = file.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
+        text = self.repository[importer].text
+        return f"{stem} import " in text or f"import {stem}\n" in text or f"/{stem}" in text
+
+
+def name_clues(resolver: Resolver, title: str, body: str) -> Iterator[Clue]:
+    """Definitions of the names in a report, and the classes that those inherit from."""
+    weights = Counter[str]()
+    for text, boost in ((body, 0.5), (title, 1.0)):
+        for dotted, weight in mentions(text).items():
+            parts = dotted.split(".")[:8]
+            for end in range(1, len(parts) + 1):  # Model.objects.filter names each of the three
+                share = boost * (max(weight, 0.35) if text is title else weight)
+                weights[".".join(parts[:end])] += share * (1 if end == len(parts) else 0.6)  # type: ignore[assignment]
+    known = [
+        (n, w)
+        for n, w in weights.most_common()
+        if n.rpartition(".")[2] in resolver.repository.definers
+    ]
+    best: dict[Unit, Clue] = {}
+    for dotted, weight in known[:MAX_NAMES]:
+        name = dotted.rpartition(".")[2]
+        if weight < 0.15 or len(name) < 3:
+            continue
+        units = resolver.definitions(dotted, context=f"{title} {body}")
+        rarity = 0.15 + 0.85 * resolver.index.rarity(name)
+        for unit in units:
+            strength = (1 - math.exp(-1.3 * weight * rarity)) / len(units)
+            strength *= 0.3 if name.endswith(("Error", "Warning", "Exception")) else 1
+            if unit not in best or best[unit].strength < strength:
+                sentence = f"The report names {dotted}, defined at {unit.file}:{unit.start}."
+                best[unit] = clue_at(Kind.NAME, unit, strength, sentence)
+    yield from best.values()
+    for unit, clue in best.items():
+        for base in resolver.bases(unit):
+            sentence = f"{unit.name}, which the report names, inherits from {base.name}."
+            yield clue_at(Kind.NEIGHBOUR, base, clue.strength / 2, sentence)
+
+
+def path_clues(repository: Repository, prose: str) -> Iterator[Clue]:
+    """Files and modules that a person wrote down, linked to or patched."""
+    for path, line in list(dict.fromkeys(_PATH.findall(prose)))[:MAX_NAMES]:
+        parts = path.replace("\\", "/").split("/")
+        tails = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))
+        files = next(filter(None, map(repository.ending_in, tails)), [])
+        for file in files if len(files) <= 3 else []:
+            strength = (0.9 if len(parts) > 1 else 0.5) / len(files)
+            place = repository.locate(Frame(file, int(line))) if line else None
+            where = (place.unit, place.line) if place else (None, 0)
+            yield Clue(Kind.MENTION, file, strength, f"The report points to {file}.", *where)
+    for dotted, weight in list(mentions(prose).items())[: 20 * MAX_NAMES]:
+        parts = dotted.split(".")[:8]
+        modules = (".".join(parts[:end]) for end in range(len(parts), 1, -1))
+        files = next(filter(None, map(repository.module, modules)), [])
+        if len(files) == 1:
+            strength = min(weight, 1) * (0.12 if files[0].endswith("__init__.py") else 0.5)
+            yield Clue(
+                Kind.MENTION, files[0], strength, f"The report names the module of {dotted}."
+            )
+
+
+def topic_clues(repository: Repository, title: str, body: str) -> Iterator[Clue]:
+    """Files whose own name, or folder, is what the report is about."""
+    said = dict.fromkeys(terms(body), 0.35) | dict.fromkeys(terms(title), 1.0)
+    folders = {path: set(terms(path.rpartition(".")[0])) for path in repository.searched}
+    spread = Counter(term for found in folders.values() for term in found)
+    for path, found in folders.items():
+        stem = path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
+        own, shared = set(terms(stem)), sorted(found & said.keys())
+        total = sum(
+            said[term]
+            * (1 - math.log(spread[term]) / math.log(len(folders) + 1))
+            * (1 / math.sqrt(len(own)) if term in own else 0.6)
+            for term in shared
+        )
+        if total > 0.1 and path not in repository.cells:
+            sentence = f"The path {path} echoes the report: {', '.join(shared)}."
+            yield Clue(Kind.TOPIC, path, 1 - math.exp(-1.3 * total), sentence)
+
+
+def message_clues(repository: Repository, symptoms: Symptoms) -> Iterator[Clue]:
+    """Code that holds the fixed words of an error message, or of something that is quoted."""
+    messages = [(e.message, 0.9) for e in symptoms.errors if not e.message.startswith("assert ")]
+    quoted = re.findall(
+        r'"([^"\n]{15,200})"|\b(?:WARNING|Warning|ERROR): (.{15,200})', symptoms.prose
+    )
+    messages += [(first or second, 0.6) for first, second in quoted]
+    pieces = {
+        piece.strip(" .,"): strength
+        for message, strength in messages[:20][::-1]
+        for piece in _VALUE.split(message[:400])[:8]
+        if len(piece.split()) >= 3 and len(piece) >= 14 and "object has no attribute" not in piece
+    }
+    seen: set[str] = set()
+    for piece, strength in list(pieces.items())[::-1][:12]:
+        words = piece.split()
+        # A long message is often split over several literals, so its two ends are tried too.
+        for part in dict.fromkeys([piece, " ".join(words[:5]), " ".join(words[-5:])]):
+            files = [path for path in repository.searched if part in repository[path].text]
+            for file in (f for f in files if f not in seen and len(files) <= 5):
+                source = repository[file]
+                line = source.text.count("\n", 0, source.text.rindex(part)) + 1
+                sentence = f"{file}:{line} holds the report's words “{part}”."
+                yield clue_at(
+                    Kind.MESSAGE, source.unit_at(line), strength / len(files), sentence, line
+                )
+                seen.add(file)
+            if files:
+                break

@@ -1,0 +1,135 @@
+"""Clues from what ran: the frames, the code beside them, and what a failing test calls."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.names import Resolver
+from workbench.debugging.repository import Place
+from workbench.debugging.source import MODULE, Unit
+from workbench.debugging.traces import Raised
+
+_FORWARDS = re.compile(r"\(.*\*\w*args?\b.*\*\*\w+")
+_WRAPPER = re.compile(r"_*(?:wrap\w*|inner|decorat\w+|getattr|get|exit|reraise|deprecated\w*)_*$")
+_CHECKER = re.compile(r"(?i)check|valid|assert|ensure|require|raise|verify")
+_HELPERS = re.compile(r"(?:^|/)_?(?:utils?|utilities|helpers?|compat\w*|api|cache|decorators)[/.]")
+
+
+def frame_clues(
+    resolver: Resolver, error: Raised, places: Sequence[Place], weight: float
+) -> Iterator[Clue]:
+    """Deeper frames count for more, but not those that only pass a call on or refuse its input."""
+    steps = 0.0
+    for depth, place in enumerate(reversed(places)):
+        unit, innocence = place.unit, bystander(resolver, place)
+        strength = weight * (0.55 if innocence else 1) / (1 + 0.45 * steps) ** 0.8
+        calls = "call" if depth == 1 else "calls"
+        where = f"{depth} {calls} above the deepest" if depth else "the deepest"
+        sentence = (
+            f"{unit.name} at {unit.file}:{place.line} is {where} project frame of "
+            f"{error.type or 'the trace'}."
+        )
+        yield clue_at(Kind.FRAME, unit, strength, sentence, place.line)
+        above = places[-depth - 2].unit.file if depth + 1 < len(places) else ""
+        steps += 0.15 if innocence else 0.4 if above == unit.file else 1
+
+
+def bystander(resolver: Resolver, place: Place) -> str:
+    """Why a frame is unlikely to hold the fault, or nothing if there is no such reason."""
+    unit, source = place.unit, resolver.repository[place.unit.file]
+    code = place.frame.code or source.code[place.line - 1].strip()[:500]
+    function = place.frame.function.rpartition(".")[2] or unit.short_name
+    if _FORWARDS.search(code) or (_WRAPPER.match(function) and not code.startswith("raise A")):
+        return f"{unit.name} only passes the call on."
+    shared = resolver.index.users[function] >= 8 and not function.startswith("__")
+    shared = shared and len(resolver.repository.definers.get(function, ())) <= 2
+    helper = bool(_HELPERS.search(unit.file))
+    if code.startswith(("raise", "throw")) and (shared or helper or _CHECKER.search(function)):
+        return f"{unit.name} raises on purpose, to refuse what it was given."
+    if helper and (shared or _CHECKER.search(function) or code.startswith("return ")):
+        return f"{unit.name} is a general helper, so a fault in it would show widely."
+    return ""
+
+
+def neighbour_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> Iterator[Clue]:
+    """Code that ran just before the failure and has returned, so that it is in no frame."""
+    on_stack = {place.unit for place in places}
+    for depth, place in enumerate(places[::-1][:4]):
+        body = resolver.repository[place.unit.file].body(place.unit)
+        before = "\n".join([code for number, code in body if number <= place.line][-25:])
+        for unit, share in resolver.called(before, place.unit.file):
+            if unit not in on_stack:
+                strength = 0.6 * share * resolver.index.rarity(unit.short_name) / (1 + depth / 2)
+                sentence = f"{place.unit.name} calls {unit.name} on the way to the failure."
+                yield clue_at(Kind.NEIGHBOUR, unit, strength, sentence)
+    # A missing attribute or an unknown keyword is often mended where the class or function is.
+    for names in re.findall(
+        r"'(\w+)' object|object '(\w+)'|([\w.]+)\(\) (?:got|takes|miss)", error.message
+    )[:3]:
+        units = resolver.definitions("".join(names))
+        for unit in units:
+            sentence = f"The message concerns {unit.name}, defined at {unit.file}:{unit.start}."
+            yield clue_at(Kind.NEIGHBOUR, unit, 0.8 / len(units), sentence)
+
+
+def failing_test_clues(resolver: Resolver, test: Unit, line: int) -> Iterator[Clue]:
+    """The module that a test is named after, and what the test calls up to its failing line."""
+    repository = resolver.repository
+    folder, _, name = test.file.rpartition("/")
+    stem = re.sub(r"^test_|[._](?:test|spec)(?=\.)", "", name)
+    modules = [*repository.ending_in(stem), *repository.ending_in(f"_{stem}")]
+    modules = [file for file in modules if repository.role(file) == "source"]
+    beside = [file for file in modules if folder.startswith(file.rpartition("/")[0])]
+    for file in beside or modules:
+        yield Clue(Kind.TEST_NAME, file, 1 / len(beside or modules), f"{name} tests {file}.")
+    body = [(n, code) for n, code in repository[test.file].body(test) if not line or n <= line]
+    for distance, (number, code) in enumerate(body[::-1][:30]):
+        sentence = f"The failing test {test.name} calls it at {test.file}:{number}."
+        weight = 1 / (1 + 0.35 * distance) if line else 0.6
+        yield from call_clues(resolver, code, test.file, weight, sentence)
+
+
+def call_clues(
+    resolver: Resolver, code: str, near: str, weight: float, sentence: str
+) -> Iterator[Clue]:
+    for unit, share in resolver.called(code, near):
+        rarity = resolver.index.rarity(unit.name.partition(".")[0])
+        yield clue_at(Kind.TEST_CALL, unit, weight * share * (0.2 + 0.8 * rarity), sentence)
+
+
+def callee_clues(resolver: Resolver, leads: Iterable[Clue], hops: int = 2) -> Iterator[Clue]:
+    """What the strongest leads call in turn: a wrong result is often made further in."""
+    best = sorted(leads, key=lambda clue: -clue.strength)[:6]
+    for lead in best:
+        if lead.unit is None or lead.unit.name == MODULE:
+            continue
+        caller, found = resolver.entry(lead.unit), []
+        code = "\n".join(text for _, text in resolver.repository[lead.file].body(caller))
+        for unit, share in resolver.called(code, lead.file):
+            strength = 0.7 * lead.strength * share * resolver.index.rarity(unit.short_name)
+            if unit != caller:
+                found.append(clue_at(Kind.NEIGHBOUR, unit, strength, f"{caller.name} calls it."))
+        yield from found
+        if hops > 1:
+            yield from callee_clues(resolver, [c for c in found if c.strength > 0.2], hops - 1)
+
+
+def wider_clues(
+    resolver: Resolver, cleared: Sequence[Unit], places: Sequence[Place]
+) -> Iterator[Clue]:
+    """Once some code is ruled out: its earlier callers, and the layers that it shares."""
+    on_stack = [place.unit for place in places]
+    for unit in cleared:
+        for place in places[: on_stack.index(unit)] if unit in on_stack else []:
+            sentence = f"{unit.name} was ruled out, and {place.unit.name} is an earlier caller."
+            yield clue_at(Kind.WIDER, place.unit, 0.6, sentence, place.line)
+        code = "\n".join(text for _, text in resolver.repository[unit.file].body(unit))
+        for shared, share in resolver.called(code, unit.file):
+            sentence = f"{unit.name} was ruled out, and relies on {shared.name}."
+            yield clue_at(Kind.WIDER, shared, 0.5 * share, sentence)
+        users = [path for path, words in resolver.index.counts.items() if unit.short_name in words]
+        for source in (resolver.repository[path] for path in users if len(users) <= 6):
+            for number, text in enumerate(source.code, 1):
+                if f"{unit.short_name}(" in text and (caller := source.unit_at(number)) != unit:
+                    sentence = f"{unit.name} was ruled out, and {caller.name} calls it."
+                    yield clue_at(Kind.WIDER, caller, 0.4, sentence, number)
