@@ -1,0 +1,199 @@
+"""Reads messages from tables, chat exports and notebooks. Nothing here opens a file to write."""
+
+import json
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from lzma import LZMAError
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from workbench.core.errors import InputError
+from workbench.files.table import as_frame, find_column
+from workbench.files.text import PathLike, decode, format_suffix, read_text
+from workbench.threads.exports import conversation_entries, is_conversation, notebook_entries
+from workbench.threads.messages import Entry, History, MalformedError
+
+Source: TypeAlias = "pd.DataFrame | PathLike"
+Problems: TypeAlias = list[tuple[str, str]]
+MAX_BYTES = 500_000_000
+"""For one file, or for an export's conversations, once unpacked."""
+MAX_ARCHIVE_BYTES = 4_000_000_000
+MAX_FILES = 100_000
+COLUMNS = ("message_id", "topic_id", "role", "text")
+_CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-[0-9]+)?\.json")
+_GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
+
+
+def read_messages(source: "Source | Iterable[Source]", *, dayfirst: bool | None = None) -> History:
+    """The user's own messages in one source or a list of them. See `History.problems` too."""
+    history = History()
+    sources = source if isinstance(source, list | tuple) else [source]
+    if sources and all(isinstance(item, dict) for item in sources):
+        sources = [pd.DataFrame(sources, dtype=object)]
+    history.collect(chain.from_iterable(_entries(s, dayfirst, history.problems) for s in sources))
+    if history.problems and not history.messages and not history.others:
+        place, problem = history.problems[0]
+        raise InputError(f"No message could be read. At {place}, {problem}. Mend the source.")
+    return history
+
+
+def _entries(source: Any, dayfirst: bool | None, problems: Problems) -> Iterator[Entry]:
+    if isinstance(source, pd.DataFrame):
+        return _table(as_frame(source), "row")
+    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+        raise InputError(
+            "Give the messages as a DataFrame, or the path of a table, a chat export or a folder "
+            f"of notebooks, not {source!r:.60}."
+        )
+    path = Path(os.path.expanduser(source))
+    if os.path.isdir(path):
+        return _folder(path, problems)
+    if format_suffix(path) == ".ipynb":
+        return _notebooks([path], path.parent, problems)
+    if os.path.isfile(path) and zipfile.is_zipfile(path) and (texts := _archived(path)):
+        return _export(texts, problems)
+    return _file(path, dayfirst, problems)
+
+
+def _file(path: Path, dayfirst: bool | None, problems: Problems) -> Iterator[Entry]:
+    if format_suffix(path) not in (".xlsx", ".parquet"):
+        text = read_text(path, max_bytes=MAX_BYTES)
+        start = _skipped(text, 0)
+        if text.startswith("[", start) or format_suffix(path) in (".json", ".jsonl", ".ndjson"):
+            with suppress(InputError):
+                _, first = next(_values(text, path.name), (0, None))
+                if is_conversation(first):
+                    return _export([(path.name, text)], problems)
+            if _CONVERSATIONS.fullmatch(path.name) and '"topic_id"' not in text:
+                return _export([(path.name, text)], problems)
+        if text.startswith("{", start) and (lines := _lines(text, path.name, problems)) is not None:
+            return _table(lines, f"{path.name}, line")
+    frame = as_frame(path, text=COLUMNS, dayfirst=dayfirst)
+    return _table(frame.set_axis(range(1, len(frame) + 1)), f"{path.name}, record")
+
+
+def _table(frame: pd.DataFrame, place: str) -> Iterator[Entry]:
+    try:
+        columns = [frame[find_column(frame.columns, name)] for name in COLUMNS]
+    except InputError as error:
+        raise InputError(f"Messages need the columns {', '.join(COLUMNS)}. {error}") from error
+    with suppress(InputError):
+        columns.append(frame[find_column(frame.columns, "created_at")])
+    for label, *values in zip(frame.index, *(column.tolist() for column in columns), strict=True):
+        yield Entry(f"{place} {label}", *values)
+
+
+def _lines(text: str, name: str, problems: Problems) -> pd.DataFrame | None:
+    """JSON Lines by line number, so that one bad line costs only itself. None if it is not that."""
+    records, faults = {}, []
+    for number, line in enumerate(text.split("\n"), 1):
+        if _skipped(line, 0) == len(line):
+            continue
+        try:
+            record = json.loads(line.rstrip(", \t"))
+        except (ValueError, RecursionError):
+            record = None
+        if isinstance(record, dict):
+            kept = {key.strip().casefold(): value for key, value in record.items()}
+            records[number] = {key: kept[key] for key in (*COLUMNS, "created_at") if key in kept}
+        else:
+            faults.append((f"{name}, line {number}", "it is not a JSON object, so it was left out"))
+    if not any(isinstance(record.get("role"), str) for record in records.values()):
+        return None
+    problems += faults
+    return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
+
+
+def _export(texts: Iterable[tuple[str, str]], problems: Problems) -> Iterator[Entry]:
+    seen: set[str] = set()
+    for name, text in texts:
+        for number, record in _values(text, name):
+            place = f"{name}, conversation {number}"
+            try:
+                entries = conversation_entries(record, place, problems)
+            except MalformedError as error:
+                problems.append((place, f"{error}, so it was left out"))
+                continue
+            # A conversation that was branched into a new one repeats its messages there.
+            keys = [repr((entry.message_id, hash(entry.text))) for entry in entries]
+            yield from (entry for entry, key in zip(entries, keys, strict=True) if key not in seen)
+            seen.update(keys)
+
+
+def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
+    """The members of a JSON list one by one: a whole export would take gigabytes as objects."""
+    decoder, position, number = json.JSONDecoder(), _skipped(text, 0), 0
+    listed = text.startswith("[", position)
+    position = _skipped(text, position + listed)
+    while not text.startswith("]", position) and (listed or position < len(text)):
+        number += 1
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{name} is not valid JSON in conversation {number}: {error!s:.200}. Export it "
+                "again."
+            ) from error
+        yield number, value
+        position = _skipped(text, position)
+
+
+def _skipped(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _archived(path: Path) -> list[tuple[str, str]]:
+    """The files of conversations in a zip. Nothing else in it is unpacked."""
+    _require_within(path.stat().st_size, MAX_ARCHIVE_BYTES, "bytes", path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _require_within(len(archive.infolist()), MAX_FILES, "files", path)
+            members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(m.filename)]
+            unpacked = sum(member.file_size for member in members)
+            _require_within(unpacked, MAX_BYTES, "bytes of conversations", path)
+            texts = []
+            for member in sorted(members, key=lambda member: member.filename):
+                with archive.open(member) as file:  # stop at the stated size, even if it is false
+                    texts.append(
+                        (member.filename, decode(file.read(member.file_size), path.name)[0])
+                    )
+            return texts
+    except (OSError, EOFError, RuntimeError, zlib.error, LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot unpack {path.name}: {error}. Download it again.") from error
+
+
+def _folder(folder: Path, problems: Problems) -> Iterator[Entry]:
+    parts = sorted(p for p in folder.glob("*.json") if _CONVERSATIONS.fullmatch(p.name))
+    _require_within(sum(p.stat().st_size for p in parts), MAX_BYTES, "bytes", folder)
+    notebooks: list[Path] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
+        notebooks += [Path(parent, n) for n in files if n.endswith(".ipynb") and n[0] != "."]
+        _require_within(len(notebooks), MAX_FILES, "notebooks", folder)
+    if not parts and not notebooks:
+        raise InputError(f"{folder} holds no notebooks and no conversations.json. Check the path.")
+    yield from _export(((p.name, read_text(p, max_bytes=MAX_BYTES)) for p in parts), problems)
+    yield from _notebooks(sorted(notebooks), folder, problems)
+
+
+def _notebooks(paths: Iterable[Path], folder: Path, problems: Problems) -> Iterator[Entry]:
+    for path in paths:
+        name = path.relative_to(folder).as_posix()
+        try:
+            notebook = json.loads(read_text(path, max_bytes=MAX_BYTES))
+            yield from notebook_entries(notebook, name, problems)
+        except (ValueError, RecursionError) as error:
+            problems.append((name, f"it is not a notebook ({error!s:.200}), so it was left out"))
+
+
+def _require_within(amount: int, limit: int, what: str, path: Path) -> None:
+    if amount > limit:
+        raise InputError(f"{path.name} is over the limit of {limit:,} {what}. Give a part of it.")

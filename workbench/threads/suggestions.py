@@ -1,0 +1,133 @@
+"""The job: read a history, suggest its threads, and change nothing else."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache as once
+from pathlib import Path
+from typing import Any
+
+from workbench.core.errors import InputError, MissingExtraError, require_count
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.ledger import Ledger, LedgerLike, Run
+from workbench.core.progress import track
+from workbench.core.records import Audit, RunStarted
+from workbench.files.text import PathLike
+from workbench.llm.calls import ModelCall
+from workbench.llm.model import ModelLike, resolve_model
+from workbench.llm.proposing import propose
+from workbench.threads import prompt
+from workbench.threads.claim import ThreadClaim, ThreadSuggestion
+from workbench.threads.embedding import (
+    DEFAULT_MODEL,
+    Embedder,
+    EmbeddingError,
+    OnnxEmbedder,
+    default_cache,
+    embed_once,
+)
+from workbench.threads.heuristic import propose_threads
+from workbench.threads.inquiry import Suggestions
+from workbench.threads.messages import History
+from workbench.threads.sources import Source, read_messages
+
+LEXICAL = "lexical"
+MAX_AUDITED_PROBLEMS = 1_000
+_TEMPLATE_CHARACTERS = 3_000
+
+
+def suggest_threads(
+    messages: "Source | Iterable[Source]",
+    *,
+    embeddings: PathLike | Embedder | None = None,
+    cache: PathLike | bool | None = None,
+    model: ModelLike = None,
+    fallback: bool = True,
+    group_characters: int = prompt.GROUP_CHARACTERS,
+    dayfirst: bool | None = None,
+    ledger: LedgerLike = None,
+    run: str | None = None,
+) -> Suggestions:
+    """Suggest the threads in a table of messages, a chat export or a folder of notebooks.
+
+    `embeddings` is a model's name on the hub, its folder, an `Embedder`, or "lexical". `cache` is
+    the file that keeps embeddings, True for the one in the user's cache folder, or False for
+    memory; by default they go to disk only if the ledger does. With a language `model`, each
+    prompt holds up to `group_characters` of messages. With `fallback=False`, a model of either
+    kind that cannot be used raises.
+    """
+    if embeddings is not None and not isinstance(embeddings, str | os.PathLike | Embedder):
+        raise InputError(f"embeddings must be a name, a folder or an Embedder, not {embeddings!r}.")
+    if cache is not None and not isinstance(cache, str | os.PathLike | bool):
+        raise InputError(f"cache must be a path, True or False, not {cache!r}.")
+    room = require_count("group_characters", group_characters, 2_000)
+    chosen, history = resolve_model(model), read_messages(messages, dayfirst=dayfirst)
+    book, own = Ledger.open(ledger), list(history.messages.values())
+    source = embeddings or os.environ.get("WORKBENCH_EMBEDDING_MODEL") or DEFAULT_MODEL
+
+    @once
+    def heuristic() -> list[Hypothesis[ThreadClaim]]:
+        vectors, found.method = None, LEXICAL
+        embedder = _embedder(source, found.run, fallback)
+        if embedder:
+            texts = [message.text for message in own]
+            vectors, found.embedded = embed_once(embedder, texts, _store(cache, book))
+            found.method = embedder.name
+        return list(propose_threads(own, vectors, found.method))
+
+    def groups() -> Iterator[dict[str, Any]]:
+        limit = min(room, chosen.max_prompt_chars - _TEMPLATE_CHARACTERS) if chosen else room
+        likely = [] if prompt.fits_one_group(own, limit) else heuristic()
+        parts = list(prompt.bounded_groups(own, [h.message_ids for h in likely], limit))
+        return track(parts, "Asking the model")
+
+    with book.writing_only(RunStarted, Audit, ModelCall, ThreadSuggestion):
+        found = Suggestions(book.start("threads", {}, run), history)
+        _audit_problems(history, found.run)
+        if len(own) > 1:
+            propose(
+                found,
+                model=chosen or "heuristic",
+                contract=prompt.CONTRACT,
+                values=groups,
+                read=prompt.read_reply,
+                heuristic=heuristic,
+                fallback=fallback,
+            )
+            if chosen and not any(record.code == "fallback" for record in found.audit):
+                found.method = chosen.name
+    return found
+
+
+def _embedder(source: PathLike | Embedder, run: Run, fallback: bool) -> Embedder | None:
+    if isinstance(source, Embedder):
+        return source
+    cause = ""
+    if source != LEXICAL:
+        try:
+            return OnnxEmbedder(source)
+        except (MissingExtraError, EmbeddingError) as error:
+            if not fallback:
+                raise
+            cause = f" No embedding model could be used. {error}"
+    told = "The lexical method was used: it compares words, and misses threads that share none."
+    run.audit("notice", "lexical_fallback" if cause else "lexical", told + cause)
+    return None
+
+
+def _store(cache: PathLike | bool | None, ledger: Ledger) -> Path | None:
+    if cache is None:
+        cache = ledger.path is not None
+    if isinstance(cache, bool):
+        return default_cache() if cache else None
+    return Path(cache).expanduser()
+
+
+def _audit_problems(history: History, run: Run) -> None:
+    if not history.problems:
+        return
+    with run.ledger.transaction():
+        for place, problem in history.problems[:MAX_AUDITED_PROBLEMS]:
+            run.audit("dropped", "malformed_record", f"At {place}, {problem}.", {"place": place})
+        place, problem = history.problems[0]
+        told = f"{len(history.problems):,} record(s) are malformed. At {place}, {problem}."
+        run.audit("notice", "malformed_records", told)
