@@ -139,7 +139,7 @@ class CausalEnvironment(Environment[CausalBriefing]):
     @property
     def hard(self) -> bool:
         """Whether an intervention cuts a variable off from its causes."""
-        return self.identity()["interventions"] == "hard"
+        return bool(self.identity()["interventions"] == "hard")
 
 
 class CausalSystem(CausalEnvironment):
@@ -187,8 +187,8 @@ class CausalSystem(CausalEnvironment):
         if not clamps:
             return self._as_rows(self._observe(n), n, "observe")
         nodes, values = list(clamps), list(clamps.values())
-        target = (nodes, values) if len(clamps) > 1 else (nodes[0], values[0])
-        return self._as_rows(self._intervene(*target, n), n, "intervene")
+        node, value = (nodes, values) if len(clamps) > 1 else (nodes[0], values[0])
+        return self._as_rows(self._intervene(node, value, n), n, "intervene")
 
     def _as_rows(self, answer: Any, n: int, function: str) -> pd.DataFrame:
         if isinstance(answer, pd.DataFrame | Mapping):

@@ -151,7 +151,7 @@ KINDS = {
     "binary": Kind(lambda z, _: (z > 0).astype(float), lambda x: 2 * x - 1, (0, 1), whole=True),
     # The codes carry no order: 1 is the lowest level, 2 the middle and 0 the highest.
     "categorical": Kind(
-        lambda z, _: (np.digitize(z, [-0.43, 0.43]) + 1.0) % 3,
+        lambda z, _: ((np.digitize(z, [-0.43, 0.43]) + 1) % 3).astype(float),
         lambda x: ((x + 2) % 3 - 1) * 1.2,
         (0, 2),
         whole=True,

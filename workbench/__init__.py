@@ -27,3 +27,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __getattr__, __dir__ = lazy_exports(__name__)
+
+
+def load_ipython_extension(ipython: object) -> None:
+    """`%load_ext workbench` adds the `%diagnose` magic."""
+    from workbench.debugging import magic
+
+    magic.load_ipython_extension(ipython)

@@ -64,7 +64,7 @@ def test_several_targets_in_a_row_and_a_batch_column():
 def test_order_and_units_do_not_matter():
     table, _ = experiment(5, 3, 200, values="mixed")
     other = table.sample(frac=1, random_state=0)[table.columns[::-1]]
-    other[["Gene_A", "Gene_C"]] = other[["Gene_A", "Gene_C"]] * [1e6, 1e-4] + [273, 1]
+    other[["Gene_A", "Gene_C"]] = other[["Gene_A", "Gene_C"]] * [1e120, 1e-4] + [273, 1]
     first, second = wb.learn_graph(table), wb.learn_graph(other)
     assert set(first.graph.edges) == set(second.graph.edges)
     assert (first.edge_probabilities - second.edge_probabilities).abs().max().max() < 0.02

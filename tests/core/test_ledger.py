@@ -80,9 +80,9 @@ def test_an_invalid_record_spoils_its_whole_write(inquiry):
 
 @pytest.mark.parametrize("sql", ["DELETE FROM evidence", "UPDATE evidence SET body = ''"])
 def test_sqlite_itself_keeps_it_append_only(inquiry, sql):
-    with closing(sqlite3.connect(inquiry.ledger.path)) as raw:
-        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
-            raw.execute(sql)
+    raw = sqlite3.connect(inquiry.ledger.path)
+    with closing(raw), pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        raw.execute(sql)
 
 
 def test_the_authorizer_denies_other_tables_only_within_its_block(inquiry):
@@ -97,7 +97,8 @@ def test_the_authorizer_denies_other_tables_only_within_its_block(inquiry):
 
 def test_an_unknown_kind_opens_whole_in_another_process(inquiry):
     known = inquiry.propose({"number": 3}, citations=[FACT.id])
-    code = "import sys, workbench as w; h, = w.Ledger(sys.argv[1]).hypotheses(); print(h.id, h.content)"
+    code = "import sys, workbench as w\nh, = w.Ledger(sys.argv[1]).hypotheses()\n"
+    code += "print(h.id, h.content)"
     shown = subprocess.check_output([sys.executable, "-c", code, inquiry.ledger.path], text=True)
     assert shown.strip() == f"{known.id} {{'number': 3}}"
 

@@ -50,6 +50,7 @@ def test_each_error_is_listed():
     assert (found.reversed, found.undirected) == ((("c", "b"),), (("d", "e"),))
     assert (found.shd, found.precision, found.recall, found.f1) == (4, 0.25, 0.25, 0.25)
     assert wb.shd(truth, guess, undirected_cost=0) == 3
+    assert wb.shd(nx.DiGraph([(0, 1)]), nx.DiGraph([("0", "1")])) == 0
 
 
 @pytest.mark.parametrize(

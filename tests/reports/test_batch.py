@@ -21,7 +21,8 @@ from workbench.reports.grid import parameter_sets, parse_grid
 
 RECORD = """import os, workbench as wb
 scale = int(open(data).read())
-wb.Ledger(ledger).start("sums", {"seed": seed}).audit("notice", "threads", os.environ["OMP_NUM_THREADS"])"""
+run = wb.Ledger(ledger).start("sums", {"seed": seed})
+run.audit("notice", "threads", os.environ["OMP_NUM_THREADS"])"""
 HANG = "import os, time\nopen(f'{pids}/{os.getpid()}', 'w').close()\ntime.sleep(600)"
 
 

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 
 import workbench as wb
+from tests.llm.server import serve
 from tests.reports.support import headline, write_notebook
 from workbench import reports
 from workbench.cli import main
@@ -77,6 +78,20 @@ def test_verify_names_the_figure_that_changed_data_moved():
         "Sums, cell 3, printed text: was '2', now '3'",
     )
     assert outcome.causes == ("data has changed.",)
+
+
+def test_verify_replays_a_models_replies_with_no_server(monkeypatch):
+    code = """import numpy as np, pandas as pd, workbench as wb
+x, noise = np.random.default_rng(0).normal(size=(2, 200))
+found = wb.explore(pd.DataFrame({"x": x, "y": x + noise}), rigor="basic")"""
+    figures = headline("calls=len(found.ledger.frame('model_calls')), print=found.fingerprint")
+    notebook = write_notebook("own.ipynb", "", code, figures)
+    with serve({"hypotheses": []}) as server, monkeypatch.context() as patch:
+        for name, value in server.environment().items():
+            patch.setenv(name, value)
+        report = reports.run_report(notebook)
+    assert report.figures["calls"] == len(server.requests) == 1
+    assert reports.verify(report.notebook).differences == ()
 
 
 @pytest.mark.parametrize("name", catalogue.report_names())

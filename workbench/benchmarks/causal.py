@@ -80,7 +80,7 @@ def compare(
         require_choice("peer", peer, PEERS)
     first = {task.setting: task for task in reversed(tasks)}
     trials = [
-        (replace(task, seed=10**6 + seed), dict.fromkeys(peers, penalty))
+        (replace(task, seed=10**6 + seed), dict.fromkeys(peers, float(penalty)))
         for task in first.values()
         for seed in range(1 if task.folder else tuning_seeds)
         for penalty in PENALTIES

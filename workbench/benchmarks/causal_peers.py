@@ -1,4 +1,4 @@
-"""The methods that ours is measured against. Each takes a table and a penalty, and gives a graph."""
+"""The methods that ours is measured against."""
 
 from collections.abc import Callable
 from functools import partial

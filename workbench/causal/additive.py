@@ -8,11 +8,11 @@ left out; where it was only nudged, they get a regression of their own.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from workbench.causal.arrays import Array, Index, Mask
 from workbench.causal.dataset import Dataset
 from workbench.causal.variables import Discrete
+from workbench.core.compiled import kernel
 
 Parents = tuple[int, ...]
 MAX_PARENTS = 12
@@ -150,7 +150,7 @@ def _group_sums(values: Array, groups: Index, count: int) -> Array:
     return sums
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _add_evidence(
     total: Array, gram: Array, rows: int, sets: Index, constant: float, may_be_cut: bool
 ) -> None:
@@ -160,7 +160,7 @@ def _add_evidence(
         total[row] += constant + (np.logaddexp(gain, 0.0) if may_be_cut else gain)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _evidence(gram: Array, rows: int, sets: Index, width: int) -> Array:
     """Log evidence over the empty set's, by a Cholesky factor that grows a parent at a time."""
     depth_limit = sets.shape[1]

@@ -86,8 +86,9 @@ def redundant(columns: dict[Any, Column], acted_on: set[Any]) -> dict[Any, str]:
         relation = _exact_relation(np.column_stack([columns[name].values for name in kept]))
         if relation is None:
             break
+        weights = relation.round(4).tolist()
         members = [i for i, weight in enumerate(relation) if weight > 1e-3 * relation.max()]
-        last = max(members, key=lambda i: (kept[i] not in acted_on, round(relation[i], 4), i))
+        last = max(members, key=lambda i: (kept[i] not in acted_on, weights[i], i))
         others = ", ".join(str(kept[i]) for i in members if i != last)
         verb = "repeats" if len(members) == 2 else "is a weighted sum of"
         reasons[kept.pop(last)] = f"it {verb} {others}"
@@ -99,7 +100,7 @@ def _exact_relation(values: Array) -> Array | None:
     complete = values[~np.isnan(values).any(axis=1)]
     count = values.shape[1]
     if len(complete) >= count + 10 and np.ptp(complete, axis=0).all():
-        correlation = np.corrcoef(complete.T)
+        correlation = np.atleast_2d(np.corrcoef(complete.T))
         if np.linalg.eigvalsh(correlation)[0] > 1e-9:
             return None
         for size in range(2, count + 1):  # the first that fails isolates a single relation

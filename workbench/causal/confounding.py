@@ -31,7 +31,8 @@ def still_dependent(data: Dataset, graph: list[Parents], offsets: Offsets, a: in
     groups = data.conditions * bool(offsets.size)
     design = design_of(data.features[sorted({*graph[a], *graph[b]})])
     left = [y - _fitted(design, y, rows, groups) for y in data.features[[a, b], 0]]
-    correlation = abs(np.corrcoef(centred(np.array(left)[:, rows], groups[rows]))[0, 1])
+    x, y = centred(np.array(left)[:, rows], groups[rows])
+    correlation = abs(x @ y) / np.sqrt(x @ x * (y @ y) + 1e-18)
     return bool(correlation > max(_CLEAR / np.sqrt(rows.sum()), 0.1))
 
 

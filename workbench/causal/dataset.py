@@ -152,7 +152,7 @@ def _clamped(values: Array, variable: Variable, interventions: str) -> bool:
 def _describe(
     names: list[Any], variables: list[Variable], filled: Mask, soft: list[bool]
 ) -> list[str]:
-    kinds = {
+    kinds: dict[str, Any] = {
         "Modelled on a log scale, being skewed": [
             isinstance(v, Continuous) and v.origin is not None for v in variables
         ],

@@ -34,7 +34,7 @@ class Suggestion:
 
 
 def natural_range(posterior: Posterior, node: int) -> tuple[Any, ...]:
-    """The values to try when the user gives none: a category's levels, or both ends of its range."""
+    """The values to try when none are given: a category's levels, or the ends of a range."""
     data = posterior.data
     variable = data.variables[node]
     if isinstance(variable, Discrete):

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit, logsumexp
 
 from workbench.causal import noise
 from workbench.causal.additive import Parents
-from workbench.causal.arrays import Array, Index, centred
+from workbench.causal.arrays import Array, Index, Mask, centred
 from workbench.causal.dataset import Dataset
 from workbench.causal.regression import Regression
 from workbench.causal.variables import WIDTH, Discrete, bounded
@@ -62,7 +62,9 @@ class Numeric:
         centre, size, doubt = self.predict(inputs)
         variance = size**2 + np.einsum("ij,ij->j", doubt, doubt)
         # Student's t with 6 degrees of freedom, so that no single row is decisive.
-        return -3.5 * np.log1p((values - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
+        return np.asarray(
+            -3.5 * np.log1p((values - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
+        )
 
     def _size(self, inputs: Array, centre: Array) -> Array:
         if len(self.log_size) == 1:
@@ -90,7 +92,7 @@ class Categorical:
         return np.asarray((chances + rng.gumbel(size=chances.shape)).argmax(axis=0), float)
 
     def log_density(self, inputs: Array, values: Array) -> Array:
-        return self.log_chances(inputs)[values.astype(int), np.arange(len(values))]
+        return np.asarray(self.log_chances(inputs)[values.astype(int), np.arange(len(values))])
 
 
 Mechanism = Numeric | Categorical
@@ -110,9 +112,7 @@ def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | No
             for rows in [free & (y >= k)]
         ]
         return Categorical(sum(evidence for evidence, _ in fits), [q for _, q in fits])
-    if free.sum() < 3:
-        free = np.ones(data.rows, bool) if not parents else free
-    guessed = data.filled[[node, *parents]].any(axis=0)[free]
+    guessed = np.asarray(data.filled[[node, *parents]][:, free].any(axis=0))
     own_groups = None if groups is None else groups[free]
     fitted = _fit_numeric(inputs.compress(free, axis=2), y[free], own_groups, guessed)
     if not data.soft[node] or (~free).sum() < 5:
@@ -160,7 +160,7 @@ def _clipped_size(log_size: Array, typical: float) -> Array:
     return np.exp(np.clip(log_size, typical - 2.5, typical + 2.5))
 
 
-def _fit_numeric(inputs: Array, y: Array, groups: Index | None, guessed: Array) -> Numeric:
+def _fit_numeric(inputs: Array, y: Array, groups: Index | None, guessed: Mask) -> Numeric:
     rows = len(y)
     mean = Regression(design_of(inputs), *_layout(len(inputs))[2:], groups if rows else None)
     mean.weigh_rows()
@@ -235,7 +235,7 @@ def _fit_flexible(
         information = max(pull @ pull / rows, 0.5)
         working = centre + sizes * pull / information
         if varies:
-            curvature = max(stretch.var(), 0.5) if shape is mixture else 2.0
+            curvature = max(float(stretch.var()), 0.5) if shape is mixture else 2.0
             size.aim_at(log_size + np.clip(stretch, -8, 8) / curvature)
             size.solve(1 / curvature, adapt=attempt > 0)
             log_size, size_weights = size.fitted(), size.weights
@@ -264,7 +264,7 @@ def _fit_question(inputs: Array, yes: Array, groups: Index | None) -> tuple[floa
 
 
 def _nudged_evidence(y: Array, expected: Array, inputs: Array, conditions: Index) -> float:
-    """Evidence of the rows under a soft intervention, which may cut, shift or alter the mechanism."""
+    """Evidence of rows under a soft intervention, which may cut, shift or alter a mechanism."""
     y, expected, *straight = centred(np.vstack([y, expected, inputs[:, 0]]), conditions)
     rows = len(y) - len(np.unique(conditions))
     options = [(y, []), (y - expected, []), (y, [expected]), (y, [expected, *straight])]

@@ -1,9 +1,9 @@
 """The shape of a mechanism's noise: Gaussian, or a mixture of three when the data insist."""
 
 import numpy as np
-from numba import njit
 
 from workbench.causal.arrays import Array
+from workbench.core.compiled import kernel
 
 GAUSSIAN = np.array([[1.0], [0.0], [1.0]])
 """A shape has a column for each component, and rows of weight, mean and deviation."""
@@ -30,7 +30,7 @@ def draw(shape: Array, count: int, rng: np.random.Generator) -> Array:
     return np.asarray(rng.normal(mean, deviation))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def improve(shape: Array, residuals: Array) -> Array:
     """Steps of EM on a histogram, whose bins widen in the tails."""
     counts, sums = np.zeros(_BINS), np.zeros(_BINS)
@@ -61,7 +61,7 @@ def improve(shape: Array, residuals: Array) -> Array:
     return shape
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def evaluate(shape: Array, residuals: Array) -> tuple[float, Array]:
     """The log likelihood, and each residual's pull: minus the slope of its log density."""
     if shape.shape[1] == 1:

@@ -7,10 +7,10 @@ Koivisto and Sood 2004). Beyond, Gibbs moves wander over orders. The prior is un
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from workbench.causal.additive import Parents, padded
 from workbench.causal.arrays import Array, Index
+from workbench.core.compiled import kernel
 
 EXACT_NODES = 15
 _NEVER = -1e30
@@ -75,13 +75,13 @@ class Families:
         return np.asarray(shares[:-1] / len(samples))
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _join(a: float, b: float, maximise: bool) -> float:
     high, gap = max(a, b), abs(a - b)
     return high if maximise or gap > 20 or high <= _NEVER else high + np.log1p(np.exp(-gap))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _choose(weights: Array, heat: float, rng: np.random.Generator) -> int:
     """Draw an index by its log weight. With no heat, take the largest."""
     if heat == 0:
@@ -90,7 +90,7 @@ def _choose(weights: Array, heat: float, rng: np.random.Generator) -> int:
     return int(np.searchsorted(cumulative, (1 - rng.random()) * cumulative[-1]))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _exact_orders(
     sets: Index, scores: Array, starts: Index, count: int, maximise: bool, rng: np.random.Generator
 ) -> Index:
@@ -127,7 +127,7 @@ def _exact_orders(
     return orders
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _latest(own: Index, places: Index, skip: int) -> int:
     """The last place that any of these parents but `skip` holds, or -1."""
     latest = -1
@@ -137,7 +137,7 @@ def _latest(own: Index, places: Index, skip: int) -> int:
     return latest
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _wander(
     sets: Index,
     scores: Array,
@@ -184,7 +184,7 @@ def _wander(
     return orders
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _pick(
     sets: Index,
     scores: Array,

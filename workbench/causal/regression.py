@@ -30,8 +30,10 @@ class Regression:
             blocks = np.r_[blocks, np.full(self._membership.shape[1], len(variances))]
             variances = np.r_[variances, 0.1]
         self._blocks, self.variances = blocks, variances.copy()
-        self._block_sizes = np.bincount(blocks, minlength=len(variances))
-        self.weights = np.zeros(len(blocks))
+        self._block_sizes: Array = np.bincount(blocks, minlength=len(variances)).astype(float)
+        self.weights: Array = np.zeros(len(blocks))
+        self.used: Array = np.zeros(len(variances))
+        """How many of each block's weights the data determine."""
 
     @property
     def has_offsets(self) -> bool:

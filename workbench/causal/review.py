@@ -112,8 +112,8 @@ def _error(
     inputs, y = data.features[list(parents)].compress(rows, axis=2), data.values[node, rows]
     if isinstance(mechanism, Numeric):
         centre, size, doubt = mechanism.predict(inputs)
-        miss, noise = np.mean(y - centre), np.mean(size**2)
-        shared = np.sum(doubt.mean(axis=1) ** 2)
+        miss, noise = float(np.mean(y - centre)), float(np.mean(size**2))
+        shared = float(np.sum(doubt.mean(axis=1) ** 2))
     else:
         chances = np.exp(mechanism.log_chances(inputs))
         misses = (np.arange(len(chances))[:, None] == y).mean(axis=1) - chances.mean(axis=1)

@@ -16,7 +16,7 @@ _LEAST_GAIN = 0.1
 
 def _normal_scores(values: Array) -> Array:
     ranks = pd.DataFrame(values.T).rank()
-    return np.nan_to_num(ndtri((ranks / (ranks.count() + 1)).to_numpy(float).T))
+    return np.asarray(np.nan_to_num(ndtri((ranks / (ranks.count() + 1)).to_numpy(float).T)))
 
 
 def _closest(scores: Array, node: int, rows: Mask) -> Index:
@@ -58,9 +58,7 @@ def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> l
 
 def _is_skewed(x: Array, conditions: Index) -> bool:
     deviations = centred(x[None], conditions)[0]
-    return bool(
-        len(x) >= 20 and deviations**2 @ deviations > _LEAST_SKEW * deviations.std() ** 3 * len(x)
-    )
+    return bool(len(x) >= 20 and np.mean((deviations / (deviations.std() or 1)) ** 3) > _LEAST_SKEW)
 
 
 def _log_scale(

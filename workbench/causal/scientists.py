@@ -1,4 +1,4 @@
-"""The built-in scientists. They learn alike, and differ only in the experiments that they choose."""
+"""The built-in scientists. They learn alike, and differ only in their experiments."""
 
 import threading
 from collections.abc import Callable

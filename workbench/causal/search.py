@@ -47,7 +47,7 @@ class Posterior:
     fitted: dict[Family, Mechanism]
     edge_cost: float
     straight: bool
-    """Whether mechanisms differed so much between conditions that only straight lines were fitted."""
+    """Whether only straight lines were fitted, because mechanisms differ between conditions."""
 
     def score(self, graph: Graph) -> float:
         """Any graph's log posterior under the thorough model, up to a constant."""
@@ -83,6 +83,8 @@ class _Search:
         self.data, self.min_effect, self.rng = data, min_effect, rng
         self.cost = edge_cost(data, min_effect)
         self.straight = False
+        self.order: list[int] = []
+        self.graph: Graph = []
         self.knowledge = Knowledge(knowledge.required, knowledge.allowed.copy())
         self.contradicted: list[tuple[int, int]] = []
         self.fitted: dict[Family, Mechanism] = {}

@@ -39,7 +39,8 @@ class Continuous:
         warped = _warp(reference, origin)
         centre, scale = float(warped.mean()), float(warped.std() or _warp(values, origin).std())
         z = (_warp(values, origin) - centre) / scale
-        knots = np.linspace(*np.quantile(bounded(z), [0.002, 0.998]), _KERNEL_CENTRES)
+        low, high = np.quantile(bounded(z), [0.002, 0.998])
+        knots = np.linspace(low, high, _KERNEL_CENTRES)
         # The leading eigenfunctions of an RBF kernel, with the straight line projected out.
         spectrum, vectors = np.linalg.eigh(_kernel(knots, knots))
         prior = np.zeros((_KERNEL_CENTRES + 4, _KERNEL_CENTRES + 2))
@@ -90,7 +91,7 @@ class Discrete:
 
     def encode(self, values: Any) -> Array:
         codes = [self.levels.index(self.nearest(value)) for value in np.ravel(values).tolist()]
-        return np.minimum(np.array(codes, float), self.count - 1)
+        return np.array([min(code, self.count - 1) for code in codes], float)
 
     def nearest(self, value: Any) -> Any:
         if isinstance(value, int | float) and not isinstance(self.levels[0], str):
@@ -98,10 +99,10 @@ class Discrete:
         return value
 
     def decode(self, z: Array) -> NDArray[Any]:
-        return np.array(self.levels)[z.astype(int)]
+        return np.asarray(np.array(self.levels)[z.astype(int)])
 
     def features(self, z: Array) -> Array:
-        return self.contrasts[:, z.astype(int)]
+        return np.asarray(self.contrasts[:, z.astype(int)])
 
 
 Variable = Continuous | Discrete
@@ -112,7 +113,7 @@ def _warp(x: Array, origin: float | None) -> Array:
 
 
 def _kernel(knots: Array, u: Array) -> Array:
-    return np.exp(-0.5 * ((u - knots[:, None]) / _KERNEL_SCALE) ** 2)
+    return np.asarray(np.exp(-0.5 * ((u - knots[:, None]) / _KERNEL_SCALE) ** 2))
 
 
 def _raw_features(z: Array, knots: Array, log_scale: float | None) -> Array:

@@ -54,6 +54,8 @@ def compare_graphs(
 ) -> Comparison:
     """Compare two graphs over the same nodes. Either may be partly directed."""
     true, guessed = as_digraph(truth), as_digraph(guess)
+    by_text = {str(node): node for node in true}  # a table's column 0 is learnt as "0"
+    guessed = nx.relabel_nodes(guessed, lambda n: n if n in true else by_text.get(str(n), n))
     only_true = set(true) - set(guessed) if names_its_nodes(guess) else set()
     only_guessed = set(guessed) - set(true) if names_its_nodes(truth) else set()
     if not (set(true) & set(guessed)) and len(true) and len(guessed) and names_its_nodes(guess):

@@ -30,7 +30,7 @@ def index_page(
     if numbers.size:
         groups = numbers.groupby([labels[name] for name in labels], sort=False)
         means = groups.agg(lambda values: _summary(values.dropna()))
-        means = means.join(groups.size().rename("runs averaged"), rsuffix=" ").reset_index()
+        means = means.assign(**{"runs averaged": groups.size()}).reset_index()
     template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     return template.get_template("batch_page.html.j2").render(
         title=title,

@@ -45,7 +45,12 @@ def begin() -> None:
 
 def say(template: str, **values: Any) -> None:
     """Show Markdown. The template is trusted; the text that fills its {fields} stays text."""
-    safe = {k: v if isinstance(v, int | float) else markdown_text(v) for k, v in values.items()}
+    safe = {  # the backslash keeps a bare address from becoming a link
+        name: value
+        if isinstance(value, int | float)
+        else markdown_text(value).replace("://", r":\//")
+        for name, value in values.items()
+    }
     _show({"text/markdown": template.format(**safe), "text/plain": template.format(**values)})
 
 

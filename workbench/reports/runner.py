@@ -55,7 +55,7 @@ def produce(
     `local` overrides parameters for this machine alone, such as the place of a copied file.
     """
     parameters = catalogue.defaults(template) | dict(given)
-    record = {
+    record: dict[str, Any] = {
         "given": dict(given),
         "parameters": parameters,
         "data": provenance.data_hashes(parameters | dict(local or {})),
@@ -135,8 +135,8 @@ def _kernel_manager(settings: Mapping[str, str]) -> type:
             launch = [sys.executable, "-m", "ipykernel_launcher", "-f", self.connection_file]
             return [*launch, *(extra_arguments or [])]
 
-        async def start_kernel(self, **options: Any) -> None:
-            await super().start_kernel(**options | {"env": {**os.environ, **settings}})
+        def start_kernel(self, *_: Any, **options: Any) -> Any:
+            return super().start_kernel(**options | {"env": {**os.environ, **settings}})
 
     return Manager
 
