@@ -1,0 +1,52 @@
+"""An objective is refined, accepted and tested in real JupyterLab."""
+
+import pytest
+from playwright.sync_api import expect
+
+import workbench as wb
+
+pytestmark = pytest.mark.browser
+CELL = """
+from tests.objectives.tables import churn
+from workbench import widgets
+editor = widgets.ObjectiveEditor(churn(), "churn")
+editor
+"""
+
+
+def test_an_objective_is_refined_and_accepted(notebook):
+    editor = notebook.show(CELL)
+
+    def button(name):
+        return editor.get_by_role("button", name=name, exact=True)
+
+    def say(words):
+        editor.get_by_label("Feedback").fill(words)
+        editor.get_by_label("Feedback").press("Enter")
+        notebook.settle()
+
+    say("swap accuracy for F1, 1 fold, <b>sparkle</b>")
+    expect(editor.locator(".wb-round")).to_contain_text("Not understood: “<b>sparkle</b>”")
+    expect(editor.locator(".wb-outline")).to_contain_text("F1 above")
+    expect(button("Accept")).to_be_disabled()
+
+    editor.get_by_role("tab", name="Edit").click()
+    editor.get_by_label("k folds").fill("6")
+    editor.get_by_label("Metric 1 threshold").fill("0.65")
+    editor.get_by_label("Context", exact=True).fill("Short.")
+    button("Apply").click()
+    button("Acknowledge").click()
+    expect(editor.locator(".wb-finding")).to_contain_text("acknowledged")
+    button("Accept").click()
+    button("Evaluate").click()
+    expect(editor.locator(".wb-result")).to_contain_text("supported")
+    button("Save").click()
+    expect(editor).to_contain_text("was written to")
+
+    saved = wb.load_objective(notebook.folder / ".planning")
+    assert saved.metadata.lock == notebook.value("editor.advisor.lock.digest")
+    assert (saved.metrics[0].bar, saved.evaluation.k_folds) == ("F1 above 0.65", 6)
+    say("10 folds")
+    expect(editor.locator(".wb-title")).to_contain_text("made after the fact")
+    button("Save").click()
+    expect(editor.get_by_role("alert")).to_contain_text("already exists")

@@ -1,0 +1,135 @@
+// The objective editor: the proposal, its findings, a box for feedback, and a form for every field.
+
+const PROSE = { what: "What", why: "Why", expected_outcome: "Expected outcome", context: "Context", confidence_reason: "Reason for the confidence" };
+const LISTS = { constraints: "Constraints", non_goals: "Non-goals", features: "Only these columns", excluded: "Columns left out", known_before: "Columns known in advance" };
+const ROWS = {
+  metrics: ["Metric", { name: "", threshold: "", comparison: "greater_than", weight: 0.2 }],
+  baselines: ["Baseline", { name: "", type: "own", estimator: "", metric: "", value: "", source: "" }],
+  falsification: ["Criterion", { metric: "", baseline: "", threshold: "", explanation: "" }],
+};
+const LEVELS = { error: "bad", warning: "warn", notice: "info" };
+
+function objectiveEditor(ui) {
+  const draft = { feedback: "", path: ui.state.path, overwrite: false };
+  let tab = "objective";
+  let edited = null;
+  let opened = null;
+  const spaced = (name) => name.replaceAll("_", " ");
+  const busy = () => !!ui.activity.busy;
+
+  function choose(key) {
+    tab = key;
+    if (key === "edit") {
+      edited = structuredClone(ui.state.objective);
+      for (const name of Object.keys(LISTS)) edited[name] = edited[name].join("\n");
+      opened = structuredClone(edited);
+    }
+    ui.redraw();
+  }
+
+  async function say(text) {
+    const { ok } = await ui.act("feedback", { text });
+    if (ok && text === draft.feedback) draft.feedback = "";
+  }
+
+  // Only what was touched is sent, so that the advisor can keep the rest in step.
+  async function apply() {
+    const touched = (now, before) =>
+      Object.entries(now).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]));
+    const { evaluation, ...rest } = edited;
+    const fields = Object.fromEntries([...touched(rest, opened), ...touched(evaluation, opened.evaluation)]);
+    for (const name of Object.keys(LISTS)) {
+      if (name in fields) fields[name] = fields[name].split("\n").filter((line) => line.trim());
+    }
+    if ((await ui.act("edit", fields)).ok) choose("objective");
+  }
+
+  function control(holder, name, label) {
+    const options = ui.state.choices[name];
+    const named = { "aria-label": label };
+    if (!options) return input(holder, name, named);
+    return select([...new Set([...options, holder[name]])], holder[name], (value) => (holder[name] = value), named);
+  }
+
+  function rows(field) {
+    const [title, blank] = ROWS[field];
+    const change = (work) => () => { work(); ui.redraw(); };
+    const line = (row, place) => h("div.wb-row.fields.wb-entry", {},
+      Object.keys(blank).map((name) => labelled(name, control(row, name, `${title} ${place + 1} ${name}`))),
+      button("Remove", change(() => edited[field].splice(place, 1)), { "aria-label": `Remove ${title} ${place + 1}` }));
+    return h("div.wb-stack", {}, heading(field), edited[field].map(line),
+      h("div.wb-row", {}, button(`Add a ${title.toLowerCase()}`, change(() => edited[field].push({ ...blank })))));
+  }
+
+  function editor() {
+    const area = ([name, label]) => labelled(label, input(edited, name, { rows: 2, "aria-label": label }, "textarea"));
+    const fields = (holder, names) =>
+      h("div.wb-row.fields.wb-entry", {}, names.map((name) => labelled(spaced(name), control(holder, name, spaced(name)))));
+    const onchange = (event) => (edited.drop_duplicates = event.target.checked);
+    return form(apply,
+      Object.entries(PROSE).map(area), Object.keys(ROWS).map(rows),
+      heading("Evaluation"), fields(edited.evaluation, Object.keys(edited.evaluation)),
+      heading("Scope"), fields(edited, ["estimator", "positive_class", "confidence"]),
+      h("label.wb-row", {}, h("input", { type: "checkbox", checked: edited.drop_duplicates, onchange }), "Leave out duplicate rows"),
+      note("One to a line:"), Object.entries(LISTS).map(area),
+      h("div.wb-row", {}, submitButton("Apply", busy()), button("Cancel", () => choose("objective"))));
+  }
+
+  const outline = () => h("div.wb-stack", {},
+    h("p.wb-statement", {}, ui.state.objective.what),
+    h("dl.wb-outline", {}, ui.state.parts.map(([title, lines]) =>
+      [h("dt", {}, title), h("dd", {}, lines.map((line) => h("p", {}, line)))])));
+
+  const round = ({ title, changes, replies }) => h("div.wb-stack.wb-round", {},
+    heading(title), replies.map((reply) => h("p.wb-callout.info", {}, reply)),
+    changes.length > 0 && table(["Changed", "From", "To", "Why"], changes.map((c) => [spaced(c.field), c.before, c.after, c.why])));
+
+  const finding = ({ level, code, message, acknowledged }) =>
+    h("div.wb-callout.wb-finding", { class: !acknowledged && LEVELS[level] },
+      badge(acknowledged ? "acknowledged" : level), h("span", {}, message),
+      level === "warning" && !acknowledged && button("Acknowledge", () => ui.act("acknowledge", { code })));
+
+  function result({ verdict, reason, checks, composite, estimator, differences, notes }) {
+    const gains = differences.map((d) =>
+      [d.metric, d.baseline, number(d.baseline_value), `${number(d.gain)} (${number(d.low)} to ${number(d.high)})`]);
+    return h("div.wb-section.wb-stack.wb-result", {},
+      h("div.wb-row", {}, verdictBadge(verdict), note(`${estimator}, composite ${number(composite)}`)),
+      h("p", {}, reason),
+      checks.map((check) => h("p", {}, `${check.passed ? "✓" : check.passed === false ? "✗" : "?"} ${check.sentence}`)),
+      gains.length > 0 && table(["Metric", "Baseline", "Its score", "Gain (95% interval)"], gains),
+      notes.map((text) => note(text)));
+  }
+
+  function conversation() {
+    const { findings, rounds, offer, lock } = ui.state;
+    const blocked = findings.some(({ level }) => level === "error");
+    const hint = { placeholder: "swap accuracy for F1, make recall count more, 10 folds", "aria-label": "Feedback" };
+    return h("div.wb-section.wb-stack", {},
+      findings.map(finding),
+      round(rounds.at(-1)),
+      h("div.wb-row", {}, offer.map((word) => button(word[0].toUpperCase() + word.slice(1), () => say(word)))),
+      form(() => say(draft.feedback), h("div.wb-row.wb-say", {}, input(draft, "feedback", hint), submitButton("Send", busy()))),
+      h("div.wb-row", {},
+        button("Alternative", () => say("alternative"), { disabled: busy() }),
+        lock
+          ? primary("Evaluate", () => ui.act("evaluate"), { disabled: busy() })
+          : primary("Accept", () => ui.act("accept"), { disabled: blocked || busy() }),
+        input(draft, "path", { class: "wb-push", "aria-label": "File", size: 26 }),
+        h("label.wb-row", {}, h("input", { type: "checkbox", checked: draft.overwrite, onchange: (event) => (draft.overwrite = event.target.checked) }), "Overwrite"),
+        button("Save", () => ui.act("save", { path: draft.path, overwrite: draft.overwrite }))),
+      !!ui.state.saved && note(ui.state.saved));
+  }
+
+  const views = { objective: outline, edit: editor, history: () => h("div.wb-stack", {}, ui.state.rounds.map(round)) };
+  return () => [
+    titleBar(ui, "Objective", badge(`version ${ui.state.version}`),
+      ui.state.lock ? badge(`locked ${ui.state.lock}`, "good") : badge("draft", "info"),
+      ui.state.proposer === "llm" && badge("from a model", "model"),
+      ui.state.late && badge("made after the fact", "warn")),
+    tabs([["objective", "Objective"], ["edit", "Edit"], ["history", "History"]], tab, choose),
+    h("div.wb-section", { "data-key": tab }, views[tab]()),
+    tab !== "edit" && conversation(),
+    tab !== "edit" && ui.state.outcome && result(ui.state.outcome),
+    activityBar(ui),
+  ];
+}

@@ -1,0 +1,261 @@
+"""Finds columns that together compute the target, though none of them gives it away alone."""
+
+from collections.abc import Callable, Collection, Iterator
+from itertools import combinations, permutations
+from typing import Any
+
+import numpy as np
+
+from workbench.objectives.prediction import binned, class_error, label_error
+from workbench.objectives.report import Leak
+from workbench.stats.columns import Array, Column, Kind
+from workbench.stats.regression import standardised
+
+Found = tuple[list[str], str]
+"""The columns of a formula, and the words for its form."""
+_EXACT = 1e-3
+"""The share of variance that rounding may leave unexplained."""
+_MAX_TERMS = 12
+_MAX_RULE_TERMS = 6
+_MAX_COLUMNS = 400
+_MAX_CROSSED = 16
+_MAX_FORMULAS = 3
+_MAX_ROWS = 2000
+
+
+def formula_leaks(
+    columns: list[Column],
+    y: Column,
+    order: Array | None,
+    known_before: Collection[str],
+    measured_late: Collection[str],
+) -> Iterator[Leak]:
+    """Each formula's columns. All are suspects, unless something tells which of them came late."""
+    columns = sorted(columns, key=lambda c: -_strength(c.values, y.values))[:_MAX_COLUMNS]
+    for _ in range(_MAX_FORMULAS):
+        found = _rule(columns, y) if y.levels else _formula(columns, y, order)
+        if found is None:
+            return
+        names, form = sorted(found[0]), found[1]
+        unsure = [name for name in names if name not in known_before]
+        late = [name for name in unsure if name in measured_late] or unsure
+        for name in unsure:
+            partners = tuple(other for other in names if other != name)
+            if name not in late:
+                advice = f"It is probably innocent: {', '.join(late)} goes missing with the target."
+            elif len(late) > 1:
+                advice = "The data cannot tell which of them is known too late; say which are not."
+            else:
+                advice = "Without it, the formula cannot be computed."
+            together = f"Together with {', '.join(partners)} it" if partners else "It"
+            yield Leak(
+                column=name,
+                confidence="high" if name in late else "low",
+                kind="formula",
+                reason=f"{together} gives {y.name} exactly, as {form}. {advice}",
+                partners=partners,
+            )
+        columns = [column for column in columns if column.name not in (late or names)]
+
+
+def unexplained_by_line(
+    terms: Array, y: Array, order: Array | None = None, trim: float = 0.0
+) -> float:
+    """The share of y's variance that a weighted sum leaves, on the rows that have every term.
+
+    With an `order`, it is the share of y's changes along it. `trim` forgives the worst rows.
+    """
+    table = np.column_stack([y, terms])[slice(None) if order is None else order]
+    table = table[~np.isnan(table).any(axis=1)]
+    table = table if order is None else np.diff(table, axis=0)
+    if len(table) < 3 * terms.shape[1] + 7:
+        return 1.0
+    table = np.column_stack([standardised(table), np.ones(len(table))])
+    kept = table
+    for _ in range(3 if trim else 1):
+        weights = np.linalg.lstsq(kept[:, 1:], kept[:, 0], rcond=None)[0]
+        left = table[:, 0] - table[:, 1:] @ weights
+        best = np.argsort(np.abs(left))[: len(left) - int(trim * len(left))]
+        kept = table[best]
+    spread = kept[:, 0].var()
+    return float(np.mean(left[best] ** 2) / spread) if spread > 1e-9 else 1.0
+
+
+def _strength(values: Array, y: Array) -> float:
+    return abs(float(standardised(values) @ standardised(y)))
+
+
+def _bases(columns: list[Column]) -> Iterator[tuple[list[tuple[str, ...]], Array, bool]]:
+    """Sets of terms to add up: each term's columns, the terms' values, and whether in logs."""
+    numbers = [c for c in columns if not c.nominal and c.present.mean() > 0.3]
+    if len(numbers) < 2:
+        return
+    names: list[tuple[str, ...]] = [(column.name,) for column in numbers]
+    values = np.column_stack([column.values for column in numbers])
+    yield names, values, False
+    positive = np.flatnonzero(np.mean(values > 0, axis=0) > 0.6)
+    if len(positive) > 1:
+        yield [names[i] for i in positive], _log(values[:, positive]), True
+    crossed = [c for c in numbers if c.kind != Kind.TIME][:_MAX_CROSSED]
+    products = {(a.name, b.name, "*"): a.values * b.values for a, b in combinations(crossed, 2)}
+    for a, b in permutations(crossed, 2):
+        if np.nanmin(b.values) > 1e-30:
+            products[a.name, b.name, "/"] = a.values / b.values
+    if products:
+        terms = np.clip(np.column_stack([values, *products.values()]), -1e70, 1e70)
+        yield names + [key[:2] for key in products], terms, False
+
+
+def _log(values: Array) -> Array:
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _formula(columns: list[Column], y: Column, order: Array | None) -> Found | None:
+    for names, terms, logs in _bases(columns):
+        target = _log(y.values) if logs else y.values
+        if np.mean(~np.isnan(target)) < 0.6:
+            continue
+
+        def exact(places: list[int], terms: Array = terms, target: Array = target) -> bool:
+            return unexplained_by_line(terms[:, places], target, order, trim=0.02) < _EXACT
+
+        chosen = _fewest(terms, target, exact, _MAX_TERMS)
+        used = list(dict.fromkeys(name for place in chosen for name in names[place]))
+        if len(used) > 1:
+            plain = all(len(names[place]) == 1 for place in chosen)
+            form = "a weighted sum" if plain else "a sum of products or ratios"
+            return used, "a product or ratio" if logs else form
+    return None
+
+
+def _fewest(terms: Array, y: Array, exact: Callable[[list[int]], bool], most: int) -> list[int]:
+    """Terms that pass `exact`: the best pair, then forward selection, then pruning."""
+    rows = np.flatnonzero(~np.isnan(y))
+    rows = rows[:: -(-len(rows) // _MAX_ROWS)]
+    terms, y = terms[rows], standardised(y[rows])
+    chosen = _best_pair(terms, y)
+    while not exact(chosen):
+        complete = ~np.isnan(terms[:, chosen]).any(axis=1)
+        if len(chosen) >= min(most, terms.shape[1], complete.sum() // 10):
+            return []
+        table = standardised(np.column_stack([y, terms])[complete])
+        basis = np.linalg.qr(table[:, 1:][:, chosen])[0]
+        left = table - basis @ (basis.T @ table)
+        sizes = (left[:, 1:] ** 2).sum(axis=0)
+        gains = np.where(sizes > 1e-8, (left[:, 0] @ left[:, 1:]) ** 2 / (sizes + 1e-300), 0)
+        if not gains.any():
+            return []
+        chosen.append(int(gains.argmax()))
+    for place in chosen[::-1]:
+        fewer = [other for other in chosen if other != place]
+        if fewer and exact(fewer):
+            chosen = fewer
+    return chosen
+
+
+def _best_pair(terms: Array, y: Array) -> list[int]:
+    """Tries every pair, since the two ends of a difference may each be unrelated to it."""
+    has, x = (~np.isnan(terms)).astype(float), standardised(terms)
+    n = np.maximum(has.T @ has, 1)
+    mean_x, mean_y = x.T @ has / n, (has.T * y) @ has / n
+    xx = (x**2).T @ has / n - mean_x**2
+    xz = x.T @ x / n - mean_x * mean_x.T
+    xy = (x.T * y) @ has / n - mean_x * mean_y
+    yy = (has.T * y**2) @ has / n - mean_y**2
+    determinant = xx * xx.T - xz**2
+    usable = (determinant > 1e-11) & (yy > 1e-6) & (n >= 0.3 * len(y))
+    explained = xy**2 * xx.T - 2 * xy * xy.T * xz + xy.T**2 * xx
+    share = np.where(usable, explained / np.maximum(determinant * yy, 1e-300), -1)
+    return list(dict.fromkeys(map(int, np.unravel_index(share.argmax(), share.shape))))
+
+
+def _rule(columns: list[Column], y: Column) -> Found | None:
+    labels = y.values.astype(int)
+    counts = np.bincount(labels)
+    if len(labels) < 100 or np.sum(counts >= 15) < 2:
+        return None
+    return _lookup(columns, labels) or _cut_sum(columns, labels) or _thresholds(columns, labels)
+
+
+def _lookup(columns: list[Column], labels: Array) -> Found | None:
+    """Two columns whose pairs of values settle the class, as in an exclusive or."""
+    # A measurement takes part by its sign, or else by its halves.
+    coded = {
+        c.name: c.codes
+        if c.codes.max() < 12
+        else (c.values > 0).astype(int)
+        if np.nanmin(c.values) < 0
+        else binned(c.values, 2)
+        for c in columns[:60]
+        if c.codes.max() < 12 or not c.levels
+    }
+    size, total = int(labels.max()) + 1, len(labels)
+    allowed = 0.01 * (total - np.bincount(labels).max())
+    for (a, first), (b, second) in combinations(coded.items(), 2):
+        cells = first * 12 + second
+        table = np.bincount(cells * size + labels, minlength=144 * size).reshape(144, size)
+        pairs = Column("", Kind.CATEGORICAL, cells, ("",))
+        if total - table.max(axis=1).sum() <= allowed and label_error(pairs, labels) <= 0.02:
+            return [a, b], "a lookup of their values"
+    return None
+
+
+def _cut_sum(columns: list[Column], labels: Array) -> Found | None:
+    from sklearn.linear_model import LogisticRegression
+
+    counts = np.bincount(labels)
+    sides = [code for code in np.argsort(-counts)[:4] if 15 <= counts[code] <= len(labels) - 15]
+    for names, terms, logs in _bases(columns):
+        for code in sides[: 1 if len(counts) == 2 else None]:
+            inside = (labels == code).astype(int)
+
+            def exact(places: list[int], terms: Array = terms, inside: Array = inside) -> bool:
+                rows = ~np.isnan(terms[:, places]).any(axis=1)
+                if np.bincount(inside[rows], minlength=2).min() < max(15, 8 * len(places)):
+                    return False
+                x = standardised(terms[rows][:, places])
+                model = LogisticRegression(C=1e5, solver="liblinear", max_iter=1000, random_state=0)
+                return _is_sharp(model.fit(x, inside[rows]), x, inside[rows], np.ones(len(places)))
+
+            crossed = len(names[-1]) > 1
+            chosen = _fewest(terms, inside.astype(float), exact, 2 if crossed else _MAX_RULE_TERMS)
+            used = list(dict.fromkeys(name for place in chosen for name in names[place]))
+            if len(used) > 1:
+                return used, f"a cut-off on a {'product or ratio' if logs or crossed else 'sum'}"
+    return None
+
+
+def _thresholds(columns: list[Column], labels: Array) -> Found | None:
+    from sklearn.tree import DecisionTreeClassifier
+
+    usable = [column for column in columns if column.kind != Kind.IDENTIFIER]
+    if len(usable) < 2:
+        return None
+    x = standardised(np.column_stack([column.values for column in usable]))
+    tree = DecisionTreeClassifier(
+        max_leaf_nodes=int(labels.max()) + 5,
+        min_samples_leaf=10,
+        class_weight="balanced",
+        random_state=0,
+    ).fit(x, labels)
+    places = np.flatnonzero(tree.feature_importances_ > 0.005)
+    measured = np.array([not c.levels and c.codes.max() >= 12 for c in usable])
+    if not 2 <= len(places) <= 4:
+        return None
+    if _is_sharp(tree, x, labels, measured if measured[places].any() else None):
+        return [usable[place].name for place in places], "a rule of thresholds"
+    return None
+
+
+def _is_sharp(model: Any, x: Array, labels: Array, measured: Array | None) -> bool:
+    """Whether a rule makes next to no errors although rows crowd up to its boundary.
+
+    Natural classes that lie far apart can be separated without error too, but they leave a gap,
+    so nudging the `measured` inputs changes little. A computed class has no gap.
+    """
+    error = class_error(labels, model.predict(x))
+    if error > 0.015 or measured is None:
+        return error <= 0.015
+    nudges = 0.2 * measured * np.random.default_rng(0).standard_normal((4, *x.shape))
+    nudged = class_error(np.tile(labels, 4), model.predict(np.concatenate(x + nudges)))
+    return nudged >= max(0.07, 8 * error)

@@ -1,0 +1,109 @@
+"""What the ledger keeps of a refinement: its rounds, its locks, and which results were seen."""
+
+from collections.abc import Iterable
+
+from workbench.core.records import Event, Schema
+from workbench.objectives.claim import Objective
+
+FOLLOWED = "kept in step with the other changes"
+
+
+class Change(Schema):
+    field: str
+    before: str
+    after: str
+    why: str
+
+    @property
+    def brief(self) -> str:
+        return f"{self.field}: {self.before or 'nothing'} → {self.after or 'nothing'}"
+
+    def __str__(self) -> str:
+        return f"{self.brief} ({self.why})"
+
+
+class Round(Event):
+    """One exchange with the advisor, and the `hypothesis` that it left on the table."""
+
+    ledger_table = "objective_rounds"
+
+    number: int
+    action: str
+    hypothesis: str
+    feedback: str = ""
+    changes: tuple[Change, ...] = ()
+    messages: tuple[str, ...] = ()
+    not_understood: tuple[str, ...] = ()
+    trade_offs: tuple[str, ...] = ()
+    aims: tuple[str, ...] = ()
+    offer: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        said = f", “{self.feedback}”" if self.feedback else ""
+        return f"Round {self.number} ({self.action}){said}"
+
+    @property
+    def replies(self) -> list[str]:
+        return [*self.messages, *self.trade_offs]
+
+    def __str__(self) -> str:
+        return "\n".join([self.title, *map(str, self.changes), *self.replies])
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Lock(Event):
+    """A version of the objective was accepted."""
+
+    ledger_table = "objective_locks"
+
+    digest: str
+    version: int
+    after_the_fact: bool = False
+
+
+class Sighting(Event):
+    """Results were seen for the objective with this `digest`, on the table that `data` names."""
+
+    ledger_table = "objective_results"
+
+    data: str
+    digest: str
+    estimator: str = ""
+
+
+class Acknowledgement(Event):
+    ledger_table = "objective_acknowledgements"
+
+    code: str
+    message: str
+
+
+def differences(
+    old: Objective, new: Objective, why: str, followed: Iterable[str] = ()
+) -> list[Change]:
+    """Each field that differs. Those in `followed` only kept in step with the rest."""
+    changes, followed = [], set(followed)
+    before, after = _flat(old), _flat(new)
+    for name, was in before.items():
+        now = after[name]
+        if was == now:
+            continue
+        if isinstance(was, tuple) and isinstance(now, tuple) and set(was) != set(now):
+            was, now = (tuple(i for i in a if i not in b) for a, b in ((was, now), (now, was)))
+        reason = FOLLOWED if name in followed else why
+        changes.append(Change(field=name, before=_shown(was), after=_shown(now), why=reason))
+    return sorted(changes, key=lambda change: change.field in followed)
+
+
+def _flat(objective: Objective) -> dict[str, object]:
+    fields = dict(objective)
+    return {**fields, **dict(fields.pop("evaluation"))} | {"evaluation": None}
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return "; ".join(map(str, value))
+    return "" if value is None else str(value)

@@ -1,0 +1,251 @@
+"""The objectives of one run: which is current, which is locked, and what its test showed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench.core.errors import InputError, require_choice
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.inquiry import Inquiry
+from workbench.core.ledger import Run
+from workbench.core.records import Judgement, Review, Status
+from workbench.files.text import PathLike
+from workbench.objectives.claim import Objective
+from workbench.objectives.context import Brief
+from workbench.objectives.document import (
+    DRAFT,
+    EVALUATED,
+    LOCKED,
+    OBJECTIVE_PATH,
+    ObjectiveDocument,
+)
+from workbench.objectives.history import FOLLOWED, Acknowledgement, Lock, Round, Sighting
+from workbench.objectives.outcome import Outcome
+from workbench.objectives.report import DataReport
+from workbench.objectives.validation import Finding, Validation, validate
+
+if TYPE_CHECKING:
+    from workbench.objectives.scoring import Scorer
+
+UNGROUNDED = "No data report grounds this objective. Check it against the data before you trust it."
+
+
+class Registry(Inquiry[Objective]):
+    """The half of the advisor that keeps the user honest. All its state is in the ledger."""
+
+    claim_type = Objective
+
+    def __init__(self, run: Run, brief: Brief, source: ObjectiveDocument | None = None) -> None:
+        super().__init__(run)
+        self.brief, self._source = brief, source
+        self._evidence = brief.report.evidence()
+        run.write(self._evidence)
+
+    @property
+    def report(self) -> DataReport:
+        return self.brief.report
+
+    @property
+    def history(self) -> list[Round]:
+        return self.run.read(Round)
+
+    @property
+    def hypothesis(self) -> Hypothesis[Objective]:
+        """The proposal on the table, with its verdict and status."""
+        return self.ledger.hypotheses([self.history[-1].hypothesis])[0]
+
+    @property
+    def objective(self) -> Objective:
+        return self.hypothesis.claim
+
+    @property
+    def lock(self) -> Lock | None:
+        """The lock on the current objective, if it was accepted and has not changed since."""
+        return self._lock_on(self.objective)
+
+    @property
+    def version(self) -> int:
+        last = self.run.read(Lock)[-1:]
+        return 1 if not last else last[0].version + (self.lock is None)
+
+    @property
+    def after_the_fact(self) -> bool:
+        """Whether results of another objective, on this table and target, were seen first."""
+        lock = self.lock
+        return lock.after_the_fact if lock else self._late(self.objective)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The latest test of the current objective."""
+        review = self.hypothesis.review
+        return Outcome.of(review) if review and self.lock else None
+
+    def cite(self, claim: Objective) -> tuple[str, ...]:
+        return (self._evidence.id,)
+
+    def validate(self) -> Validation:
+        """Every finding about the current objective."""
+        result = validate(self.objective, self.report)
+        findings = list(result.findings)
+        if not self.brief.grounded:
+            findings.append(Finding(level="warning", code="no_report", message=UNGROUNDED))
+        seen = {event.message for event in self.run.read(Acknowledgement)}
+        marked = (f.model_copy(update={"acknowledged": f.message in seen}) for f in findings)
+        return replace(result, findings=tuple(marked))
+
+    def acknowledge(self, *codes: str) -> list[Finding]:
+        """Note that you have seen the warnings with these codes, or all of them. Returns them."""
+        warnings = self.validate().warnings
+        for code in codes:
+            require_choice("warning", code, [warning.code for warning in warnings])
+        chosen = [w for w in warnings if not w.acknowledged and (not codes or w.code in codes)]
+        self.run.write(*(Acknowledgement(code=w.code, message=w.message) for w in chosen))
+        return chosen
+
+    def decide(
+        self, hypothesis: Hypothesis[Objective], status: Status, note: str = ""
+    ) -> Hypothesis[Objective]:
+        """To accept is to lock, wherever it is done. Errors block it."""
+        if status != Status.ACCEPTED:
+            return super().decide(hypothesis, status, note)
+        objective = hypothesis.claim
+        if errors := validate(objective, self.report).errors:
+            raise InputError(f"It cannot be accepted yet. {' '.join(e.message for e in errors)}")
+        with self.ledger.transaction():
+            decided = super().decide(hypothesis, status, note)
+            if self._lock_on(objective) is None:
+                version = max((lock.version for lock in self.run.read(Lock)), default=0) + 1
+                late = self._late(objective)
+                self.run.write(Lock(digest=objective.digest, version=version, after_the_fact=late))
+                told = [f"Version {version} is locked as {objective.digest[:12]}."]
+                told += ["It was made after the fact: results had been seen."] * late
+                number = self.history[-1].number
+                self.run.write(
+                    Round(
+                        number=number, action="accept", hypothesis=hypothesis.id, messages=(*told,)
+                    )
+                )
+        return decided
+
+    def accept(
+        self, hypothesis: Hypothesis[Objective] | None = None, note: str = ""
+    ) -> Hypothesis[Objective]:
+        """Lock the objective by its hash. Warnings never block; the saved file lists them."""
+        return super().accept(hypothesis or self.hypothesis, note)
+
+    def evaluate(
+        self,
+        estimator: Any = None,
+        *,
+        baselines: Mapping[str, Any] | None = None,
+        scorers: "Mapping[str, Scorer] | None" = None,
+        prepare: bool | None = None,
+    ) -> Outcome:
+        """Test a scikit-learn estimator, or the objective's own family, by the locked method.
+
+        `baselines` gives the estimators of the objective's own baselines, by name. `scorers` gives
+        functions of (truth, prediction) for metrics that are not built in. Columns are imputed,
+        scaled and encoded within each fold, unless the estimator encodes them or `prepare=False`.
+        """
+        options = {"baselines": baselines, "scorers": scorers, "prepare": prepare}
+        review = self.assess(self.hypothesis, estimator=estimator, **options)
+        self.run.write(Judgement(hypothesis=self.hypothesis.id, review=review))
+        return Outcome.of(review)
+
+    def assess(self, hypothesis: Hypothesis[Objective], **options: Any) -> Review:
+        from workbench.objectives.evaluation import evaluate
+
+        objective, task = hypothesis.claim, self.report._task
+        lock = self._lock_on(objective)
+        if lock is None:
+            raise InputError("Accept the objective first. It is locked before results are seen.")
+        if task is None or not task.target:
+            raise InputError(
+                "There is no table to test on. Save the objective, then call "
+                "advise(table, target, objective=path)."
+            )
+        if errors := validate(objective, self.report).errors:
+            raise InputError(f"It does not fit this table. {' '.join(e.message for e in errors)}")
+        outcome = evaluate(objective, task, self.report, **options)
+        tried = {s.estimator for s in self._sightings() if s.digest == lock.digest and s.estimator}
+        self.run.write(Sighting(data=self._data, digest=lock.digest, estimator=outcome.estimator))
+        return outcome.under(lock, len(tried | {outcome.estimator})).review()
+
+    def summary(self) -> list[str]:
+        """The decisions and changes so far, one to a line."""
+        lines = list(self._source.decisions if self._source else ())
+        for turn in self.history:
+            if turn.action != "load":
+                asked = turn.changes if turn.action in ("feedback", "edit") else ()
+                told = [f"{change.brief}." for change in asked if change.why != FOLLOWED]
+                lines.append(" ".join([f"{turn.title}.", *told, *turn.replies]))
+        for warning in self.validate().warnings:
+            state = "Acknowledged" if warning.acknowledged else "Not acknowledged"
+            lines.append(f"{state}: {warning.message}")
+        for judged in self.run.read(Judgement):
+            result = Outcome.of(judged.review)
+            lines.append(
+                f"Version {result.version}, {result.estimator}: {result.verdict}. {result.reason}"
+            )
+        return list(dict.fromkeys(" ".join(line.split()) for line in lines))
+
+    def document(self) -> ObjectiveDocument:
+        """The current objective as OBJECTIVE.md would hold it."""
+        source = self._source or ObjectiveDocument(self.objective)
+        lock, sightings, first = self.lock, self._sightings(), self.history[0].hypothesis
+        tested = lock and any(sighting.digest == lock.digest for sighting in sightings)
+        created = self.ledger.frame("runs", self.run.name)["created"][0]
+        metadata = {
+            "hypothesis_id": source.metadata.hypothesis_id or first,
+            "version": self.version,
+            "created": source.metadata.created
+            or datetime.fromisoformat(created).astimezone(UTC).isoformat(timespec="seconds"),
+            "status": EVALUATED if tested else LOCKED if lock else DRAFT,
+            "data_report": self.report._path or source.metadata.data_report,
+            "lock": lock.digest if lock else "",
+            "results_seen": bool(sightings),
+            "after_the_fact": self.after_the_fact,
+        }
+        return replace(
+            source,
+            objective=self.objective,
+            metadata=source.metadata.model_copy(update=metadata),
+            decisions=tuple(self.summary()),
+        )
+
+    def save(self, path: PathLike = OBJECTIVE_PATH, *, overwrite: bool = False) -> Path:
+        """Write OBJECTIVE.md. A different file there is replaced only with `overwrite`."""
+        return self.document().save(path, overwrite=overwrite)
+
+    def _inherit(self, document: ObjectiveDocument) -> None:
+        """Carry a file's version, lock and knowledge of results into this run."""
+        about = document.metadata
+        if document.locked or about.version > 1:
+            version, digest = (
+                (about.version, about.lock) if document.locked else (about.version - 1, "")
+            )
+            self.run.write(
+                Lock(digest=digest, version=version, after_the_fact=about.after_the_fact)
+            )
+        if about.results_seen or about.after_the_fact:
+            own = document.locked and about.status == EVALUATED
+            self.run.write(Sighting(data=self._data, digest=about.lock if own else ""))
+        if document.locked:
+            super().decide(self.hypothesis, Status.ACCEPTED, "Locked in the file.")
+
+    @property
+    def _data(self) -> str:
+        return f"{self.report.digest or self.run.name}:{self.report.target}"
+
+    def _sightings(self) -> list[Sighting]:
+        # Those of every run, since starting afresh does not unsee a result.
+        return [event for event in self.ledger.read(Sighting) if event.data == self._data]
+
+    def _late(self, objective: Objective) -> bool:
+        return any(sighting.digest != objective.digest for sighting in self._sightings())
+
+    def _lock_on(self, objective: Objective) -> Lock | None:
+        last = self.run.read(Lock)[-1:]
+        return last[0] if last and last[0].digest == objective.digest else None

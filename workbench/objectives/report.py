@@ -1,0 +1,186 @@
+"""The data report: what an experimenter should know about a table before training on it."""
+
+import base64
+import io
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import pandas as pd
+from pydantic import PrivateAttr
+
+from workbench.core.records import Evidence, Schema, plain
+from workbench.core.text import markdown_text
+from workbench.files.text import PathLike
+from workbench.objectives import markdown
+
+if TYPE_CHECKING:
+    from workbench.objectives.task import Task
+
+Confidence: TypeAlias = Literal["low", "medium", "high"]
+CONFIDENCES = ("low", "medium", "high")
+REPORT_PATH = ".planning/DATA_REPORT.md"
+# What stands in `Leak.column` for a leak that lies in the rows.
+ROW_ORDER, DUPLICATE_ROWS = "(row order)", "(duplicate rows)"
+SHARED_ROWS, SHARED_GROUPS = "(shared rows)", "(shared groups)"
+_OF_ROWS = (ROW_ORDER, DUPLICATE_ROWS, SHARED_ROWS, SHARED_GROUPS)
+
+
+class Leak(Schema):
+    """A way to know the target without predicting it. `partners` complete a formula."""
+
+    column: str
+    confidence: Confidence
+    kind: str
+    reason: str
+    partners: tuple[str, ...] = ()
+
+
+class ColumnSummary(Schema):
+    """`outliers` lie over three interquartile ranges beyond the quartiles."""
+
+    name: str
+    type: str
+    missing: int = 0
+    distinct: int = 0
+    outliers: int = 0
+
+
+class MissingPattern(Schema):
+    """So many rows lack exactly these columns."""
+
+    columns: tuple[str, ...]
+    rows: int
+
+
+class Relationship(Schema):
+    """A column's association with the target, as the sweep of `explore` measures it."""
+
+    column: str
+    family: str
+    test: str
+    effect: float
+    p: float
+    q: float
+    n: int
+
+
+class DataReport(Schema):
+    """What `profile` found. `spread` and `deviation` are a numeric target's SD and mean miss."""
+
+    rows: int = 0
+    target: str = ""
+    task: str = ""
+    time: str = ""
+    groups: str = ""
+    group_count: int = 0
+    split: str = ""
+    duplicates: int = 0
+    classes: dict[str, int] = {}  # noqa: RUF012
+    imbalance: Literal["LOW", "MEDIUM", "HIGH"] | None = None
+    spread: float | None = None
+    deviation: float | None = None
+    leakage: tuple[Leak, ...] = ()
+    known_before: tuple[str, ...] = ()
+    columns: tuple[ColumnSummary, ...] = ()
+    missing_patterns: tuple[MissingPattern, ...] = ()
+    relationships: tuple[Relationship, ...] = ()
+    notes: tuple[str, ...] = ()
+    digest: str = ""
+    _task: "Task | None" = PrivateAttr(None)
+    _path: str = PrivateAttr("")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, len(self.columns)
+
+    @property
+    def balance(self) -> float | None:
+        """The rarest class's rows over the commonest's."""
+        counts = self.classes.values()
+        return min(counts) / max(*counts, 1) if counts else None
+
+    @property
+    def leaking(self) -> list[str]:
+        """The columns that are left out of training: leaks of medium or high confidence."""
+        likely = (leak.column for leak in self.leakage if leak.confidence != "low")
+        return [name for name in likely if name not in _OF_ROWS]
+
+    def overview(self) -> list[str]:
+        """The report in a few sentences."""
+        gaps = sum(column.missing > 0 for column in self.columns)
+        lines = [
+            f"The table has {self.rows:,} rows and {len(self.columns):,} columns, of which "
+            f"{gaps or 'none'} {'has' if gaps == 1 else 'have'} missing values. "
+            f"Duplicate rows: {self.duplicates:,}."
+        ]
+        if self.target:
+            lines.append(f"The target is {self.target}, a {self.task or 'prediction'} task.")
+        if self.balance is not None:
+            lines.append(
+                f"Class imbalance is {self.imbalance}: the rarest of {len(self.classes)} classes "
+                f"has {self.balance:.2f} rows for each row of the commonest."
+            )
+        if self.time:
+            lines.append(f"Rows are ordered in time by {self.time}.")
+        if self.groups:
+            lines.append(f"Rows come in groups, named by {self.groups}.")
+        if self.target:
+            lines.append(f"Columns that probably leak: {', '.join(self.leaking) or 'none found'}.")
+        return lines
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each part of the report that has rows, by its title."""
+        parts = {
+            "Leakage": [leak.model_dump(exclude={"partners"}) for leak in self.leakage],
+            "Class balance": [{"class": name, "rows": n} for name, n in self.classes.items()],
+            "Relationships with the target": plain(self.relationships),
+            "Columns": plain(self.columns),
+            "Patterns of missing values": [
+                {"missing together": ", ".join(pattern.columns), "rows": pattern.rows}
+                for pattern in self.missing_patterns
+            ],
+            "Notes": [{"note": note} for note in self.notes],
+        }
+        return {title: pd.DataFrame(rows) for title, rows in parts.items() if rows}
+
+    def evidence(self) -> Evidence:
+        """What an objective cites."""
+        details = self.model_dump(include={"rows", "target", "imbalance", "leakage", "digest"})
+        return Evidence(
+            kind="objectives.report", summary=" ".join(self.overview()), details=details
+        )
+
+    def to_markdown(self) -> str:
+        sections = {"Overview": "\n".join(map(markdown_text, self.overview()))}
+        for title, frame in self.tables().items():
+            sections[title] = markdown.table(list(frame), frame.to_numpy(object).tolist())
+        front = {"format_version": markdown.FORMAT_VERSION, "data_report": plain(self)}
+        return markdown.compose(front, "# Data report", sections.items())
+
+    def save(self, path: PathLike = REPORT_PATH, *, overwrite: bool = False) -> Path:
+        """Write DATA_REPORT.md. A different file there is replaced only with `overwrite`."""
+        written = markdown.save(path, "DATA_REPORT.md", self.to_markdown(), overwrite)
+        self._path = str(written)
+        return written
+
+    def __repr__(self) -> str:
+        return f"<DataReport: {self.rows:,} × {len(self.columns)}, {len(self.leakage)} leak(s)>"
+
+    def __str__(self) -> str:
+        return " ".join(self.overview())
+
+    def _repr_html_(self) -> str:
+        from workbench.objectives.plots import draw_report
+
+        picture = io.BytesIO()
+        draw_report(self).savefig(picture, format="png", dpi=90, facecolor="white")
+        source = base64.b64encode(picture.getvalue()).decode()
+        parts = [f"<p>{escape(str(self))}</p>"]
+        parts.append(f'<img alt="Plots of the data report" src="data:image/png;base64,{source}">')
+        with pd.option_context("display.max_colwidth", None):
+            for title, frame in self.tables().items():
+                shown = frame.to_html(index=False, border=0, max_rows=60)
+                opened = " open" if title == "Leakage" else ""
+                parts.append(f"<details{opened}><summary>{title}</summary>{shown}</details>")
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

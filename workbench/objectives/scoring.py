@@ -1,0 +1,129 @@
+"""Scores predictions, and says how far a score could be off.
+
+With five folds or more, the interval is Nadeau and Bengio's corrected t ("Inference for the
+generalization error", 2003), which allows for folds that share training rows. Otherwise, or where
+some fold cannot be scored, it is a jackknife over blocks of test rows.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+from sklearn import metrics
+
+from workbench.objectives.catalogue import MEASURES
+from workbench.objectives.training import Predictions, Split
+from workbench.stats.columns import Array
+
+Scorer = Callable[[Array, Array], float]
+"""A user's metric, from the true and the predicted values."""
+Estimate = tuple[float, float, float]
+_FEWEST_FOLDS = 5
+_BLOCKS = 20
+_REGRESSION = {
+    "rmse": metrics.root_mean_squared_error,
+    "mse": metrics.mean_squared_error,
+    "mae": metrics.mean_absolute_error,
+    "mape": metrics.mean_absolute_percentage_error,
+    "r2": metrics.r2_score,
+}
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """`positive` is the code of the class of interest. Without one, classes count equally."""
+
+    classes: Array | None
+    positive: int | None
+    custom: Mapping[str, Scorer]
+
+    def can_score(self, name: str, predicted: Predictions) -> bool:
+        if name in self.custom or name not in MEASURES:
+            return name in self.custom
+        if name in ("log_loss", "brier"):
+            return predicted.calibrated
+        return predicted.scores is not None or not MEASURES[name].needs_scores
+
+    def score(self, name: str, truth: Array, predicted: Predictions) -> float:
+        if self.classes is None:
+            return float({**_REGRESSION, **self.custom}[name](truth, predicted.values))
+        truth, size = truth.astype(int), len(self.classes)
+        if name in self.custom:
+            return float(self.custom[name](self.classes[truth], self.classes[predicted.values]))
+        present = np.unique(truth)
+        judged = present if self.positive is None else np.array([self.positive])
+        if MEASURES[name].needs_scores and predicted.scores is not None:
+            return _from_scores(name, np.eye(size)[truth], predicted.scores, judged)
+        if name == "mcc":
+            return float(metrics.matthews_corrcoef(truth, predicted.values))
+        actual, called = (np.bincount(v, minlength=size) for v in (truth, predicted.values))
+        hits = np.bincount(truth[truth == predicted.values], minlength=size)
+        if name == "accuracy":
+            return float(hits.sum() / len(truth))
+        top, bottom = {
+            "precision": (hits, called),
+            "f1": (2 * hits, actual + called),
+            "specificity": (len(truth) - actual - called + hits, len(truth) - actual),
+        }.get(name, (hits, actual))
+        shares = top / np.maximum(bottom, 1)
+        return float(shares[present if name == "balanced_accuracy" else judged].mean())
+
+
+def _from_scores(name: str, truth: Array, scores: Array, judged: Array) -> float:
+    if name == "log_loss":
+        return float(-np.log(np.maximum((truth * scores).sum(axis=1), np.finfo(float).eps)).mean())
+    if name == "brier":
+        return float(((truth - scores) ** 2).sum(axis=1).mean() / (1 + (truth.shape[1] == 2)))
+    if np.ptp(truth[:, judged], axis=0).min() == 0:
+        return np.nan
+    rank = metrics.roc_auc_score if name == "roc_auc" else metrics.average_precision_score
+    return float(np.mean([rank(truth[:, code], scores[:, code]) for code in judged]))
+
+
+class Replicates:
+    """Scores every model on the same sets of rows, so that their differences are paired."""
+
+    def __init__(
+        self, y: Array, splits: list[Split], units: Array | None, classify: bool, seed: int
+    ) -> None:
+        tested = np.concatenate([test for _, test in splits])
+        self.truth = y[tested]
+        sizes = [len(test) for _, test in splits]
+        folds = np.split(np.arange(len(tested)), np.cumsum(sizes)[:-1])
+        fewest = len(np.unique(self.truth)) if classify else 2
+        whole = all(len(np.unique(self.truth[fold])) >= fewest for fold in folds)
+        self.by_fold = whole and len(folds) >= _FEWEST_FOLDS
+        self.folds = folds if whole else [np.arange(len(tested))]
+        self.overlap = float(np.mean(sizes) / np.mean([len(train) for train, _ in splits]))
+        # Rows of one group, or close in time, leave together.
+        places = np.random.default_rng(seed).permutation(len(tested))
+        places = places if units is None else np.unique(units[tested], return_inverse=True)[1]
+        self.blocks = places * min(_BLOCKS, places.max() + 1) // (places.max() + 1)
+
+    def measure(self, ruler: Ruler, name: str, predicted: Predictions) -> Array:
+        """The score, followed by its replicates."""
+
+        def scores(folds: list[Array]) -> list[float]:
+            found = [
+                ruler.score(name, self.truth[f], predicted.take(f)) for f in folds if len(f) > 1
+            ]
+            return [score for score in found if not np.isnan(score)] or [np.nan]
+
+        each = scores(self.folds)
+        if self.by_fold:
+            return np.array([np.mean(each), *each])
+        left = (
+            [f[self.blocks[f] != block] for f in self.folds] for block in np.unique(self.blocks)
+        )
+        return np.array([np.mean(each), *(np.mean(scores(folds)) for folds in left)])
+
+    def estimate(self, measured: Array) -> Estimate:
+        """A value and the ends of its 95% interval, which are infinite if nothing can be said."""
+        value, replicates = float(measured[0]), measured[1:][~np.isnan(measured[1:])]
+        count = len(replicates)
+        if count < 2:
+            return value, -np.inf, np.inf
+        factor = 1 / count + self.overlap if self.by_fold else (count - 1) ** 2 / count
+        margin = float(stdtrit(count - 1, 0.975) * np.sqrt(factor * replicates.var(ddof=1)))
+        return value, value - margin, value + margin

@@ -1,0 +1,147 @@
+"""A table with something to predict: its typed columns, its target and how its rows depend."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from workbench.core.errors import InputError, require_choice
+from workbench.core.records import content_id
+from workbench.files.table import TableLike, as_frame, find_column
+from workbench.stats.columns import MIN_ROWS, Array, Column, Kind, type_columns
+from workbench.stats.structure import detect_groups, detect_time
+
+Override: TypeAlias = str | Literal[False] | None
+"""A column's name; None to detect it; False to declare that there is none."""
+CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+MAX_COLUMNS = 2000
+MAX_CLASSES = 200
+_MAX_NUMBERED_CLASSES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Every row of the table. For classification, the target's `levels` are its classes."""
+
+    frame: pd.DataFrame
+    columns: dict[str, Column]
+    target: str
+    kind: str
+    time: str
+    groups: str
+
+    @classmethod
+    def of(
+        cls,
+        table: TableLike,
+        target: object = None,
+        task: str | None = None,
+        time: Override = None,
+        groups: Override = None,
+    ) -> "Task":
+        frame = as_frame(table)
+        if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+            name = str(frame.index.name or "index")
+            frame = frame if name in frame else frame.assign(**{name: frame.index})
+        frame = frame.reset_index(drop=True)
+        if len(frame) < MIN_ROWS or not 2 <= frame.shape[1] <= MAX_COLUMNS:
+            raise InputError(
+                f"The table has {len(frame)} rows and {frame.shape[1]} columns. Give one with at "
+                f"least {MIN_ROWS} rows and from 2 to {MAX_COLUMNS:,} columns."
+            )
+        columns = type_columns(frame)
+        name, kind = "", ""
+        if target is not None and target != "":
+            name = find_column(columns, target, "target")
+            columns[name], kind = _as_target(columns[name], task)
+        others = {key: column for key, column in columns.items() if key != name}
+        time = time and find_column(others, time, "time column")
+        groups = groups and find_column(others, groups, "groups column")
+        if time is None:
+            # Only what is a clock by itself: a serial number that the target follows is a leak.
+            found = detect_time(columns)
+            time = detect_time({found: columns[found]}) if found else None
+        if groups is None:
+            found = detect_groups(columns, time or None)
+            groups = found if found and _can_split_on(columns[found]) else False
+        clock, units = ("" if not found or found == name else found for found in (time, groups))
+        return cls(frame, columns, name, kind, clock, units)
+
+    @property
+    def y(self) -> Column:
+        return self.columns[self.target]
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells this table from another."""
+        weights = np.linspace(1, 2, len(self.frame))
+        return content_id(
+            {name: f"{np.nansum(c.values * weights):.10g}" for name, c in self.columns.items()}
+        )
+
+    @cached_property
+    def identifiers(self) -> list[str]:
+        """Columns that give nearly every row a name or a serial number of its own."""
+        named = (c for c in self.columns.values() if c.name not in (self.target, self.time))
+        return [column.name for column in named if _names_rows(column)]
+
+    def row_keys(self, without: tuple[str, ...] = (), shuffle: int | None = None) -> Array:
+        """A number for each row, equal where rows agree in all but their identifiers.
+
+        With a seed as `shuffle` the columns are shuffled first, to show what chance would repeat.
+        """
+        skipped = {*self.identifiers, *without}
+        kept = [c.values for c in self.columns.values() if c.name not in skipped]
+        keys, random = np.zeros(len(self.frame), np.uint64), np.random.default_rng(shuffle)
+        for values in kept:
+            dealt = values if shuffle is None else random.permutation(values)
+            keys = pd.util.hash_array(keys) + pd.util.hash_array(np.nan_to_num(dealt, nan=1e300))
+        return keys if kept else np.arange(len(self.frame))
+
+
+def _as_target(column: Column, task: str | None) -> tuple[Column, str]:
+    if task:
+        require_choice("task", task, TASKS)
+    distinct = np.unique(column.values[column.present])
+    if column.present.sum() < MIN_ROWS or len(distinct) < 2 or column.kind == Kind.TIME:
+        raise InputError(
+            f"The target {column.name!r} must hold labels or numbers that vary, in at least "
+            f"{MIN_ROWS} rows. Choose another."
+        )
+    few = len(distinct) <= min(_MAX_NUMBERED_CLASSES, column.present.sum() / 5)
+    labelled = column.levels or len(distinct) == 2 or (few and not np.any(distinct % 1))
+    if (task or (CLASSIFICATION if labelled else REGRESSION)) == REGRESSION:
+        if column.levels:
+            raise InputError(f"The target {column.name!r} holds labels, so it has no regression.")
+        return replace(column, kind=Kind.NUMERIC), REGRESSION
+    if len(distinct) > min(MAX_CLASSES, column.present.sum() / 2):
+        raise InputError(
+            f"The target {column.name!r} has {len(distinct):,} different values, too many to be "
+            "classes. Choose another, or make it numeric."
+        )
+    levels = column.levels or tuple(f"{value:.15g}" for value in distinct)
+    codes = np.where(column.present, column.codes, np.nan)
+    kind = Kind.BINARY if len(levels) == 2 else Kind.CATEGORICAL
+    return Column(column.name, kind, codes, levels), CLASSIFICATION
+
+
+def _can_split_on(column: Column) -> bool:
+    """Not if many rows have no group, or if it is only a rounded measurement, such as a size."""
+    sizes = np.bincount(column.codes)
+    together = np.count_nonzero(np.diff(column.codes)) < 1.5 * len(sizes)
+    coded = column.kind != Kind.NUMERIC or together or sizes.std() < 0.75 * sizes.mean()
+    return bool(coded and column.present.mean() > 0.9)
+
+
+def _names_rows(column: Column) -> bool:
+    known = column.values[column.present]
+    if column.kind == Kind.IDENTIFIER:
+        return len(np.unique(known)) >= 0.9 * len(known)
+    if column.kind != Kind.NUMERIC or len(known) < 50 or np.any(known % 1):
+        return False
+    # Serial numbers with gaps: whole, never repeated, and in file order or too dense for chance.
+    if len(np.unique(known)) < len(known):
+        return False
+    return bool(np.all(np.diff(known) > 0) or len(known) ** 2 > 30 * np.ptp(known))
