@@ -64,6 +64,7 @@ class Span:
             raise InputError(f"The range of {name} must be finite (low, high), not {given!r:.80}.")
         if scale is None:
             scale = "log" if low > 0 and high >= 10 * low else "linear"
+        scale = str(scale).strip().lower()
         require_choice("scale", scale, ("linear", "log"))
         if scale == "log" and low <= 0:
             raise InputError(f"{name} cannot be on a log scale, because it goes down to {low:g}.")
