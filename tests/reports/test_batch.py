@@ -133,7 +133,7 @@ if not os.listdir({str(tmp_path / "pids")!r}):
     [
         ("sets.yaml", "- {nodes: '5', noise: skewed}\n- {nodes: '7'}"),
         ("sets.csv", "nodes,noise\n5,skewed\n7,\n"),
-        ("sets.csv", "\ufeffnodes;noise\r\n5;skewed\r\n7;\r\n"),
+        ("sets.csv", "\ufeffnodes;noise\r\n5,0;skewed\r\n7,0;\r\n"),
     ],
 )
 def test_sets_from_a_file_cross_with_a_grid(name, text):
@@ -150,7 +150,7 @@ def test_sets_from_a_file_cross_with_a_grid(name, text):
     "text", ["a: &x [1]\nb: *x", "[" * 5000, "a: 1\na: 2", "!!python/object/apply:os.getcwd []"]
 )
 def test_yaml_that_is_not_plain_data_is_refused(text):
-    with pytest.raises(wb.InputError, match="not plain YAML"):
+    with pytest.raises(wb.InputError, match="not valid YAML"):
         parse_yaml(text, "sets.yaml")
 
 

@@ -73,8 +73,11 @@ def _require_size(count: int) -> None:
 def _read(path: "str | os.PathLike[str]") -> list[Any]:
     """A table's rows, in which an empty cell keeps the default; a YAML list; or a YAML grid."""
     if format_suffix(path) not in (".yaml", ".yml"):
-        names = list(read_table(path).columns)
-        rows = read_table(path, text=names).fillna("").to_dict("records")
+        typed, cells = read_table(path), read_table(path, text=True).fillna("")
+        for name in typed.select_dtypes("number"):  # however the file spells them, as in 0,5
+            numbers = typed[name].dropna()
+            cells.loc[numbers.index, name] = [str(n).removesuffix(".0") for n in numbers.tolist()]
+        rows = cells.to_dict("records")
         return [{k: str(v).strip() for k, v in row.items() if str(v).strip()} for row in rows]
     content = parse_yaml(read_text(path), str(path))
     if isinstance(content, Mapping):
