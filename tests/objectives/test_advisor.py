@@ -85,7 +85,9 @@ REQUESTS = {
     "use a time series split": (lambda o: o.evaluation.strategy, "time-series-split"),
     "group by plan": (lambda o: o.evaluation.group_column, "plan"),
     "use a random forest": (lambda o: o.what[:15], "A random forest"),
-    "exclude c and d": (lambda o: o.excluded, ("left_on", "c", "d")),
+    "exclude c and a": (lambda o: o.excluded, ("left_on", "c", "a")),
+    "switch to F1": (weights, {"f1": 0.6, "roc_auc": 0.4}),
+    "use 8 folds instead of 5": (lambda o: o.evaluation.k_folds, 8),
     "use only a, b and plan": (lambda o: o.features, ("a", "b", "plan")),
     "left_on is known in advance": (lambda o: (o.excluded, o.known_before), ((), ("left_on",))),
     "add a random baseline": (lambda o: o.baselines[1].type, "random"),
@@ -141,6 +143,7 @@ def test_derived_parts_keep_in_step_and_the_users_own_do_not(advisor):
 def test_conflicts_are_explained(advisor):
     turn = advisor.feedback("3 folds and 10 folds")
     assert (turn.changes, "conflict" in turn.messages[0]) == ((), True)
+    assert "another fit" in advisor.feedback("make it faster but more thorough").trade_offs[0]
     assert advisor.feedback("make recall count more").trade_offs == ()
     assert "false alarms" in advisor.feedback("make precision count more").trade_offs[0]
 

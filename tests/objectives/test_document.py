@@ -141,3 +141,6 @@ def test_the_planning_folder_gives_context(tmp_path):
     assert (objective.excluded, objective.main_metric.name) == (("closed_on",), "average_precision")
     assert (advisor.report.rows, objective.target) == (12_000, "churn")
     assert advisor.document().metadata.data_report.endswith("DATA_REPORT.md")
+    (tmp_path / "DATA_REPORT.md").write_text("")
+    with pytest.raises(wb.InputError, match="is empty"):
+        wb.advise(planning=tmp_path)

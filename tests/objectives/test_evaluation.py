@@ -94,6 +94,19 @@ def test_recall_is_not_refuted_by_a_baseline_that_flags_every_row():
     assert outcome.checks[0].passed
 
 
+def test_a_handful_of_rows_settles_nothing():
+    assert locked(churn(rows=14), "churn").evaluate().verdict == "inconclusive"
+    with pytest.raises(wb.InputError, match="all of one class"):
+        locked(churn(rows=50).assign(churn=[1] + [0] * 49), "churn").evaluate()
+
+
+def test_a_modest_threshold_does_not_raise_the_criterion():
+    advisor = wb.advise(churn(), "churn")
+    advisor.feedback("swap accuracy for F1, F1 above 0.1")
+    rate = churn().churn.mean()
+    assert advisor.objective.falsification[0].threshold == round(2 * rate / (1 + rate), 2)
+
+
 def test_noise_is_never_supported():
     for seed in range(4):
         frame = churn(rows=200, seed=seed).assign(churn=churn(rows=200, seed=seed + 9).churn)

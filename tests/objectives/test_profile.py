@@ -38,6 +38,7 @@ PLANTED = {
         "churn",
         lambda f: {"x": f.c.where((f.churn == 0) & (f.d > 0.7))},
     ),
+    "noisy presence": (churn, "churn", lambda f: {"x": f.c.where((f.churn == 1) ^ (f.d > 1.5))}),
     "filler": (churn, "churn", lambda f: {"x": f.c.abs().where((f.churn == 1) & (f.d > 0), 0)}),
     "blurred label": (churn, "churn", lambda f: {"x": np.where(f.d > 1.9, 1 - f.churn, f.churn)}),
     "reason": (churn, "churn", lambda f: {"x": np.where(f.churn, f.plan, "stayed")}),

@@ -70,6 +70,8 @@ def load_project(path: PathLike) -> Project:
 def load_report(path: PathLike) -> DataReport:
     """Read a DATA_REPORT.md: one that `DataReport.save` wrote, or what another plainly states."""
     page = markdown.read_page(path, depth=6)
+    if not (page.front or page.opening or page.sections):
+        raise InputError(f"{Path(path).name} is empty. Save the report again, or remove the file.")
     stored = page.front.get("data_report")
     try:
         report = DataReport.model_validate(stored if isinstance(stored, dict) else _stated(page))

@@ -227,8 +227,10 @@ def _criteria(objective: Objective, report: DataReport) -> Iterator[Criterion]:
     if main is None:
         return
     start = catalogue.chance(main.name, report, objective.positive_class)
-    known = start is not None and main.threshold is not None
-    hoped = abs((main.threshold or 0) - (start or 0)) if known else 0.0
+    hoped = 0.0
+    if start is not None and main.threshold is not None:
+        better = 1 if MEASURES[main.name].best > start else -1
+        hoped = max(better * (main.threshold - start), 0.0)
     rivals = [b for b in objective.baselines if b.value is None or b.metric == main.name]
     weak = (
         "A gain on guessing of under a third of the one hoped for would mean that the columns hold "

@@ -10,6 +10,10 @@ from workbench.objectives.report import DataReport
 
 
 def swap_metric(objective: Objective, report: DataReport, old: str, new: str) -> Objective:
+    """With no `old`, the main metric goes."""
+    old = old or _main(objective).name
+    if old == new:
+        return objective
     if not objective.metric(old) and objective.metric(new):
         old, new = new, old  # "swap A for B" is said both ways round
     leaving = _held(objective, old)

@@ -20,6 +20,8 @@ from workbench.objectives.training import Predictions, Trainer, family, split_ro
 
 EQUAL_WITHIN = 0.01
 _MODEL = "model"
+_FEWEST_ROWS = 30
+_FEWEST_CASES = 5
 
 
 def evaluate(
@@ -36,6 +38,11 @@ def evaluate(
     seed, features = plan.random_state, usable_features(objective, task, report)
     repeated = pd.Series(task.row_keys()).duplicated().to_numpy() & objective.drop_duplicates
     splits, units = split_rows(plan, task, np.flatnonzero(task.y.present & ~repeated))
+    if classify and any(np.ptp(task.y.values[train]) == 0 for train, _ in splits):
+        raise InputError(
+            f"Split as {plan}, some training rows are all of one class. Collect more of the rare "
+            "class, or change the method."
+        )
     models = _models(objective, classify, estimator, baselines or {})
     trainer = Trainer(task, features, seed)
     predicted = {
@@ -58,7 +65,9 @@ def evaluate(
         if ruler.can_score(name, guesses)
         and np.isfinite((values := replicates.measure(ruler, name, guesses))[0])
     }
-    estimates = {n: replicates.estimate(v) for (n, who), v in measured.items() if who == _MODEL}
+    estimates = {
+        n: _bounded(n, replicates.estimate(v)) for (n, who), v in measured.items() if who == _MODEL
+    }
     scores = [
         _score(metric, estimates[metric.name], _chance(metric.name, task, report, positive))
         for metric in objective.metrics
@@ -68,6 +77,13 @@ def evaluate(
     criteria = [_criterion(c, objective, estimates, differences) for c in objective.falsification]
     bars = [_bar(metric, scores) for metric in objective.metrics]
     verdict, reason = _verdict(objective, criteria, bars)
+    rarest = np.sum(replicates.truth == code) if code is not None else _FEWEST_CASES
+    if len(replicates.truth) < _FEWEST_ROWS or rarest < _FEWEST_CASES:
+        verdict = Verdict.INCONCLUSIVE
+        reason = (
+            f"The intervals cannot be trusted with under {_FEWEST_ROWS} test rows, or under "
+            f"{_FEWEST_CASES} of the class of interest."
+        )
     weight = sum(score.weight for score in scores)
     unrun = [b.name for b in objective.baselines if b.name not in models and b.value is None]
     notes = [f"{name} was not run: give its estimator in baselines=." for name in unrun]
@@ -122,6 +138,13 @@ def _chance(name: str, task: Task, report: DataReport, positive: str) -> float |
     return float(np.mean(np.abs(y - y.mean()) / np.maximum(np.abs(y), np.finfo(float).eps)))
 
 
+def _bounded(name: str, estimate: Estimate) -> Estimate:
+    if name not in MEASURES:
+        return estimate
+    floor, ceiling = sorted((MEASURES[name].best, MEASURES[name].worst))
+    return estimate[0], max(estimate[1], floor), min(estimate[2], ceiling)
+
+
 def _sign(name: str, objective: Objective) -> int:
     """1 if more is better, and -1 if less is."""
     known = MEASURES.get(name) or objective.metric(name)
@@ -132,8 +155,7 @@ def _score(metric: Metric, estimate: Estimate, chance: float | None) -> Score:
     (value, low, high), bar, measure = estimate, metric.threshold, MEASURES.get(metric.name)
     span, scaled, met = None, 0.0, None
     if measure and chance is not None:
-        floor, ceiling = sorted((measure.best, measure.worst))
-        low, high, span = max(low, floor), min(high, ceiling), measure.best - chance
+        span = measure.best - chance
         scaled = (value - chance) / span
     if bar is not None:
         ahead = (value - bar) * (1 if metric.comparison == GREATER else -1)

@@ -7,6 +7,7 @@ wish for recall. Whatever is left is handed back as not understood.
 import re
 from dataclasses import dataclass, replace
 
+from workbench.core.errors import InputError
 from workbench.objectives import edits
 from workbench.objectives.claim import Criterion
 from workbench.objectives.phrases import PARTS, RULES, compiled
@@ -14,6 +15,7 @@ from workbench.objectives.report import DataReport
 from workbench.objectives.wishes import Wish
 
 MAX_FEEDBACK = 4000
+MAX_CLAUSES = 100
 EXAMPLES = "“swap accuracy for F1”, “make recall count more”, “10 folds” or “exclude COLUMN”"
 COMMANDS = {
     "accept": "(?:i )?(?:accept|approve|finali[sz]e|lock)(?:ed)?(?: it| this| that)?(?: in)?"
@@ -31,7 +33,7 @@ _COUNTS = "two three four five six seven eight nine ten".split()  # noqa: SIM905
 _POLITE = re.compile(
     r"\b(?:please|thanks|thank you|could you|can you|can we|let's|lets|(?:i|we)(?:'d| would) like"
     r"(?: to)?|(?:i|we) (?:want|need)(?: to)?|i think|we should|i|also|actually|now|the|an?|too|"
-    r"as well|ok|okay|yes|instead(?! of))\b"
+    r"as well|both|ok|okay|yes|instead(?! of))\b"
 )
 _BREAK = re.compile(r"([;\n]|[.!?](?:\s|$)|,(?!\d)|\s(?:and|but|then)\s)", re.IGNORECASE)
 
@@ -44,6 +46,8 @@ class Reading:
 
 
 def read_feedback(text: str, report: DataReport) -> Reading:
+    if len(_BREAK.findall(text)) > MAX_CLAUSES:
+        raise InputError(f"That has over {MAX_CLAUSES} clauses. Send it in several rounds.")
     reading = Reading([], [], [])
     for line in re.split(r"[;\n]", text):
         if dictated := _dictated(line.strip()):
@@ -76,19 +80,21 @@ def _read_clauses(line: str, report: DataReport, reading: Reading) -> None:
         for end in range(min(start + 41, len(pieces)), start, -2):
             said = "".join(pieces[start:end]).strip(" .!?,")
             words = _plain(said)
-            if not words:
+            # In "drop recall and precision", the verb carries over.
+            carried = said and verb and end == start + 1 and _match(f"{verb} {said}", report)
+            if not (words or carried):
                 break
             command = next((c for c, form in COMMANDS.items() if re.fullmatch(form, words)), None)
             if command:
                 reading.commands.append(command)
                 break
-            # In "drop recall and precision", the verb carries over.
-            carried = verb and end == start + 1 and _match(f"{verb} {said}", report)
             if wishes := carried or _match(said, report):
                 reading.wishes.extend(replace(wish, said=said) for wish in wishes)
                 if not carried:
-                    lead = re.match(f"(?:{PARTS['DROP']}|add|include|use)(?= )", words)
-                    verb = lead[0] if lead else ""
+                    lead = re.match(
+                        f"(?:{PARTS['DROP']}|add|include|use|m[ai][xn]imi[sz]e) ", words
+                    )
+                    verb = lead[0].strip() if lead else ""
                 break
         else:
             reading.not_understood.append(said)

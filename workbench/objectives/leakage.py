@@ -138,8 +138,8 @@ def _settles_class(
             yield "high", finding
         elif literal and left <= 0.2:
             yield "medium", finding
-    if literal and len(y.levels) > 2:  # it may settle one class among many
-        for code in np.flatnonzero(everywhere >= _FEWEST):
+    if literal:  # with exceptions on both sides, or for one class among many
+        for code in np.flatnonzero(np.minimum(everywhere, total - everywhere) >= _FEWEST):
             inside, outside = side[labels == code].mean(), side[labels != code].mean()
             if abs(inside - outside) > 0.8:
                 shares = f"{inside:.0%} of the rows of class {y.levels[code]} and {outside:.0%}"

@@ -13,31 +13,15 @@ import yaml
 from workbench.core.errors import InputError
 from workbench.core.text import markdown_text
 from workbench.files.text import PathLike, read_text
+from workbench.files.yaml_text import parse_yaml
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2_000_000
-MAX_DEPTH = 20
 _FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&(?:amp|lt|gt);")
 _CELL = re.compile(r"((?:\\.|[^\\|])*)\|")
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Keeps a date as it was typed, and refuses a key given twice, which would lose an edit."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                line = key.start_mark.line + 2
-                raise InputError(f"Line {line} gives {key.value!r} a second time. Keep one.")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 @dataclass(frozen=True)
@@ -78,28 +62,7 @@ def parse_page(text: str, known: Collection[str] = (), depth: int = 2) -> Page:
 
 def _front_matter(text: str) -> dict[str, Any]:
     text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
-    try:
-        depth = 0
-        for event in yaml.parse(text, _Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-                raise InputError(
-                    f"The front matter may be nested {MAX_DEPTH} deep, and may use no *aliases. "
-                    "Write the values out."
-                )
-            if getattr(event, "tag", None):
-                raise InputError("The front matter may use no !tags. Put that value in quotes.")
-        front = yaml.load(text, _Loader) or {}
-    except InputError:
-        raise
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" near line {mark.line + 2}" if mark else ""
-        raise InputError(
-            f"The front matter is not valid YAML{where}: {getattr(error, 'problem', error)}. "
-            "Check the indentation, and put quotes around text that holds a colon."
-        ) from error
+    front = parse_yaml(text, "The front matter", first_line=2) or {}
     if not isinstance(front, dict):
         raise InputError("The front matter must be lines of `name: value`.")
     version = front.get("format_version", FORMAT_VERSION)

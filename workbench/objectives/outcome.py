@@ -93,3 +93,6 @@ class Outcome(Schema):
     def __repr__(self) -> str:
         scores = ", ".join(f"{label(score.metric)} {score.value:.3g}" for score in self.scores)
         return f"<Outcome ({self.verdict}): {scores}. {self.reason}>"
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.verdict}: {self.reason}", *(c.sentence for c in self.checks)])

@@ -114,7 +114,11 @@ def _weigh_reversed(report: DataReport, way: str, name: str) -> Iterator[Wish]:
     return _weigh(report, name, way)
 
 
-@_rule("(?:maximi[sz]e|minimi[sz]e|improve|increase|boost|emphasi[sz]e|high|better|best) <M>")
+@_rule(
+    "(?:maximi[sz]e|minimi[sz]e|improve|increase|boost|emphasi[sz]e|high|better|best) <M>",
+    "(?:make )?<M> (?:should )?counts? (?:twice as much|double)",
+    "double weight (?:of|on|for) <M>",
+)
 def _improve(report: DataReport, name: str) -> Iterator[Wish]:
     return _weigh(report, name, "more")
 
@@ -180,13 +184,19 @@ def _add_metric(report: DataReport, name: str) -> Iterator[Wish]:
     yield Wish(edits.add_metric, (metric_key(name),), {label(metric_key(name)): "in"})
 
 
+@_rule("(?:switch|change)(?: (?:main |primary )?metric)? to <M>")
+def _switch(report: DataReport, name: str) -> Iterator[Wish]:
+    name = metric_key(name)
+    yield Wish(edits.swap_metric, ("", name), {"the main metric": name, label(name): "in"})
+
+
 @_rule("<DROP> (?:metric )?<M>(?: metric)?")
 def _drop_metric(report: DataReport, name: str) -> Iterator[Wish]:
     yield Wish(edits.drop_metric, (metric_key(name),), {label(metric_key(name)): "out"})
 
 
 @_rule(
-    r"<USE>(\d{1,6}) ?folds?<CV>",
+    r"<USE>(\d{1,6}) ?folds?<CV>(?: (?:instead of|rather than) \d+(?: folds)?)?",
     r"<USE><SET>(?:k|(?:number of |k )?folds)<TO>(\d{1,6})",
     r"<USE>(more|fewer) folds",
 )
@@ -213,6 +223,7 @@ def _folded_strategy(report: DataReport, count: str, words: str) -> Iterator[Wis
 
 @_rule(
     "<USE><SET>(?:test (?:set )?size|hold ?out(?: set)?)(?: with)?<TO><N>(?: for testing)?",
+    "<USE>hold ?out<CV> with test size<TO><N>",
     "<USE><N> (?:hold ?out|test)(?: set| size| split)?",
     r"<USE>\d\d ?/ ?(\d\d)(?: train[ /]test| hold ?out)?(?: split)?",
 )
@@ -222,7 +233,10 @@ def _holdout(report: DataReport, size: str) -> Iterator[Wish]:
     yield Wish(edits.set_strategy, (catalogue.HOLDOUT, {"test_size": share}), settles, "speed")
 
 
-@_rule("<USE>(group|order|sort)(?:ed)?(?: split| folds| rows)? by <C>", "<USE>(time) split by <C>")
+@_rule(
+    "<USE>(group|order|sort)(?:ed)?(?: split| folds| rows| k ?folds?)? by <C>",
+    "<USE>(time) split by <C>",
+)
 def _split_by(report: DataReport, how: str, column: str) -> Iterator[Wish]:
     name = catalogue.GROUPED if how == "group" else catalogue.TIME_SERIES
     parameters = {"group_column" if how == "group" else "time_column": column}
@@ -234,20 +248,23 @@ def _seed(report: DataReport, seed: str) -> Iterator[Wish]:
     yield Wish(edits.set_fields, ({"random_state": int(seed)},), {"the seed": int(seed)})
 
 
-@_rule("(?:make|keep)?(?: it| evaluation)? ?(?:be )?(fast|quick|cheap|thorough|rigorous)(?:er)?")
+@_rule(
+    "(?:make|keep)?(?: it| evaluation)? ?(?:be |more )?(fast|quick|cheap|thorough|rigorous)(?:er)?"
+)
 def _pace(report: DataReport, word: str) -> Iterator[Wish]:
     return _folds(report, "more" if word in ("thorough", "rigorous") else "fewer")
 
 
 @_rule(
     "(?:add|use|include) <F> (?:as )?baseline",
+    "add baseline()",
     "(?:compare (?:it )?(?:with|to|against)|beat|add baseline:?) <F>(?: baseline)?",
     "(?:add|use|include) (majority|mean|random)(?: class| guess(?:ing)?)? (?:as )?baseline",
     "compare (?:it )?(?:with|to|against) (majority|mean|random)(?: class| guess\\w*| baseline)*",
 )
 def _baseline(report: DataReport, word: str) -> Iterator[Wish]:
-    if word in ("majority", "mean", "random"):
-        baseline = drafting.guess(report, word.replace("mean", "majority"))
+    if word in ("", "majority", "mean", "random"):
+        baseline = drafting.guess(report, word if word == "random" else catalogue.MAJORITY)
     else:
         baseline = drafting.family_baseline(_family(word))
     yield Wish(edits.add_baseline, (baseline,), {baseline.estimator or baseline.type: "in"})
