@@ -60,6 +60,21 @@ def test_tables_are_read_verbatim(tmp_path, name):
     assert read_messages(path).messages["007"].text == 'NA, "x"\n=1'
 
 
+@pytest.mark.parametrize(
+    "time", ["13/03/2026 12:00", "2026-03-13T13:00:00+01:00", 46094.5, 1773403200, 1773403200000]
+)
+def test_times_and_headers_as_people_write_them(time):
+    row = {"Message Id": 1, "Topic ID": 2, "Role": "user", "Text": "x", "Created At": time}
+    assert str(read_messages([row]).messages["1"].created_at) == "2026-03-13 12:00:00+00:00"
+
+
+def test_an_ambiguous_date_is_not_guessed():
+    frame = history().assign(created_at="01/02/2026")
+    with pytest.raises(wb.InputError, match="dayfirst"):
+        read_messages(frame)
+    assert read_messages(frame, dayfirst=True).messages["a1"].created_at.month == 2
+
+
 @pytest.mark.parametrize("form", ["plain", "gzip", "zip", "folder"])
 @pytest.mark.parametrize(
     ("record", "expected"), [(CHATGPT, ["What bird?", "Sure?"]), (CLAUDE, ["Old style", "New"])]
@@ -170,6 +185,7 @@ def damaged(value, data):
     ("name", "value"),
     [("e.json", [CHATGPT]), ("e.json", [CLAUDE]), ("m.jsonl", ROW), ("n.ipynb", NOTEBOOK)],
 )
+@pytest.mark.filterwarnings("ignore::workbench.files.notes.TableWarning")
 @given(data=st.data())
 def test_a_damaged_source_gives_messages_or_a_clear_error(tmp_path_factory, name, value, data):
     path = tmp_path_factory.getbasetemp() / name

@@ -37,14 +37,14 @@ class Settings:
 
     words: float = 0.35  # the share of likeness that comes from words, the rest from meaning
     # Cutting a topic into passages
-    stay: float = 0.095  # neighbouring messages that are this alike are one passage
+    stay: float = 0.09  # neighbouring messages that are this alike are one passage
     refers_back: float = 0.15  # added to the likeness of a message such as "Is it safe?"
     brief: float = 0.04  # added for a message with one telling word, half for two, and so on
-    habit: float = 0.22  # added if this person hardly ever changes the subject within a topic
+    habit: float = 0.3  # added if this person hardly ever changes the subject within a topic
     aside: float = 0.7  # the weight, in its passage, of a message that refers back
     power: float = 0.6  # of a vector's length, as its message's weight
     # Joining passages. Two groups join if their likeness, less the discounts, reaches `join`.
-    join: float = -0.045
+    join: float = -0.055
     rivalry: float = 0.75  # the discount, as a share of the likeness to the nearest neighbour
     nearest: tuple[float, float] = (0.33, 0.66)  # the range to which that likeness is clipped
     thin: float = 0.065  # the discount for a passage with one telling word, half for two

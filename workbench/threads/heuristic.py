@@ -17,7 +17,7 @@ from workbench.threads.words import READ_CHARACTERS, content_words, word_counts
 QUOTES = 6
 SNIPPET = 240
 REFUTED_IF = "You read the messages and find that they are about different things."
-_CLOSE, _VERY_CLOSE = 0.33, 0.45
+_NEAR, _CLOSE, _VERY_CLOSE = 0.15, 0.33, 0.45
 _SENTENCE = re.compile(r"\S.*?(?:[.?!](?=\s)|$)", re.MULTILINE)
 
 
@@ -93,15 +93,19 @@ def _keywords(members: Sequence[Message], frequency: dict[str, int], total: int)
         uses = min(spellings[stem].total(), frequency[stem])
         return float(len(topics[stem]) * uses**0.5 * np.log1p(total / frequency[stem]).round(6))
 
-    best = sorted(spellings, key=weight, reverse=True)[:3]
-    return {stem: spellings[stem].most_common(1)[0][0] for stem in best}
+    shared = [stem for stem in spellings if len(topics[stem]) > 1]
+    best = sorted(shared or spellings, key=weight, reverse=True)[:3]
+    return {
+        stem: max(spellings[stem], key=lambda word: (word.islower(), spellings[stem][word]))
+        for stem in best
+    }
 
 
 def _confidence(group: Group, semantic: bool) -> Confidence:
     """Shared words alone never make it high."""
     if semantic and group.likeness >= (_CLOSE if group.passages > 2 else _VERY_CLOSE):
         return "high"
-    return "medium" if group.likeness >= _CLOSE or group.passages > 2 else "low"
+    return "medium" if group.likeness >= (_NEAR if group.passages > 2 else _CLOSE) else "low"
 
 
 def _period(members: Sequence[Message]) -> str:

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from workbench.core.errors import InputError
+from workbench.files import dates
 from workbench.files.table import as_frame, find_column
 from workbench.files.text import PathLike, decode, format_suffix, read_text
 from workbench.threads.exports import conversation_entries, is_conversation, notebook_entries
@@ -46,7 +47,7 @@ def read_messages(source: "Source | Iterable[Source]", *, dayfirst: bool | None 
 
 def _entries(source: Any, dayfirst: bool | None, problems: Problems) -> Iterator[Entry]:
     if isinstance(source, pd.DataFrame):
-        return _table(as_frame(source), "row")
+        return _table(as_frame(source), "row", dayfirst)
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise InputError(
             "Give the messages as a DataFrame, or the path of a table, a chat export or a folder "
@@ -74,20 +75,42 @@ def _file(path: Path, dayfirst: bool | None, problems: Problems) -> Iterator[Ent
             if _CONVERSATIONS.fullmatch(path.name) and '"topic_id"' not in text:
                 return _export([(path.name, text)], problems)
         if text.startswith("{", start) and (lines := _lines(text, path.name, problems)) is not None:
-            return _table(lines, f"{path.name}, line")
-    frame = as_frame(path, text=COLUMNS, dayfirst=dayfirst)
-    return _table(frame.set_axis(range(1, len(frame) + 1)), f"{path.name}, record")
+            return _table(lines, f"{path.name}, line", dayfirst)
+    frame = as_frame(path, text=[*COLUMNS, "message id", "topic id"], dayfirst=dayfirst)
+    return _table(frame.set_axis(range(1, len(frame) + 1)), f"{path.name}, record", dayfirst)
 
 
-def _table(frame: pd.DataFrame, place: str) -> Iterator[Entry]:
+def _table(frame: pd.DataFrame, place: str, dayfirst: bool | None) -> Iterator[Entry]:
+    frame = as_frame(frame.rename(columns=_column_name))
     try:
         columns = [frame[find_column(frame.columns, name)] for name in COLUMNS]
     except InputError as error:
         raise InputError(f"Messages need the columns {', '.join(COLUMNS)}. {error}") from error
-    with suppress(InputError):
-        columns.append(frame[find_column(frame.columns, "created_at")])
+    if "created_at" in frame:
+        columns.append(_dated(frame["created_at"].reset_index(drop=True), dayfirst))
     for label, *values in zip(frame.index, *(column.tolist() for column in columns), strict=True):
         yield Entry(f"{place} {label}", *values)
+
+
+def _column_name(name: str) -> str:
+    known = "_".join(name.casefold().split())
+    return known if known in (*COLUMNS, "created_at") else name
+
+
+def _dated(values: pd.Series, dayfirst: bool | None) -> pd.Series:
+    """Dates that are still text are read as in any table."""
+    texts = [
+        value.strip() if isinstance(value, str) and value.isascii() else "" for value in values
+    ]
+    cells = pd.Series(texts, dtype="str")
+    cells = cells[dates.are_dates(cells)]
+    if cells.empty:
+        return values
+    orders = dates.possible_orders(cells)
+    if len(orders) > 1 and dayfirst is None:
+        raise InputError("created_at could have the day or the month first. Give dayfirst=.")
+    read = dates.convert(cells, orders == {True} if dayfirst is None else dayfirst).dropna()
+    return values.astype(object).mask(values.index.isin(read.index), read.astype(object))
 
 
 def _lines(text: str, name: str, problems: Problems) -> pd.DataFrame | None:
@@ -101,7 +124,7 @@ def _lines(text: str, name: str, problems: Problems) -> pd.DataFrame | None:
         except (ValueError, RecursionError):
             record = None
         if isinstance(record, dict):
-            kept = {key.strip().casefold(): value for key, value in record.items()}
+            kept = {_column_name(key): value for key, value in record.items()}
             records[number] = {key: kept[key] for key in (*COLUMNS, "created_at") if key in kept}
         else:
             faults.append((f"{name}, line {number}", "it is not a JSON object, so it was left out"))
