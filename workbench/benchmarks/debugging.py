@@ -34,7 +34,7 @@ def as_report(output: str) -> str:
 
 
 def judge(fault: Fault, folder: Path, view: str) -> list[dict[str, Any]]:
-    """One row for the diagnosis and one for the baseline, with the rank that each gave the truth."""
+    """One row for the diagnosis and one for the baseline, with the rank of the truth in each."""
     with planted(fault, folder):
         text = fault.output if view == "pytest" else as_report(fault.output)
         found = diagnose(text, folder, "deep", model="heuristic")

@@ -14,7 +14,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.core.errors import InputError
@@ -24,10 +24,21 @@ TEST_SECONDS = 30
 MAX_TEST_BYTES = 20_000
 TRIES_PER_FAULT = 12
 _SWAPS: dict[type[ast.AST], type[ast.AST]] = {
-    **{ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt},
-    **{ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In},
-    **{ast.Is: ast.IsNot, ast.IsNot: ast.Is, ast.Add: ast.Sub, ast.Sub: ast.Add},
-    **{ast.Mult: ast.Add, ast.And: ast.Or, ast.Or: ast.And},
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Add,
+    ast.And: ast.Or,
+    ast.Or: ast.And,
 }
 
 
@@ -88,7 +99,7 @@ def plant_faults(package: str, folder: Path, count: int, seed: int) -> Iterator[
         failed = re.search(r"^FAILED (\S+?::[\w:]+)", output, re.MULTILINE)
         if code == 1 and failed and _pytest(folder, failed[1], "no")[0] == 0:
             found.add((module, fault.line))
-            yield Fault(**vars(fault) | {"output": output})
+            yield replace(fault, output=output)
 
 
 def _tested_modules(folder: Path, package: str) -> list[tuple[str, str]]:
@@ -148,7 +159,7 @@ def _functions(
 
 def _changes(node: ast.AST, parameters: list[str]) -> Iterator[tuple[str, str]]:
     def altered(**fields: object) -> str:
-        return ast.unparse(type(node)(**dict(ast.iter_fields(node)) | fields))  # type: ignore[arg-type]
+        return ast.unparse(type(node)(**dict(ast.iter_fields(node)) | fields))
 
     match node:
         case ast.Compare(ops=[op]) if type(op) in _SWAPS:

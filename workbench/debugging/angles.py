@@ -16,7 +16,8 @@ from workbench.debugging.source import MODULE
 _BRANCH = re.compile(r"\s*(?:\} ?)?(?:if|elif|else if|while|for|except|switch)\b")
 _RESULT = re.compile(r"\s*(?:return|yield)\b.*\w|.*[^=!<>]=[^=]")
 _KEPT = re.compile(
-    r"\s*(?:(?:global|nonlocal) (\w+)|((?:self|cls|this)\.\w+)(?:\[.*\] ?=|\.(?:append|update|pop|add)\(| ?[-+]?=[^=])"
+    r"\s*(?:(?:global|nonlocal) (\w+)|((?:self|cls|this)\.\w+)"
+    r"(?:\[.*\] ?=|\.(?:append|update|pop|add)\(| ?[-+]?=[^=])"
     r"|(\w*(?:cache|memo|registry)\w*)\[)",
     re.IGNORECASE,
 )
@@ -88,12 +89,12 @@ class Angles:
         self.case, self.suspect, self.unit = case, suspect, suspect.unit
         self.source = case.repository[self.unit.file]
         self.body = self.source.body(self.unit)
-        self.name = self.unit.file if self.unit.name == MODULE else self.unit.name
+        self.name = self.unit.label
         self.place = next((p for p in reversed(case.places) if p.unit == self.unit), None)
         self.deepest = self.place is not None and self.place is case.places[-1]
         lines = (c.line for c in suspect.clues if c.line and c.unit == self.unit)
         self.anchor = self.place.line if self.place else next(lines, 0)
-        self.failure = case.error.type or "the wrong result"
+        self.failure = case.error.type or "the failure"
 
     def __iter__(self) -> Iterator[Angle]:
         sort = self.case.classification.error_type
@@ -241,7 +242,7 @@ class Angles:
         elif (line := self._line(_KEPT)) and not fresh:
             found = _KEPT.match(self.source.code[line - 1])
             kept = found[found.lastindex or 0] if found else ""
-            cause = f"{self.name} leaves {kept} stale or shared at line {line}, and later code trusts it."
+            cause = f"{self.name} leaves {kept} stale or shared at line {line}."
         else:
             return
         yield Angle(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from workbench.debugging import names, stack
@@ -20,6 +21,8 @@ from workbench.files.text import PathLike
 
 MAX_TRACES = 8
 MAX_TESTS = 10
+_ADDRESS = re.compile(r"https?://\S+")
+_VERBAL = (Kind.NAME, Kind.TOPIC, Kind.WORDS, Kind.PASSAGE)
 _POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
 
 
@@ -29,6 +32,8 @@ class Case:
     ) -> None:
         self.symptoms, self.spectrum = symptoms, spectrum
         self.error = symptoms.error or Raised("", "")
+        # An address may point to a file, but its words say nothing about the fault.
+        self._title, self._prose = (_ADDRESS.sub(" ", t) for t in (symptoms.title, symptoms.prose))
         self.classification = classify(symptoms)
         self.repository = Repository(repo, symptoms.cells)
         if not self.repository.sizes:  # the lines that the trace printed are all the code there is
@@ -55,7 +60,7 @@ class Case:
         messages = "\n".join(error.message for error in self.traces)
         framed = "\n".join(f"{p.frame.function} {p.frame.code}" for p in self.places[-4:])
         tests = " ".join(test.name for test in self.failing_tests)
-        passages = [(self.symptoms.title, 2.0), (self.symptoms.prose, 1.0), (messages, 0.7)]
+        passages = [(self._title, 2.0), (self._prose, 1.0), (messages, 0.7)]
         passages += [(self._calling_code, 0.7), (framed, 0.3), (tests, 1.0)]
         return Search(self.resolver.index, passages)
 
@@ -68,7 +73,8 @@ class Case:
         framed = {clue.file for clue in found if clue.kind is Kind.FRAME}
         found = [c for c in found if c.kind is not Kind.MESSAGE or c.file not in framed]
         shortlist = list(file_scores(self.repository, found))
-        return [*found, *self.search.passage_clues(shortlist), *self.history.clues(shortlist)]
+        found += [*self.search.passage_clues(shortlist), *self.history.clues(shortlist)]
+        return [self._discounted(clue) for clue in found]
 
     def suspects(self, cleared: Sequence[Unit] = ()) -> list[Suspect]:
         if self.too_thin and len(self.search.weights) < 3:
@@ -81,7 +87,14 @@ class Case:
         """Whether nothing but a few common words ties the symptoms to any code."""
         pointed = any(clue.kind in _POINTED and clue.strength > 0.25 for clue in self.clues)
         described = len(set(terms(self.symptoms.prose))) >= 12 and len(self.search.weights) >= 6
-        return not (pointed or described or self.error.frames)
+        return not (pointed or described or self.error.frames or self._topical())
+
+    @cached_property
+    def _described(self) -> bool:
+        return len(terms(self._prose)) >= 2
+
+    def _topical(self) -> bool:
+        return len(self.search.weights) >= 3 and any(c.kind is Kind.TOPIC for c in self.clues)
 
     def to_collect(self) -> list[str]:
         """What is missing from the evidence, and would sharpen the next round."""
@@ -128,6 +141,17 @@ class Case:
             lines += [f.code for f in error.frames if f not in inside and not is_foreign(f)]
         return "\n".join(filter(None, lines))
 
+    def _discounted(self, clue: Clue) -> Clue:
+        """Beside a traceback words count for less, and least for the way in, which every report
+        names whether or not the fault is there."""
+        if clue.kind not in _VERBAL or not (self.places or self.spectrum):
+            return clue
+        if self.spectrum or (clue.kind is not Kind.NAME and not self._described):
+            return replace(clue, strength=0.3 * clue.strength)  # they only echo what ran
+        files = [place.unit.file for place in self.places]
+        way_in = clue.file == files[0] != files[-1] and len(set(files)) > 2
+        return replace(clue, strength=clue.strength * (0.55 if way_in else 0.75))
+
     def _places(self, error: Raised) -> list[Place]:
         return [place for frame in error.frames if (place := self.repository.locate(frame))]
 
@@ -138,13 +162,16 @@ class Case:
         resolver, weight = self.resolver, 1.0
         for error, places in self.traces.items():
             inside = self._in_project(places)
-            yield from stack.frame_clues(resolver, error, inside, weight)
+            checked = error.type == "AssertionError" and not inside
+            origins = [] if checked else list(origin_clues(resolver, error, places))
+            # Once a None is traced to its source, the frames that merely met it matter less.
+            traced = any(clue.strength >= 0.5 for clue in origins)
+            yield from origins
+            yield from stack.frame_clues(resolver, error, inside, weight * (0.75 if traced else 1))
             yield from stack.frame_clues(
                 resolver, error, [p for p in places if p not in inside], 0.6
             )
             yield from stack.neighbour_clues(resolver, error, inside)
-            if error.type != "AssertionError" or inside:
-                yield from origin_clues(resolver, error, places)
             weight = 0.92 if inside else weight
         for test, line in self.failing_tests.items():
             yield from stack.failing_test_clues(resolver, test, line)
@@ -155,7 +182,7 @@ class Case:
             yield from coverage_clues(self.repository, self.spectrum, self.failing_tests)
 
     def _from_what_was_said(self) -> Iterator[Clue]:
-        title, prose = self.symptoms.title, re.sub(r"https?://\S+", " ", self.symptoms.prose)
+        title, prose = self._title, self._prose
         said = "\n".join([prose, self._calling_code, *(error.message for error in self.traces)])
         yield from names.name_clues(self.resolver, title, said)
         yield from names.path_clues(self.repository, f"{self.symptoms.prose}\n{self.error.message}")

@@ -18,9 +18,9 @@ _RULES = {
     "configuration": r"Config\w*Error|ImproperlyConfigured|NoSectionError|NoOptionError|environ\b"
     r"|getenv|environment variable|FileNotFound|ENOENT|No such file|not configured"
     r"|(?-i:KeyError: '[A-Z]+_[A-Z_]+')",
-    "integration": r"Connection\w*Error|Time(?:d )?out|ECONN|ENOTFOUND|HTTPError|URLError|SSL\w*Error"
+    "integration": r"Connection\w*Error|Time(?:d )?out|ECONN|ENOTFOUND|HTTPError|URLError"
     r"|OperationalError|ProgrammingError|CalledProcessError|BrokenPipe|gaierror|fetch failed"
-    r"|(?:HTTP|status)\D{0,9}5\d\d\b|Connection refused",
+    r"|(?:HTTP|status)\D{0,9}5\d\d\b|Connection refused|SSL\w*Error",
     "state": r"UnboundLocal|NameError|ReferenceError|NotFitted|changed size during|closed file"
     r"|already (?:closed|running|started|exists)|is closed|not (?:been )?initiali[sz]ed|deadlock"
     r"|race condition|second (?:time|call|run)|\bstale\b|intermittent|\bflaky\b",
@@ -55,6 +55,8 @@ def classify(symptoms: Symptoms) -> Classification:
     # An assertion's message quotes values, whose words say nothing about the sort of error.
     failed_check = error.type in ("AssertionError", "Failed")
     sort = "logic" if failed_check else _sort(f"{error.signature} {code}")
+    if error.type in ("TypeError", "AttributeError") and sort != "dependency":
+        sort = "integration" if error.message == "fetch failed" else "type"
     return Classification(sort, error.signature, symptom)
 
 

@@ -14,10 +14,11 @@ from workbench.debugging.traces import Raised
 MAX_STEPS = 6
 _NAME = r"(?<![\w.])[^\W\d][\w.]*"
 _VALUE = rf"({_NAME})(?:\([^()]*\)|\[[^\[\]]*\])?"
-_KEYWORDS = frozenset(
+_KEYWORD_LIST = (
     "if elif else for in is not and or return yield assert raise while with as lambda await None "
-    "True False self cls this const let var new import from del try except pass def class".split()
+    "True False self cls this const let var new import from except del try pass def class"
 )
+_KEYWORDS = frozenset(_KEYWORD_LIST.split())
 # What a message says of the failing expression, and so where on the line the bad value stands.
 _SHAPES = (
     (r"has no attribute '(\w+)'|\(reading '(\w+)'\)|read property '(\w+)'", _VALUE + r"\.{}\b"),
@@ -58,7 +59,7 @@ def origin_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> 
         return
     values = bad_values(error, places[-1], resolver.repository[places[-1].unit.file])
     # None is never the failing line's own doing, and a lone value is a surer lead than several.
-    strength = 1.0 if re.search(r"NoneType|undefined|null", error.message) else 0.5
+    strength = 1.0 if re.search(r"NoneType|undefined|null", error.message) else 0.25
     for value in values:
         tracer = _Tracer(resolver, value, strength / len(values) ** 0.5)
         yield from tracer.follow(value, list(places), places[-1].line, MAX_STEPS)
@@ -102,7 +103,7 @@ class _Tracer:
         if argument is None:
             return
         sentence = f"{caller.unit.file}:{caller.line} passes it to {callee.name} as {name}."
-        yield self._clue(caller.unit, 0.5, sentence, caller.line)
+        yield self._clue(caller.unit, 0.5 if argument == "None" else 0.25, sentence, caller.line)
         yield from self._returned(argument, caller.unit, caller.line)
         for read in variables(argument)[:1]:
             yield from self.follow(read, stack[:-1], caller.line, steps - 1)
@@ -122,11 +123,11 @@ class _Tracer:
 
     def _made_by(self, unit: Unit, line: int, code: str) -> Iterator[Clue]:
         returned = list(self._returned(code, unit, line))
-        yield from returned
+        if returned:
+            yield from returned
+            return
         quote = self.repository[unit.file].quote(line)
-        yield self._clue(
-            unit, 0.3 if returned else 0.7, f"{unit.file}:{line} sets it: {quote}", line
-        )
+        yield self._clue(unit, 0.7, f"{unit.file}:{line} sets it: {quote}", line)
 
     def _returned(self, code: str, caller: Unit, line: int) -> Iterator[Clue]:
         for unit, share in self.resolver.called(code, caller.file):
@@ -136,6 +137,7 @@ class _Tracer:
             empty = [
                 n for n, text in exits if re.search(r"return( None| null)?;?\s*$|\.get\(", text)
             ]
+            share *= 1 if empty or not exits else 0.7
             last = (empty or [n for n, _ in exits or body] or [unit.start])[-1]
             yield self._clue(
                 unit,

@@ -14,7 +14,7 @@ from workbench.debugging.source import MODULE
 from workbench.debugging.stack import bystander
 
 MAX_CONFIDENCE = 0.95
-OTHER_ANGLE = 0.2
+OTHER_ANGLE = 0.1
 """The share of a suspect's chance that each further explanation of it is given."""
 
 
@@ -66,7 +66,7 @@ class Heuristic:
             wanted = draft.claim.confidence >= 0.02 and draft in leads
             if draft not in chosen and (wanted or len(chosen) < min(self.depth.least, most)):
                 chosen.append(draft)
-        if most > self.depth.most:  # more were asked for than the depth gives
+        if most > self.depth.most:  # the reserve, from which a model's answer is made up
             chosen += [draft for draft in [*leads, *others] if draft not in chosen]
         return _ranked(self._varied(_ranked(chosen[:most]), others))
 
@@ -120,7 +120,7 @@ class Heuristic:
         case = self.case
         if suspect:
             unit, kinds = suspect.unit, {clue.kind for clue in suspect.clues}
-            name = unit.file if unit.name == MODULE else unit.name
+            name = unit.label
             place = next((place for place in case.places if place.unit == unit), None)
             if place and (reason := bystander(case.resolver, place)):
                 yield reason
@@ -133,7 +133,7 @@ class Heuristic:
             if case.history.commits and Kind.CHANGE not in kinds:
                 yield f"No recent change to {name} was found."
             if rival := next((s.unit for s in self.suspects if s is not suspect), None):
-                yield f"The evidence also fits {rival.file if rival.name == MODULE else rival.name}."
+                yield f"The evidence also fits {rival.label}."
         yield f"Nothing has yet excluded this: {angle.disproves_if}"
 
     def _open(
@@ -166,7 +166,7 @@ class Heuristic:
                 source, name = self.case.repository[caller.unit.file], callee.unit.name
                 call = re.compile(rf"\b{re.escape(callee.unit.short_name)}\(")
                 for line, _ in filter(lambda row: call.search(row[1]), source.body(caller.unit)):
-                    outer = caller.unit.file if caller.unit.name == MODULE else caller.unit.name
+                    outer = caller.unit.label
                     angle = Angle(
                         "data_flow",
                         f"{outer} and {name} are each sound alone, but disagree about what "
@@ -203,7 +203,7 @@ class Heuristic:
                     twin = source.unit_at(line)
                     angle = Angle(
                         lead.category,
-                        f"{file}:{line} has the same pattern as {lead.location}, and may fail alike.",
+                        f"{file}:{line} is written like {lead.location}, and may fail alike.",
                         (f"Give the code at {file}:{line} the input that fails here.",),
                         "It fails there too.",
                         "It handles that input, or can never receive it.",

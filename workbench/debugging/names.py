@@ -17,10 +17,11 @@ MAX_DEFINERS = 12
 _DOTTED = re.compile(r"(?<!\w)[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _PATH = re.compile(r"(?<![\w./\\-])([\w./\\-]{1,300}\.[a-z]{1,4})\b(?:(?:#L|:|,? line )(\d{1,6}))?")
 _VALUE = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\([^()]*\)|\[[^\[\]]*\]|\S*[\d_]\S*|[:\n]|\. """)
-_BUILT_IN = frozenset(
+_BUILT_IN_LIST = (
     "list dict set str int float len range type tuple sum min max any all map filter open repr "
-    "sorted isinstance super append items keys values join format copy update add pop raises".split()
+    "sorted isinstance super append items keys values join format copy update add pop raises"
 )
+_BUILT_IN = frozenset(_BUILT_IN_LIST.split())
 
 
 def mentions(text: str) -> dict[str, float]:
@@ -72,7 +73,7 @@ class Resolver:
             lambda unit: "." in unit.name and unit.name.partition(".")[0] in context,
             lambda unit: not owners and unit.name == name,
         ):
-            if chosen := [unit for unit in units if preferred(unit)]:  # type: ignore[no-untyped-call]
+            if chosen := [unit for unit in units if preferred(unit)]:
                 return chosen
         return units
 
@@ -131,6 +132,12 @@ def name_clues(resolver: Resolver, title: str, body: str) -> Iterator[Clue]:
                 best[unit] = clue_at(Kind.NAME, unit, strength, sentence)
     yield from best.values()
     for unit, clue in best.items():
+        # Printers and visitors handle a class in methods that are named after it.
+        suffix = f"_{unit.name}" if unit.is_class and clue.strength > 0.2 else " "
+        for handler in [name for name in resolver.repository.definers if name.endswith(suffix)][:5]:
+            for method in resolver.definitions(handler):
+                sentence = f"{method.name} handles {unit.name}, which the report names."
+                yield clue_at(Kind.NEIGHBOUR, method, clue.strength, sentence)
         for base in resolver.bases(unit):
             sentence = f"{unit.name}, which the report names, inherits from {base.name}."
             yield clue_at(Kind.NEIGHBOUR, base, clue.strength / 2, sentence)
@@ -173,7 +180,7 @@ def topic_clues(repository: Repository, title: str, body: str) -> Iterator[Clue]
             for term in shared
         )
         if total > 0.1 and path not in repository.cells:
-            sentence = f"The path {path} echoes the report: {', '.join(shared)}."
+            sentence = f"The path {path} echoes the report's words."
             yield Clue(Kind.TOPIC, path, 1 - math.exp(-1.3 * total), sentence)
 
 

@@ -14,8 +14,8 @@ from workbench.debugging.repository import Repository
 from workbench.debugging.source import MODULE, Unit
 
 WEIGHTS = {  # for the file, and for the function within it
-    Kind.FRAME: (4.0, 3.0),
-    Kind.ORIGIN: (2.0, 2.0),
+    Kind.FRAME: (4.8, 3.5),
+    Kind.ORIGIN: (4.5, 4.0),
     Kind.MESSAGE: (2.2, 2.0),
     Kind.MENTION: (3.5, 3.0),
     Kind.NAME: (2.8, 2.0),
@@ -25,14 +25,15 @@ WEIGHTS = {  # for the file, and for the function within it
     Kind.NEIGHBOUR: (1.4, 2.5),
     Kind.TEST_NAME: (3.5, 0.0),
     Kind.TEST_CALL: (3.0, 3.0),
-    Kind.COVERAGE: (4.0, 4.0),
+    Kind.COVERAGE: (6.0, 6.0),
     Kind.CHANGE: (1.5, 2.5),
     Kind.WIDER: (2.0, 2.0),
 }
 ROLES = {"source": 0.0, "settings": -1.0, "aside": -3.0, "test": -3.5}
 FILE_SIZE = 0.25
 UNIT_SIZE = 0.6
-ELSEWHERE = 6.5
+ELSEWHERE = 4.0
+DOUBT = 0.05
 RULED_OUT = -1.0
 SHORTLIST = 25
 # Clues of these kinds are separate reasons, which add up. Of the others the strongest counts.
@@ -70,7 +71,7 @@ def rank(
 ) -> list[Suspect]:
     """Suspects, best first. Those that were `cleared` come last, with next to no chance."""
     scores, by_file = file_scores(repository, clues, cleared), _by_file(clues)
-    total = math.exp(ELSEWHERE) + sum(map(math.exp, scores.values()))
+    total = math.exp(ELSEWHERE) + (1 + DOUBT) * sum(map(math.exp, scores.values()))
     suspects, ceiling = [], 1.0
     for file, score in scores.items():
         own = sorted(by_file[file], key=lambda c: -c.strength * WEIGHTS[c.kind][0])

@@ -5,7 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from workbench.core.errors import InputError
@@ -82,7 +84,7 @@ class Repository:
             return b""
 
     def role(self, path: str) -> str:
-        """ "source", "test", "settings", or "aside" for documents, examples and vendored code."""
+        """One of "source", "test", "settings", or "aside" (examples and vendored code)."""
         if path in self.cells:
             return "source"
         if _TEST.search(path):
@@ -138,7 +140,8 @@ class Repository:
             return None
 
         def shared(file: str) -> int:
-            return len(os.path.commonprefix([parts[::-1], file.split("/")[::-1]]))
+            pairs = zip(parts[::-1], file.split("/")[::-1], strict=False)
+            return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
         for file in sorted(candidates, key=lambda file: (-shared(file), len(file)))[:20]:
             whole = shared(file) == min(file.count("/") + 1, len(parts))
@@ -164,6 +167,10 @@ class Repository:
             line = min(nearest, key=lambda number: abs(number - frame.line))
         else:
             line = min(max(frame.line, 1), len(source.lines))
+        if named and not inside and line != frame.line:  # the line is gone: take the likest
+            body = source.body(source.unit_at(line))[:300]
+            likeness = {n: SequenceMatcher(None, frame.code, c.strip()).ratio() for n, c in body}
+            line = max(likeness, key=likeness.__getitem__, default=line)
         differs = bool(frame.code) and frame.code not in source.masked[line - 1]
         return Place(frame, source.unit_at(line), line, line != frame.line or differs)
 

@@ -35,6 +35,10 @@ class Unit:
     is_class: bool = False
 
     @property
+    def label(self) -> str:
+        return self.file if self.name == MODULE else self.name
+
+    @property
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
 

@@ -64,7 +64,7 @@ def coverage_clues(
     top = max((score for score, *_ in best.values()), default=1)
     for unit, (score, line, bad, good) in best.items():
         sentence = f"{unit.file}:{line} ran in {bad} failing and {good} other tests."
-        yield clue_at(Kind.COVERAGE, unit, score / top, sentence, line)
+        yield clue_at(Kind.COVERAGE, unit, (score / top) ** 3, sentence, line)
 
 
 def _dotted(test: str) -> str:

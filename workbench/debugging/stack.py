@@ -11,6 +11,7 @@ from workbench.debugging.traces import Raised
 
 _FORWARDS = re.compile(r"\(.*\*\w*args?\b.*\*\*\w+")
 _WRAPPER = re.compile(r"_*(?:wrap\w*|inner|decorat\w+|getattr|get|exit|reraise|deprecated\w*)_*$")
+_OPERATOR = re.compile(r"__(?:[gs]etitem|bool|nonzero|int|float|index|[lg][te]|len|iter)__$")
 _CHECKER = re.compile(r"(?i)check|valid|assert|ensure|require|raise|verify")
 _HELPERS = re.compile(r"(?:^|/)_?(?:utils?|utilities|helpers?|compat\w*|api|cache|decorators)[/.]")
 
@@ -22,12 +23,11 @@ def frame_clues(
     steps = 0.0
     for depth, place in enumerate(reversed(places)):
         unit, innocence = place.unit, bystander(resolver, place)
-        strength = weight * (0.55 if innocence else 1) / (1 + 0.45 * steps) ** 0.8
+        strength = weight * (0.55 if innocence else 1) / (1 + 0.7 * steps) ** 0.7
         calls = "call" if depth == 1 else "calls"
         where = f"{depth} {calls} above the deepest" if depth else "the deepest"
         sentence = (
-            f"{unit.name} at {unit.file}:{place.line} is {where} project frame of "
-            f"{error.type or 'the trace'}."
+            f"{unit.file}:{place.line} is {where} project frame of {error.type or 'the trace'}."
         )
         yield clue_at(Kind.FRAME, unit, strength, sentence, place.line)
         above = places[-depth - 2].unit.file if depth + 1 < len(places) else ""
@@ -39,12 +39,16 @@ def bystander(resolver: Resolver, place: Place) -> str:
     unit, source = place.unit, resolver.repository[place.unit.file]
     code = place.frame.code or source.code[place.line - 1].strip()[:500]
     function = place.frame.function.rpartition(".")[2] or unit.short_name
-    if _FORWARDS.search(code) or (_WRAPPER.match(function) and not code.startswith("raise A")):
+    if _FORWARDS.search(code) or _WRAPPER.match(function):
         return f"{unit.name} only passes the call on."
     shared = resolver.index.users[function] >= 8 and not function.startswith("__")
     shared = shared and len(resolver.repository.definers.get(function, ())) <= 2
     helper = bool(_HELPERS.search(unit.file))
-    if code.startswith(("raise", "throw")) and (shared or helper or _CHECKER.search(function)):
+    operator = bool(_OPERATOR.match(function))
+    if operator and len(source.body(unit)) <= 1:
+        return f"{unit.name} only passes the call on."
+    guard = shared or helper or operator or _CHECKER.search(function)
+    if code.startswith(("raise", "throw")) and guard:
         return f"{unit.name} raises on purpose, to refuse what it was given."
     if helper and (shared or _CHECKER.search(function) or code.startswith("return ")):
         return f"{unit.name} is a general helper, so a fault in it would show widely."

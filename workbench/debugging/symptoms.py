@@ -30,7 +30,8 @@ MAX_PROSE_CHARS = 40_000
 _FILE_NAME = re.compile(r"(?:[^\s:]+|(?:[/~.]|\w:\\)[^\n:]+)\.(?:txt|log|out|err|md|ipynb|gz)")
 # Lists of versions and a template's instructions match code that has nothing to do with the fault.
 _BOILERPLATE = re.compile(
-    r"<!--[\s\S]{0,2000}?-->|^[ *-]{0,30}[\w .-]{1,40}(?:[:=]{1,2}| ) {0,30}(?:v?\d+\.\d.{0,80}|None)$"
+    r"<!--[\s\S]{0,2000}?-->"
+    r"|^[ *-]{0,30}[\w .-]{1,40}(?:[:=]{1,2}| ) {0,30}(?:v?\d+\.\d.{0,80}|None)$"
     r"|^.{0,80}(?:show_versions|__version__|platform\.platform).*$"
     r"|^(?:#{2,5} |\*\*)[\w /?:]{3,40}\**:?$",
     re.MULTILINE,

@@ -15,7 +15,7 @@ _COLOUR = re.compile(
     r"(?:\x1b|\\x1b|\\u001b|\\033|␛|\ufffd)\[[0-9;?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)"
 )
 _MARGIN = re.compile(
-    r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]{8,20}Z?\]? |[\w.-]{1,40} {1,20}\| (?= *(?:File |at |\w+Error))"
+    r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]{8,20}Z?\]? |[a-z][\w.-]{0,40}[-_]\d{1,2} {1,20}\| "
     r"|#\d+ \d+\.\d+ )?(?: {0,40}\|(?: |$))*"
 )
 _PYTHON = re.compile(
@@ -48,7 +48,8 @@ _ANY_ERROR = re.compile(
 _INLINE_ERROR = re.compile(r"\b(?P<type>[A-Z]\w{1,60}(?:Error|Exception)): (?P<message>[^`]+)")
 _COMPILER = re.compile(
     r"(?P<path>(?:\w:)?[^\s:(]+\.\w{1,5})[:(](?P<line>\d{1,7})(?:[:,]\d+)?\)?(?::| -) "
-    r"(?:(?P<type>\w*Warning)|(?:fatal )?error ?(?P<code>\w*)|(?=undefined|cannot )):? ?(?P<message>.*)"
+    r"(?:(?P<type>\w*Warning)|(?:fatal )?error ?(?P<code>\w*)|(?=undefined|cannot ))"
+    r":? ?(?P<message>.*)"
 )
 _TOOL = re.compile(
     r"(?:(?:fatal )?error(?:\[\w+\])?:|ERROR(?::| in)|npm (?:ERR!|error)|make(?:\[\d+\])?: \*\*\*"
@@ -58,7 +59,7 @@ _RUST_PLACE = re.compile(r"--> (?P<path>\S+):(?P<line>\d{1,7}):\d+$")
 _FAILED_TEST = re.compile(r"(?:FAILED|ERROR) (\S+\.py)::([\w:]+)")
 _NOISE = re.compile(
     r"[\s^~_=+*-]*$|[-+_=!]{3}.*[-_=!]{3}$|During handling of|The above exception|\[Previous line"
-    r"|[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|passed)|\(\.\.\..*\)$|\[\.\.\. skipping|```\w*$"
+    r"|(?:\S+\.py )?[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|passed)|\(\.\.\..*\)$|\[\.\.\. skipping|```\w*$"
     r"|(?:platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collected \d)"
 )
 BUILD_FAILURE = "BuildFailure"
@@ -127,6 +128,7 @@ class _Reader:
         self.error: tuple[str, str] | None = None
         self.innermost_first = False
         self.wants_code = False
+        self.announced = ""
         self.marked = ""  # pytest's long style prints the failing line before its place
 
     def read(self, line: str) -> bool:
@@ -138,6 +140,8 @@ class _Reader:
         if "Traceback (most recent call last)" in line or "most recent call first" in line:
             self.close()
             self.innermost_first = "call first" in line
+            # IPython names the type here too, which serves if the end of the trace is cut off.
+            self.announced = heading[1] if (heading := re.match(r"(\w+) {2,}Trace", bare)) else ""
             return True
         if self.frames and not self.error and self._numbered(line):
             return True
@@ -159,8 +163,8 @@ class _Reader:
     def close(self) -> None:
         if (self.frames or self.error) and len(self.reading.errors) < MAX_ERRORS:
             frames = shortened(self.frames[::-1] if self.innermost_first else self.frames)
-            self.reading.errors.append(Raised(*(self.error or ("", "")), frames))
-        self.frames, self.error, self.innermost_first = [], None, False
+            self.reading.errors.append(Raised(*(self.error or (self.announced, "")), frames))
+        self.frames, self.error, self.innermost_first, self.announced = [], None, False, ""
 
     def _pytest(self, line: str, bare: str) -> bool:
         if failed := _FAILED_TEST.match(bare):
@@ -225,7 +229,9 @@ class _Reader:
             return True
         waiting = bool(self.frames) and not self.error and not self.innermost_first
         bare = bare.removeprefix("[cause]: ").removeprefix("Caused by: ")
-        if found := _ERROR.match(bare) or (waiting and after_frames and _ANY_ERROR.match(bare)):
+        if found := (_ANY_ERROR.match(bare) if waiting and after_frames else None) or _ERROR.match(
+            bare
+        ):
             error = found["type"], found["message"] or ""
         elif waiting and bare.startswith("assert ") and after_frames:
             error = "AssertionError", bare

@@ -18,11 +18,11 @@ SATURATION = 1.5
 LENGTH_PENALTY = 0.7
 MAX_TERMS = 400
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ENDING = re.compile(r"(?<=...)(?:ations?|ings?|ed|ers?|es|e|(?<!s)s)$")
+_ENDING = re.compile(r"(?<=...)(?:ation|ing|ed|er|e|(?<!s)s){1,3}$")
 _SEPARATORS = bytes(b if chr(b).isalnum() or b == 95 or b > 127 else 32 for b in range(256))
 _COMMON = """a about after all also an and any are as assert at be because been before bug but by
 can cannot could def do does doesn don error expected false for from get gives had has have here
-how however i if import in instead into is issue it its just last like line me more most my no none
+how however i if import in instead into is issue it its just last like me more most my no none
 not now of on one only or other our out please print problem py python raise recent reproduce
 result return same see seems self should so some such test than thanks that the their them then
 there these they think this to traceback true try use used using was we what when where which while
@@ -68,7 +68,9 @@ class Search:
     def __init__(self, index: WordIndex, passages: Iterable[tuple[str, float]]) -> None:
         self.index, self.repository = index, index.repository
         asked: dict[str, float] = {}
+        self._spelling: dict[str, str] = {}
         for text, weight in passages:
+            self._spelling |= {term: word for word in identifiers(text) for term in terms_of(word)}
             for term, count in Counter(terms(text)).items():
                 asked[term] = asked.get(term, 0) + weight * min(1 + math.log(count) / 2, 2)
         self._hits = {
@@ -106,7 +108,7 @@ class Search:
         best = max((score for score, _, _ in scored), default=0)
         for score, unit, found in scored:
             if score:
-                yield clue_at(Kind.PASSAGE, unit, score / best, self._sentence(unit.name, found))
+                yield clue_at(Kind.PASSAGE, unit, score / best, self._sentence(unit.label, found))
 
     def match(self, line: str) -> float:
         return sum(self.weights.get(term, 0) for term in sorted(set(terms(line))))
@@ -123,5 +125,6 @@ class Search:
         return sum(self.weights.get(term, 0) * n / (n + damping) for term, n in found.items())
 
     def _sentence(self, where: str, found: dict[str, int]) -> str:
-        best = sorted(found, key=lambda term: (-self.weights.get(term, 0), term))[:4]
-        return f"{where} shares word stems with the report: {', '.join(best)}."
+        best = sorted(found, key=lambda term: (-self.weights.get(term, 0), term))
+        words = list(dict.fromkeys(self._spelling[term] for term in best))[:4]
+        return f"{where} shares words with the report: {', '.join(words)}."

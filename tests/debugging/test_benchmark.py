@@ -1,0 +1,28 @@
+import pandas as pd
+
+from tests.debugging import shop
+from workbench.benchmarks.debugging import accuracy, as_report, calibration, judge
+from workbench.benchmarks.debugging_faults import plant_faults
+
+FILES = {
+    "sums/__init__.py": "",
+    "sums/halves.py": "def halve(n):\n    return n // 2\n",
+    "sums/tests/__init__.py": "",
+    "sums/tests/test_halves.py": """
+from sums.halves import halve
+def test_it():
+    assert halve(8) == 4
+""",
+}
+
+
+def test_a_planted_fault_breaks_a_test_and_is_removed(tmp_path):
+    shop.write(tmp_path, FILES)
+    (fault,) = plant_faults("sums", tmp_path, 1, seed=0)
+    assert (fault.file, fault.function, fault.line) == ("sums/halves.py", "halve", 2)
+    assert "test_halves" in fault.output
+    assert "halves" not in as_report(fault.output)
+    rows = pd.DataFrame(judge(fault, tmp_path, "pytest"))
+    assert accuracy(rows)["function top-1"].tolist() == [0, 1]  # an assertion has no project frame
+    assert calibration(rows)["right"].iloc[0] == 1
+    assert (tmp_path / fault.file).read_text() == FILES[fault.file]

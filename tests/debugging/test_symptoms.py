@@ -1,0 +1,203 @@
+import json
+import traceback
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import workbench as wb
+from tests.debugging import shop
+from workbench.debugging.classification import classify
+from workbench.debugging.masking import mask_secrets
+from workbench.debugging.source import Source
+from workbench.debugging.symptoms import MAX_CHARS, from_text, read_symptoms
+
+IPYTHON = """\x1b[0;31mKeyError\x1b[0m                Traceback (most recent call last)
+Cell \x1b[0;32mIn[2], line 1\x1b[0m
+----> 1 total(rows)
+
+File ~/my work/sums.py:7, in total(rows)
+      6 def total(rows):
+----> 7     return rows["Price"]
+
+KeyError: 'Price'"""
+
+
+def frames(text):
+    return [(frame.path, frame.line, frame.function) for frame in read_symptoms(text).error.frames]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (IPYTHON, [("Cell In[2]", 1, ""), ("~/my work/sums.py", 7, "total")]),
+        (
+            "<ipython-input-3-ab> in <module>\n----> 2 f()\n\n"
+            "~\\lib\\a.py in f(x)\n--> 31  g()\nOSError: no",
+            [("<ipython-input-3-ab>", 2, "<module>"), ("~\\lib\\a.py", 31, "f")],
+        ),
+        (
+            "TypeError: x is not a function\n    at pay (/app/src/pay.js:4:9)\n"
+            "    at /app/i.js:2:1",
+            [("/app/i.js", 2, ""), ("/app/src/pay.js", 4, "pay")],
+        ),
+        ("TypeError: no\npay@http://localhost/pay.js:4:9", [("http://localhost/pay.js", 4, "pay")]),
+        ("src/a.c:12:5: error: 'n' undeclared\nmake: *** [all] Error 1", [("src/a.c", 12, "")]),
+        ("src/a.ts(3,7): error TS2304: Cannot find name 'n'.", [("src/a.ts", 3, "")]),
+        ("error[E0308]: mismatched types\n --> src/main.rs:4:5", [("src/main.rs", 4, "")]),
+    ],
+)
+def test_frames_of_each_format(text, expected):
+    assert frames(text) == expected
+
+
+@pytest.mark.parametrize("margin", ["> ", "    ", "2025-01-02T03:04:05.678Z ", "web-1  | "])
+def test_a_margin_changes_nothing(crash, margin):
+    quoted = "\r\n".join(margin + line for line in crash.splitlines())
+    assert from_text(quoted).error == from_text(crash).error
+
+
+def test_chains_and_groups_lead_to_the_first_cause():
+    try:
+        try:
+            try:
+                {}["deep"]
+            except KeyError as error:
+                raise RuntimeError("wrapped") from error
+        except RuntimeError as error:
+            raise ExceptionGroup("several", [error]) from None
+    except ExceptionGroup as group:
+        for form in (group, "".join(traceback.format_exception(group))):
+            found = read_symptoms(form)
+            assert found.error.signature == "KeyError: 'deep'"
+            assert {e.type for e in found.errors} == {"KeyError", "RuntimeError", "ExceptionGroup"}
+
+
+@pytest.mark.parametrize("style", ["long", "short", "native"])
+def test_real_pytest_output(repo, style):
+    printed = shop.python(repo, "-m", "pytest", f"--tb={style}", "--color=yes")
+    found = wb.diagnose(printed, repo)
+    assert found.classification.signature.startswith("AttributeError: 'NoneType'")
+    assert found.case.places[-1].unit.name == "line_total"
+    assert [test.name for test in found.case.failing_tests] == ["test_tea"]
+
+
+@pytest.mark.parametrize(
+    ("text", "sort"),
+    [
+        ("TypeError: unsupported operand", "type"),
+        ("E   assert 'timeout' == 'ok'", "logic"),
+        ("The total is one too high", "logic"),
+        ("RuntimeError: dictionary changed size during iteration", "state"),
+        ("KeyError: 'DATABASE_URL'", "configuration"),
+        ("ModuleNotFoundError: No module named 'yaml'", "dependency"),
+        ("ConnectionRefusedError: [Errno 111] Connection refused", "integration"),
+        ("a.c:1:1: error: expected ';'", "build"),
+        ("PermissionError: [Errno 13] Permission denied: 'out.csv'", "permission"),
+        ("ValueError: could not convert string to float: 'n/a'", "data"),
+        ("TypeError: f() got an unexpected keyword argument 'timeout'", "type"),
+        ("json.decoder.JSONDecodeError: Expecting value", "data"),
+    ],
+)
+def test_classification(text, sort):
+    assert classify(from_text(text)).error_type == sort
+
+
+def test_a_failed_notebook_is_traced_across_its_cells(tmp_path):
+    trace = [
+        "Cell In[2], line 1\n----> 1 print(rows.shape)",
+        "AttributeError: 'NoneType' object has no attribute 'shape'",
+    ]
+    failure = {"output_type": "error", "traceback": trace}
+    cells = [
+        {"cell_type": "code", "execution_count": 1, "source": ["rows = [2, 1].sort()"]},
+        {
+            "cell_type": "code",
+            "execution_count": 2,
+            "source": "print(rows.shape)",
+            "outputs": [failure],
+        },
+    ]
+    path = tmp_path / "failed.ipynb"
+    path.write_text(json.dumps({"cells": cells}))
+    found = wb.diagnose(path).hypotheses
+    assert {member.file for member in found} == {None}
+    assert ("Cell In[1]", "rows = [2, 1].sort()") in [(h.cell, h.quotation) for h in found[:2]]
+    for content, message in (({"cells": cells[:1]}, "holds no error"), ([1], "not a valid")):
+        path.write_text(json.dumps(content))
+        with pytest.raises(wb.InputError, match=message):
+            wb.diagnose(str(path))
+
+
+@pytest.mark.parametrize(
+    ("symptoms", "message"),
+    [
+        (" ", "empty"),
+        (3, "not a int"),
+        ("gone/crash.log", "no file"),
+        ("x" * (MAX_CHARS + 1), "limit"),
+    ],
+    ids=["empty", "number", "missing", "long"],
+)
+def test_bad_symptoms(symptoms, message):
+    with pytest.raises(wb.InputError, match=message):
+        wb.diagnose(symptoms)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'API_KEY = "hunter22"',
+        "{'password': 'hunter22'}",
+        "postgres://me:hunter22@db/x",
+        "Authorization: Bearer hunter22abc",
+        "DB_PASSWORD=hunter22",
+        "GET /a?token=hunter22&b=1",
+        "-----BEGIN RSA PRIVATE KEY-----\nhunter22\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_secrets_are_masked(text):
+    assert "hunter22" not in mask_secrets(text)
+    assert mask_secrets(text).count("\n") == text.count("\n")
+
+
+def test_code_about_secrets_is_kept():
+    code = "token = next_token(stream)\nconnect(password=password)"
+    assert mask_secrets(code) == code
+
+
+def test_units_agree_with_the_python_parser():
+    import ast
+    import inspect
+
+    text = inspect.getsource(traceback)
+    found = {(unit.short_name, unit.start, unit.end) for unit in Source("a.py", text).units[1:]}
+    tops = ast.parse(text).body
+    nodes = tops + [node for top in tops if isinstance(top, ast.ClassDef) for node in top.body]
+    defined = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef))
+    assert found == {(node.name, node.lineno, node.end_lineno) for node in defined}
+
+
+PIECES = [
+    *IPYTHON.split("\n"),
+    '  File "a.py", line 0, in f',
+    "a.py:3: ",
+    "E   assert x",
+    "def f(",
+    '"""',
+]
+PIECES += [
+    '  File "a.py", line 2, in f',
+    "    x = f(y)",
+    "class A(A):",
+    "  at f (a.js:1:1)",
+    "\ud800",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=20), max_size=15))
+def test_any_text_gives_a_diagnosis_or_a_clear_error(lines):
+    text = "\n".join(["failure", *lines, ""])
+    assert wb.diagnose(text, depth="deep").markdown().startswith("# Root-cause")
+    source = Source("a.py", text)
+    assert all(1 <= unit.start <= unit.end <= len(source.lines) for unit in source.units)
