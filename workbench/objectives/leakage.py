@@ -256,7 +256,7 @@ def _cut_from_target(column: Column, y: Column) -> bool:
     if counts.sum() - counts.max() < _FEWEST / 2:
         return False
     if y.levels:  # each class has one value of the column
-        return len(np.unique(target.codes * 20 + labels)) == target.codes.max() + 1
+        return len(np.unique(target.codes * 20 + labels)) == int(target.codes.max()) + 1
     # Each value of the column has its own range of the target.
     ordered = labels[np.lexsort((labels, target.values))]
     changes = np.diff(ordered) != 0

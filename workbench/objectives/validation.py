@@ -63,8 +63,10 @@ def normalised(objective: Objective) -> tuple[Objective, list[str]]:
         return objective, []
     if not all(0 <= weight <= 1 for weight in weights):
         return objective, []
-    metrics = [dict(m) | {"weight": round(m.weight / total, 4)} for m in objective.metrics]
-    listed = ", ".join(f"{label(m['name'])} {m['weight']:.3g}" for m in metrics)
+    metrics = [
+        m.model_copy(update={"weight": round(m.weight / total, 4)}) for m in objective.metrics
+    ]
+    listed = ", ".join(f"{label(m.name)} {m.weight:.3g}" for m in metrics)
     told = f"The weights summed to {total:.3g}, so they were normalised: {listed}."
     return objective.changed(metrics=metrics), [told]
 
