@@ -6,6 +6,7 @@ import pytest
 import workbench as wb
 from tests.debugging import shop
 from tests.debugging.shop import places
+from workbench.debugging.example import example
 from workbench.llm.scripted import Scripted
 
 FAULT = ("shop/prices.py", "lookup_price")
@@ -38,6 +39,13 @@ def test_deep_adds_interactions_and_the_same_pattern(repo, crash):
     by_scope = {h.scope: h for h in wb.diagnose(crash, repo, "deep").hypotheses}
     assert "line_total" in by_scope["interaction"].cause
     assert by_scope["pattern"].function == "shipping_fee"
+
+
+def test_the_message_says_which_operand_to_trace():
+    with example() as (symptoms, folder):
+        causes = [member.cause for member in wb.diagnose(symptoms, folder).hypotheses]
+    assert any(cause.startswith("blank_for supplies None for blank") for cause in causes[:2])
+    assert not any("None for reading" in cause for cause in causes)
 
 
 def test_max_hypotheses_keeps_the_best(repo, crash):
@@ -82,6 +90,13 @@ def test_javascript(tmp_path):
 def test_a_cause_outside_the_code(repo):
     best = wb.diagnose("ModuleNotFoundError: No module named 'yaml'", repo).hypotheses[0]
     assert (best.category, best.file, best.cause.split()[0]) == ("dependencies", None, "yaml")
+
+
+def test_a_trace_outside_the_repository_still_gets_a_lead(repo):
+    text = '  File "/srv/job.py", line 4, in go\n    a / b\nZeroDivisionError: division by zero'
+    (only,) = wb.diagnose(text, repo).hypotheses
+    assert only.file is None
+    assert "go at line 4" in only.cause
 
 
 def test_thin_symptoms_say_what_to_collect(repo):

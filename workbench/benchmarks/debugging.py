@@ -44,7 +44,9 @@ def judge(fault: Fault, folder: Path, view: str) -> list[dict[str, Any]]:
         BASELINE: [(place.unit.file, place.unit.name) for place in reversed(found.case.places)],
     }
     truth = fault.file, fault.function
-    confidences = [(h.confidence, (h.file, h.function) == truth) for h in members]
+    # A function's later hypotheses are other accounts of it, which the truth cannot tell apart.
+    first = {(member.file, member.function): member.confidence for member in reversed(members)}
+    confidences = [(confidence, place == truth) for place, confidence in first.items()]
     return [
         {
             "package": fault.package,

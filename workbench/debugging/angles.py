@@ -10,7 +10,7 @@ from workbench.debugging.clues import Kind
 from workbench.debugging.flow import bad_values, variables
 from workbench.debugging.history import UNCOMMITTED
 from workbench.debugging.ranking import Suspect
-from workbench.debugging.repository import library_of
+from workbench.debugging.repository import is_foreign, library_of
 from workbench.debugging.source import MODULE
 
 _BRANCH = re.compile(r"\s*(?:\} ?)?(?:if|elif|else if|while|for|except|switch)\b")
@@ -80,6 +80,23 @@ def outside_cause(case: Case) -> Angle | None:
         return None
     plan = look, "Do the same where it works, and compare."
     return Angle("environment", cause, plan, wrong, right, ease="easy")
+
+
+def unread_frame(case: Case) -> Angle | None:
+    """All that can be said when the trace lies wholly outside the code that was read."""
+    frames = [frame for frame in case.error.frames if not is_foreign(frame)] or case.error.frames
+    if not frames:
+        return None
+    last = frames[-1]
+    where = f"{last.function or 'the code'} at line {last.line} of {last.path[-120:]}"
+    values = ", ".join(variables(last.code)[:3]) or "its input"
+    return Angle(
+        "data_flow",
+        f"A wrong value of {values} reaches {where}, giving {case.error.signature}.",
+        (f"Stop in {where}, and print {values}.", "Diagnose again with its folder as repo."),
+        "The value is not what that line expects.",
+        "The value is as intended.",
+    )
 
 
 class Angles:

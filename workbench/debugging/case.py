@@ -68,7 +68,8 @@ class Case:
     def clues(self) -> list[Clue]:
         found = [*self._from_what_ran(), *self._from_what_was_said()]
         leads = [clue for clue in found if clue.kind in (Kind.TEST_CALL, Kind.NAME)]
-        found += stack.callee_clues(self.resolver, leads)
+        on_stack = {place.unit for place in self.places}
+        found += [c for c in stack.callee_clues(self.resolver, leads) if c.unit not in on_stack]
         # Where a traceback shows the raise, finding its message there is no further evidence.
         framed = {clue.file for clue in found if clue.kind is Kind.FRAME}
         found = [c for c in found if c.kind is not Kind.MESSAGE or c.file not in framed]
@@ -90,8 +91,9 @@ class Case:
         return not (pointed or described or self.error.frames or self._topical())
 
     @cached_property
-    def _described(self) -> bool:
-        return len(terms(self._prose)) >= 2
+    def reported(self) -> bool:
+        """Whether there are words beyond the trace and its message."""
+        return len(set(terms(self._prose)) - set(terms(self.error.signature))) >= 2
 
     def _topical(self) -> bool:
         return len(self.search.weights) >= 3 and any(c.kind is Kind.TOPIC for c in self.clues)
@@ -146,11 +148,11 @@ class Case:
         names whether or not the fault is there."""
         if clue.kind not in _VERBAL or not (self.places or self.spectrum):
             return clue
-        if self.spectrum or (clue.kind is not Kind.NAME and not self._described):
+        if self.spectrum or (clue.kind is not Kind.NAME and not self.reported):
             return replace(clue, strength=0.3 * clue.strength)  # they only echo what ran
         files = [place.unit.file for place in self.places]
         way_in = clue.file == files[0] != files[-1] and len(set(files)) > 2
-        return replace(clue, strength=clue.strength * (0.55 if way_in else 0.75))
+        return replace(clue, strength=clue.strength * (0.4 if way_in else 0.75))
 
     def _places(self, error: Raised) -> list[Place]:
         return [place for frame in error.frames if (place := self.repository.locate(frame))]
@@ -183,7 +185,8 @@ class Case:
 
     def _from_what_was_said(self) -> Iterator[Clue]:
         title, prose = self._title, self._prose
-        said = "\n".join([prose, self._calling_code, *(error.message for error in self.traces)])
+        called = "" if self.places else self._calling_code  # frames show where those calls led
+        said = "\n".join([prose, called, *(error.message for error in self.traces)])
         yield from names.name_clues(self.resolver, title, said)
         yield from names.path_clues(self.repository, f"{self.symptoms.prose}\n{self.error.message}")
         yield from names.topic_clues(self.repository, title, said)

@@ -14,6 +14,7 @@ from workbench.debugging.traces import Raised
 MAX_STEPS = 6
 _NAME = r"(?<![\w.])[^\W\d][\w.]*"
 _VALUE = rf"({_NAME})(?:\([^()]*\)|\[[^\[\]]*\])?"
+_OPERATOR = r"(?:[-+*/%@<>]{1,2}=?)"
 _KEYWORD_LIST = (
     "if elif else for in is not and or return yield assert raise while with as lambda await None "
     "True False self cls this const let var new import from except del try pass def class"
@@ -21,6 +22,8 @@ _KEYWORD_LIST = (
 _KEYWORDS = frozenset(_KEYWORD_LIST.split())
 # What a message says of the failing expression, and so where on the line the bad value stands.
 _SHAPES = (
+    (r"(?:for \S+:|instances of) '[\w.]+' and 'NoneType'", rf"[\w)\]] ?{_OPERATOR} ?({_NAME})"),
+    (r"(?:for \S+:|instances of) 'NoneType' and", rf"{_VALUE} ?{_OPERATOR}"),
     (r"has no attribute '(\w+)'|\(reading '(\w+)'\)|read property '(\w+)'", _VALUE + r"\.{}\b"),
     (r"(?:name|variable) '(\w+)'|(\w+) is not defined", r"\b({})\b"),
     (r"ZeroDivision", rf"[/%] *\(?(?:len\(|sum\(|float\()?({_NAME})"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from workbench.debugging.angles import Angle, Angles, outside_cause
+from workbench.debugging.angles import Angle, Angles, outside_cause, unread_frame
 from workbench.debugging.case import Case
 from workbench.debugging.claim import RootCauseClaim
 from workbench.debugging.clues import Kind
@@ -75,7 +75,8 @@ class Heuristic:
         if len(chosen) < 2 or len({draft.claim.category for draft in chosen}) > 1:
             return chosen
         different = [d for d in others if d.claim.category != chosen[0].claim.category]
-        for place, draft in reversed(list(enumerate(chosen))):
+        last_first = reversed(list(enumerate(chosen)))
+        for place, draft in sorted(last_first, key=lambda pair: (not pair[0], _is_traced(pair[1]))):
             if other := next((d for d in different if d.suspect is draft.suspect), None):
                 claim = other.claim.model_copy(update={"confidence": draft.claim.confidence})
                 return [*chosen[:place], replace(other, claim=claim), *chosen[place + 1 :]]
@@ -145,8 +146,13 @@ class Heuristic:
     def _outside(self) -> list[Draft]:
         """A cause that the error names, when no frame of the project can carry it."""
         angle = None if self.case.places else outside_cause(self.case)
+        if angle is None and not self.suspects:
+            angle = unread_frame(self.case)
+            return self._open(angle, None, 0.3) if angle else []
         best = max((suspect.chance for suspect in self.suspects), default=0)
-        return self._open(angle, None, min(0.6, 1 - best)) if angle else []
+        # Someone who wrote a report about this code has usually looked at their setup already.
+        chance = best / 2 if best > 0.1 and self.case.reported else min(0.6, 1 - best)
+        return self._open(angle, None, chance) if angle else []
 
     def _environment(self, leads: list[Draft]) -> list[Draft]:
         """Once checks of the code have failed, the code that ran may not be this code."""
@@ -227,6 +233,10 @@ class Heuristic:
 def _shape(code: str) -> str:
     """A line without the names of its variables."""
     return re.sub(r"\s+|(?<![\w.])(?!(?:return|if|for|in|not|raise)\b)\w++(?!\()", "", code)
+
+
+def _is_traced(draft: Draft) -> bool:
+    return bool(draft.suspect and draft.suspect.clue(Kind.ORIGIN))
 
 
 def _file(draft: Draft) -> str | None:

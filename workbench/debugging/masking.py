@@ -8,7 +8,8 @@ _NAME = (
     r"|(?:api|access|private|secret|signing|account)[_-]?key)(?:[_-]?(?:key|id|value))?"
 )
 _KEY_BLOCK = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]{0,10000}?(?:-----END [A-Z ]{0,30}KEY-----|\Z)"
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:(?!-----)[\s\S]){0,10000}+"
+    r"(?:-----END [A-Z ]{0,30}KEY-----)?"
 )
 # In each pattern the first group is kept, and the rest is the secret.
 _PATTERNS = [

@@ -94,10 +94,10 @@ def _unit_shares(
     source, by_unit = repository[file], defaultdict(list)
     for clue in clues:
         by_unit[clue.unit].append(clue)
-    odds = {}
+    odds, classes = {}, [unit for unit in by_unit if unit and unit.is_class]
     for unit in source.units:
         # To name a class is to name each of its methods a little.
-        owner = [u for u in by_unit if u and u.is_class and unit.name.startswith(f"{u.name}.")]
+        owner = [u for u in classes if unit.name.startswith(f"{u.name}.")]
         score = _score(by_unit.get(unit, []), 1) + sum(_score(by_unit[u], 1) for u in owner) / 3
         declares = (unit.is_class or unit.name == MODULE) and len(source.units) > 1
         size = 0.3 if declares else min(len(source.body(unit)), 60) + 1

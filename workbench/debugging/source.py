@@ -24,6 +24,11 @@ _OTHER_HEAD = re.compile(
 )
 
 
+def _blank(text: re.Match[str]) -> str:
+    """Code that follows a long string is indented far, so that it cannot seem to end a block."""
+    return ("\n" + " " * 40) * text[0].count("\n")
+
+
 @dataclass(frozen=True)
 class Unit:
     """A function, a class or a file's top level. `name` is dotted; lines count from 1."""
@@ -57,7 +62,7 @@ class Source:
     def code(self) -> list[str]:
         """The lines without their strings and comments."""
         pattern = _PYTHON_TEXT if self.is_python else _OTHER_TEXT
-        return pattern.sub(lambda text: "\n" * text[0].count("\n"), self.text).split("\n")
+        return pattern.sub(_blank, self.text).split("\n")
 
     @cached_property
     def masked(self) -> list[str]:

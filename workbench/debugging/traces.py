@@ -59,7 +59,8 @@ _RUST_PLACE = re.compile(r"--> (?P<path>\S+):(?P<line>\d{1,7}):\d+$")
 _FAILED_TEST = re.compile(r"(?:FAILED|ERROR) (\S+\.py)::([\w:]+)")
 _NOISE = re.compile(
     r"[\s^~_=+*-]*$|[-+_=!]{3}.*[-_=!]{3}$|During handling of|The above exception|\[Previous line"
-    r"|(?:\S+\.py )?[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|passed)|\(\.\.\..*\)$|\[\.\.\. skipping|```\w*$"
+    r"|(?:\S+\.py )?[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|passed)|\(\.\.\..*\)$"
+    r"|\[\.\.\. skipping|```\w*$"
     r"|(?:platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collected \d)"
 )
 BUILD_FAILURE = "BuildFailure"
