@@ -154,6 +154,20 @@ def test_a_thread_spans_many_topics_that_also_hold_other_things():
     assert members(found) == {frozenset(f"m{n}" for n in range(60))}
 
 
+@pytest.mark.parametrize("topics", ["abcde", "aaaaa"])
+def test_a_short_history_in_many_topics_or_one(topics):
+    texts = [
+        "How do I feed a sourdough starter?",
+        "Slurm job pending forever",
+        "My sourdough bread is too dense",
+        "Who painted the Sistine Chapel?",
+        "Best flour for sourdough loaves",
+    ]
+    rows = [(f"m{n}", topics[n], "user", text) for n, text in enumerate(texts)]
+    (h,) = wb.suggest_threads(history(rows=rows)).hypotheses
+    assert (h.title, h.message_ids) == ("Sourdough", ("m0", "m2", "m4"))
+
+
 def test_scripts_without_spaces_are_compared():
     texts = ["量子计算机的纠错方法", "北京烤鸭怎么做", "量子计算机需要多少比特"]
     rows = [(f"m{n}", f"t{n}", "user", text) for n, text in enumerate(texts)]

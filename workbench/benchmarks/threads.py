@@ -112,8 +112,8 @@ def scale(messages: int = 50_000, embeddings: str = DEFAULT_MODEL) -> dict[str, 
     words = sorted({word for text in texts for word in text.lower().split() if word.isalpha()})
     rows: dict[str, tuple[str, str]] = {}
     while len(rows) < messages:
-        topic, start, extra = f"t{len(rows)}", rng.integers(len(texts)), rng.choice(words, 2)
-        for text in texts[start : start + min(rng.integers(1, 10), messages - len(rows))]:
+        topic, start, extra = f"t{len(rows)}", int(rng.integers(len(texts))), rng.choice(words, 2)
+        for text in texts[start : start + min(int(rng.integers(1, 10)), messages - len(rows))]:
             rows.setdefault(f"{text} {' '.join(extra)}", (f"m{len(rows)}", topic))
     frame = pd.DataFrame(list(rows.values()), columns=["message_id", "topic_id"])
     figures: dict[str, float] = {}
@@ -121,11 +121,11 @@ def scale(messages: int = 50_000, embeddings: str = DEFAULT_MODEL) -> dict[str, 
         source, ledger, cache = (Path(name, file) for file in ("m.jsonl", "ledger", "cache"))
         frame.assign(role="user", text=list(rows)).to_json(source, orient="records", lines=True)
         for turn in ("first", "second"):
-            start = time.process_time()
+            began = time.process_time()
             found = suggest_threads(
                 source, embeddings=embeddings, cache=cache, model="heuristic", ledger=ledger
             )
-            figures[f"{turn} run, CPU seconds"] = time.process_time() - start
+            figures[f"{turn} run, CPU seconds"] = time.process_time() - began
             figures[f"{turn} run, embedded"] = found.embedded
             figures[f"{turn} run, suggestions added"] = len(found.added)
             found.ledger.close()

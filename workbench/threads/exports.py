@@ -44,7 +44,7 @@ def notebook_entries(notebook: Any, name: str, problems: list[tuple[str, str]]) 
         if isinstance(cell, dict) and cell.get("cell_type") != "markdown":
             continue
         source = cell.get("source") if isinstance(cell, dict) else None
-        lines = source if isinstance(source, list) else [source]
+        lines: list[Any] = source if isinstance(source, list) else [source]
         if not all(isinstance(line, str) for line in lines):
             problems.append((place, "its source is not text, so it was left out"))
         elif (text := "".join(lines)).strip():
@@ -130,6 +130,6 @@ def _joined(parts: Any, kind_field: str, kind: str) -> str:
 
 def _typed(value: Any, kind: type, name: str) -> Any:
     if not isinstance(value, kind):
-        wanted = {dict: "an object", list: "a list", str: "text"}[kind]
+        wanted = {"dict": "an object", "list": "a list", "str": "text"}[kind.__name__]
         raise MalformedError(f"its {name} is not {wanted}")
     return value

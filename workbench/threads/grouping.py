@@ -48,6 +48,7 @@ class Settings:
     rivalry: float = 0.75  # the discount, as a share of the likeness to the nearest neighbour
     nearest: tuple[float, float] = (0.33, 0.66)  # the range to which that likeness is clipped
     thin: float = 0.065  # the discount for a passage with one telling word, half for two
+    thin_from: int = 1  # with fewer passages, chance matches are rarer and that discount shrinks
     spread: float = 0.5  # 0 compares groups by their mean likeness, 1 by their centres
 
 
@@ -61,6 +62,7 @@ LEXICAL = Settings(
     rivalry=0.2,
     nearest=(0, 0.66),
     thin=0.12,
+    thin_from=20,
 )
 
 
@@ -124,7 +126,7 @@ def find_groups(
     topics, counts, telling = topics[rows], counts[rows], telling[rows]
     spread = (_membership(topics) @ counts > 0).sum(axis=0)
     rarity = np.log((topics.max() + 11) / (spread + 1)).astype(np.float32)
-    leaning = np.array([bool(_REFERS_BACK.match(texts[row][:200])) for row in rows])
+    leaning = np.array([bool(_REFERS_BACK.match(texts[row][:200])) for row in rows.tolist()])
     strength = np.linalg.norm(vectors[rows], axis=1) if vectors.shape[1] else np.sqrt(telling)
     weights = (strength + 1e-3) ** settings.power * np.where(leaning, settings.aside, 1)
     messages = _Points(vectors[rows], (counts @ sparse.diags_array(rarity)).tocsr())
@@ -139,6 +141,7 @@ def find_groups(
         passage_of = _passages(messages, weights, topics, pull - settings.stay)
     passages = messages.summed(passage_of, weights).mixed(settings.words)
     thin = settings.thin / np.bincount(passage_of, telling)
+    thin *= min(len(thin) / settings.thin_from, 1)
     group_of = _merged(passages, thin, settings)
     return _groups(messages, passages, passage_of, group_of, rows)
 
@@ -153,7 +156,7 @@ def _passages(messages: _Points, weights: Any, topics: Rows, pull: Any) -> Rows:
             stretch = messages[part]
             products = stretch.against(stretch) * np.outer(weights[part], weights[part])
             begins[start + _beginnings(products, pull[part])] = True
-    return np.cumsum(begins) - 1
+    return np.asarray(np.cumsum(begins) - 1)
 
 
 def _beginnings(products: Any, pull: Any) -> Rows:
@@ -180,7 +183,7 @@ def _merged(passages: _Points, thin: Any, settings: Settings) -> Rows:
         _, nearest = _best(passages, labels, np.zeros(count, np.float32), advance)
         sample = passages[np.linspace(0, count - 1, min(count, 500)).astype(int)]
         # In a history that is all of one field, everything is somewhat alike.
-        usual = min(max(np.quantile(sample.against(sample), 0.25), 0), 0.15) * count / (count + 10)
+        usual = np.clip(np.quantile(sample.against(sample), 0.25), 0, 0.15) * count / (count + 10)
         rivalry = settings.rivalry * np.clip(nearest, *settings.nearest)
         discounts = (rivalry + usual) / 2 + thin
         match, score = labels.copy(), np.zeros(count, np.float32)

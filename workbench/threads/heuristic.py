@@ -94,7 +94,8 @@ def _keywords(members: Sequence[Message], frequency: dict[str, int], total: int)
         return float(len(topics[stem]) * uses**0.5 * np.log1p(total / frequency[stem]).round(6))
 
     shared = [stem for stem in spellings if len(topics[stem]) > 1]
-    best = sorted(shared or spellings, key=weight, reverse=True)[:3]
+    repeated = [stem for stem in spellings if spellings[stem].total() > 1]
+    best = sorted(shared or repeated or spellings, key=weight, reverse=True)[:3]
     return {
         stem: max(spellings[stem], key=lambda word: (word.islower(), spellings[stem][word]))
         for stem in best

@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from workbench.core import style
@@ -11,6 +11,7 @@ from workbench.core.text import plot_text
 from workbench.threads.inquiry import Suggestions
 
 
+@rc_context({"date.converter": "concise"})
 def draw_timeline(found: Suggestions, most: int = 25) -> Figure:
     """A row for each suggestion that is not rejected, with a dot for each topic that it visits.
 
@@ -26,16 +27,13 @@ def draw_timeline(found: Suggestions, most: int = 25) -> Figure:
     for row, (members, colour) in enumerate(zip(rows, cycle(style.SERIES))):
         visits = members.groupby("topic_id")["created_at"].agg(["min", "size"])
         visits = visits.dropna() if dated else visits
-        xs = [date2num(t) for t in visits["min"]] if dated else [places[t] for t in visits.index]
+        xs = list(visits["min"]) if dated else [places[t] for t in visits.index]
         axes.plot(sorted(xs), [row] * len(xs), color=colour, linewidth=1, alpha=0.5)
         sizes = 10 + 20 * visits["size"].clip(upper=12)
         axes.scatter(xs, [row] * len(xs), sizes, color=colour, edgecolors="white", zorder=3)
     axes.set_yticks(range(len(shown)), [plot_text(h.title[:50]) for h in shown])
     axes.set_ylim(max(len(shown), 1) - 0.4, -0.6)
     axes.set_title("When each thread came up")
-    if dated:
-        locator = AutoDateLocator()
-        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-    else:
+    if not dated:
         axes.set_xlabel("topic, in order of name")
     return figure

@@ -27,7 +27,7 @@ _ASKING = """
     usual ve want wasn way won work worked wouldn write wrong yeah yes
     alternative average biggest con cost dangerous end famous function history impact key known
     largest measured method origin pro purpose risk role safe significance started symptom worse
-    hour minute month tomorrow week year yesterday
+    hour minute month tomorrow week year yesterday hm hmm uh um
 """
 _ENDINGS = (("ies", "y"), ("sses", "ss"), ("ss", "ss"), ("us", "us"), ("is", "is"), ("s", ""))
 
