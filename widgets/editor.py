@@ -16,7 +16,7 @@ from workbench.core.errors import InputError, require_choice
 from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.records import Action, content_id
 from workbench.files.table import TableLike, as_frame
-from workbench.files.text import decode, unix_lines
+from workbench.files.text import decode, unix_lines, write_file
 from workbench.graphs import formats
 from workbench.graphs.adjustment import Edge, Identification
 from workbench.graphs.attributes import ROLES
@@ -255,7 +255,7 @@ class GraphEditor(View):
         target = Path(path).expanduser()
         kind = format or target.suffix.lower().lstrip(".")
         if kind in ("svg", "png"):
-            return formats.write_file(target, figure_bytes(self.figure(), kind))
+            return write_file(target, figure_bytes(self.figure(), kind))
         return formats.save_graph(self.graph, target, format)
 
     def figure(self) -> "Figure":

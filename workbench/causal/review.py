@@ -16,6 +16,7 @@ from workbench.core.errors import unknown
 from workbench.core.inquiry import DroppedError
 from workbench.core.progress import track
 from workbench.core.records import Check, Review, Verdict
+from workbench.core.text import listed
 from workbench.graphs.convert import describe_cycle
 
 _FOLDS = 10
@@ -62,7 +63,7 @@ def review_graph(graph: nx.DiGraph, model: CausalModel) -> Review:
 def _hidden_causes(graph: nx.DiGraph, model: CausalModel) -> Check:
     joined = [f"{a}–{b}" for a, b in model.confounded if graph.to_undirected().has_edge(a, b)]
     sentence = (
-        f"It joins {_listed(joined)}, which look driven by a hidden common cause."
+        f"It joins {listed(joined, 3)}, which look driven by a hidden common cause."
         if joined
         else "No edge joins a pair that looks driven by a hidden common cause."
     )
@@ -95,7 +96,7 @@ def _held_out(graph: Graph, model: CausalModel) -> Check:
     missed = [what for error, what in sorted(errors, reverse=True) if error > limit]
     sentence = (
         f"It mispredicted {len(missed)} of {len(errors)} responses to interventions that its "
-        f"mechanisms had not seen: {_listed(missed)}."
+        f"mechanisms had not seen: {listed(missed, 3)}."
         if missed
         else f"It predicted all {len(errors)} responses to {len(conditions)} intervention(s), "
         "each with mechanisms fitted without that intervention."
@@ -147,7 +148,7 @@ def _stability(graph: Graph, model: CausalModel) -> Check:
             f"{data.names[parents[i]]} → {data.names[node]}" for i in np.flatnonzero(failures > 1)
         ]
     sentence = (
-        f"Without a fifth of the rows, the evidence often no longer favours {_listed(shaky)}."
+        f"Without a fifth of the rows, the evidence often no longer favours {listed(shaky, 3)}."
         if shaky
         else "Every edge is still favoured when a fifth of the rows is left out."
     )
@@ -157,7 +158,7 @@ def _stability(graph: Graph, model: CausalModel) -> Check:
 def _directions(graph: nx.DiGraph, model: CausalModel) -> Check:
     loose = [f"{a}–{b}" for a, b in model.unsettled_in(graph)]
     sentence = (
-        f"The evidence does not settle the direction of {_listed(loose)}."
+        f"The evidence does not settle the direction of {listed(loose, 3)}."
         if loose
         else "The evidence settles the direction of every edge."
     )
@@ -170,7 +171,3 @@ def _fit_without(
     data, offsets = model.data, model.posterior.offsets
     rest: Dataset = replace(data, targeted=data.targeted | hidden, soft=[False] * data.size)
     return fit_mechanism(rest, node, parents, offsets.groups if offsets.size else None)
-
-
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if len(items) > 3 else "")

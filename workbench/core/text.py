@@ -1,6 +1,7 @@
 """Keeps text from users, files and models as text, in formats that would otherwise run it."""
 
 import re
+from collections.abc import Iterable
 
 _MARKDOWN = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -23,3 +24,12 @@ def spreadsheet_text(value: object) -> object:
 def plot_text(value: object) -> str:
     """A label in which matplotlib will not take dollar signs for mathematics."""
     return str(value).replace("$", r"\$")
+
+
+def listed(words: Iterable[str], most: int | None = None) -> str:
+    """As in "a, b and c", or with `most=2`, "a, b and 1 more"."""
+    distinct = list(dict.fromkeys(words)) or ["nothing"]
+    if most is not None and len(distinct) > most:
+        distinct[most:] = [f"{len(distinct) - most} more"]
+    *rest, last = distinct
+    return f"{', '.join(rest)} and {last}" if rest else last

@@ -132,3 +132,18 @@ def _unpacked(data: bytes, name: str, max_bytes: int) -> bytes:
 def _require_size(size: int, name: str, max_bytes: int) -> None:
     if size > max_bytes:
         raise InputError(f"{name} is over the limit of {max_bytes:,} bytes. Give a part of it.")
+
+
+def write_file(target: Path, content: bytes, *, overwrite: bool = True) -> Path:
+    """Write a file that the user asked for, making its folder if need be."""
+    try:
+        if not overwrite and target.exists() and target.read_bytes() != content:
+            raise InputError(
+                f"{target} already exists, with other content. Choose another path, or replace "
+                "it with overwrite=True."
+            )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{target} cannot be written: {error.strerror}.") from error
+    return target

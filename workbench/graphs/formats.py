@@ -15,7 +15,7 @@ import networkx as nx
 
 from workbench.core.errors import InputError, require_choice
 from workbench.core.records import plain
-from workbench.files.text import read_text
+from workbench.files.text import read_text, write_file
 from workbench.graphs import dot, listings
 from workbench.graphs.attributes import require_size
 
@@ -49,14 +49,6 @@ def save_graph(
         require_choice("graph file suffix", target.suffix.lower(), by_suffix)
         format = by_suffix[target.suffix.lower()]
     return write_file(target, graph_text(graph, format).encode())
-
-
-def write_file(target: Path, content: bytes) -> Path:
-    try:
-        target.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{target} cannot be written: {error.strerror}.") from error
-    return target
 
 
 def parse_graph(text: str, format: str | None = None) -> nx.DiGraph:

@@ -12,7 +12,7 @@ import yaml
 
 from workbench.core.errors import InputError
 from workbench.core.text import markdown_text
-from workbench.files.text import PathLike, read_text
+from workbench.files.text import PathLike, read_text, write_file
 from workbench.files.yaml_text import parse_yaml
 
 FORMAT_VERSION = 1
@@ -148,16 +148,6 @@ def compose(front: dict[str, Any], opening: str, sections: Iterable[tuple[str, s
 
 def save(path: PathLike, name: str, text: str, overwrite: bool) -> Path:
     """Write to a file, or to `name` in a folder. Other content there needs `overwrite`."""
-    target, content = Path(path).expanduser(), text.encode(errors="replace")
-    try:
-        target = target / name if target.is_dir() else target
-        if target.exists() and not overwrite and target.read_bytes() != content:
-            raise InputError(
-                f"{target} already exists, with other content. Choose another path, or replace "
-                "it with overwrite=True."
-            )
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{target} cannot be written: {error.strerror}.") from error
-    return target
+    target = Path(path).expanduser()
+    target = target / name if target.is_dir() else target
+    return write_file(target, text.encode(errors="replace"), overwrite=overwrite)

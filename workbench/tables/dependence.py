@@ -12,11 +12,12 @@ import pandas as pd
 from scipy.ndimage import median_filter
 from scipy.special import ndtr
 
+from workbench.core.text import listed
 from workbench.stats.columns import Array, Column, Kind
 from workbench.stats.regression import Span, f_test, group_means, indicators, spline
 from workbench.stats.structure import MANY_GROUPS, clustering, group_candidates
 from workbench.tables.dataset import Dataset
-from workbench.tables.sample import Sample, listed
+from workbench.tables.sample import Sample
 
 ROW_ORDER = "the order of the rows"
 _PAST = "the recent past"

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy.special import ndtri
 
 from workbench.core.hypothesis import Hypothesis
+from workbench.core.text import listed
 from workbench.stats.columns import Array, Kind
 from workbench.stats.regression import Span, f_test, indicators, ranks, standardised
 from workbench.tables.claim import RelationshipClaim
 from workbench.tables.relationships import Sweep
-from workbench.tables.sample import listed
 
 _MAX_ROWS = 20_000
 _MAX_CONFOUNDERS = 3

@@ -1,6 +1,5 @@
 """The rows on which one cause and one effect are compared, and what is held fixed in them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -122,12 +121,6 @@ def _jumps(values: Array, span: Span, targets: Array) -> list[Array]:
 
 def with_ranks(targets: Array) -> Array:
     return np.column_stack([targets, *map(ranks, targets.T)])
-
-
-def listed(words: Iterable[str]) -> str:
-    """As in "a, b and c"."""
-    *rest, last = dict.fromkeys(words) or ["nothing"]
-    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def _renumbered(codes: Array) -> Array:

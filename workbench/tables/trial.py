@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from workbench.core.records import Check, Review, Verdict
+from workbench.core.text import listed
 from workbench.tables import checks, confounders
 from workbench.tables.dataset import Dataset
 from workbench.tables.dependence import allow_for_dependence, delayed
 from workbench.tables.estimate import ALPHA, Estimate, estimate, extreme_levels, phantom_p
 from workbench.tables.parts import parts_of_outcome
 from workbench.tables.relationships import MIN_EFFECT
-from workbench.tables.sample import Sample, listed, pair_sample
+from workbench.tables.sample import Sample, pair_sample
 
 _DELAYS = (1, 2)
 _DELAY_WEIGHT = 0.05
