@@ -232,7 +232,7 @@ def _fit_flexible(
             break
         # Fitted residuals are a little too small, by the share of freedom that the mean used.
         stretch = pull * e - 1 + mean.used.sum() / rows
-        information = max(pull @ pull / rows, 0.5)
+        information = max(float(pull @ pull) / rows, 0.5)
         working = centre + sizes * pull / information
         if varies:
             curvature = max(float(stretch.var()), 0.5) if shape is mixture else 2.0

@@ -99,8 +99,9 @@ def _convert(name: str, value: Any, default: Any) -> Any:
         raise InputError(f"The parameter {name!r} takes true or false, not {value!r}.")
     if type(default) in (int, float) and not isinstance(parsed, int | float | None):
         raise InputError(f"The parameter {name!r} takes a number, not {value!r}.")
-    whole = type(default) is int and isinstance(parsed, float) and parsed.is_integer()
-    return int(parsed) if whole else parsed
+    if type(default) is int and isinstance(parsed, float) and parsed.is_integer():
+        return int(parsed)
+    return parsed
 
 
 def _number(text: str) -> float | str:
