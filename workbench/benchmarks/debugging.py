@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.benchmarks.debugging_faults import Fault, copy_package, plant_faults, planted
-from workbench.core.errors import require_count
+from workbench.core.errors import InputError, require_count
 from workbench.core.executor import run_all
 from workbench.debugging.claim import STRENGTHS, strength_of
 from workbench.debugging.diagnosis import diagnose
@@ -98,6 +98,8 @@ def _measure_package(job: tuple[str, int, int]) -> list[dict[str, Any]]:
         folder = Path(name).resolve()
         copy_package(package, folder)
         faults = list(plant_faults(package, folder, count, seed))
+        if not faults:
+            raise InputError(f"No fault broke a test of {package}. Check that its tests pass.")
         rows = [row for fault in faults for row in judge(fault, folder, "pytest")]
         remove_tests(folder)
         return rows + [row for fault in faults for row in judge(fault, folder, "report")]

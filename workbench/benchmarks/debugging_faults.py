@@ -115,7 +115,7 @@ def _tested_modules(folder: Path, package: str) -> list[tuple[str, str]]:
 
 def _pytest(folder: Path, target: str, style: str) -> tuple[int | None, str]:
     command = [sys.executable, "-B", "-m", "pytest", "-xq", "--noconftest", f"--tb={style}"]
-    command += ["-p", "no:cacheprovider", "--disable-warnings", target]
+    command += ["-p", "no:cacheprovider", "--disable-warnings", "--color=no", target]
     settings = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0", "COLUMNS": "80"}
     try:
         done = subprocess.run(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from workbench.debugging.angles import Angle, Angles, outside_cause, unread_frame
@@ -57,10 +58,11 @@ class Heuristic:
         leads = [drafts[0] for drafts in by_suspect]
         by_file = list({_file(draft): draft for draft in reversed(leads)}.values())
         chosen = _ranked(by_file)[: self.depth.files]
-        extras = [*self._outside(), *self._environment(leads)]
+        chosen = _ranked([*chosen, *self._outside(), *self._environment(leads)])
         if self.deep:
-            extras += [*self._interaction(leads), *self._pattern(chosen)]
-        chosen = [*_ranked([*chosen, *extras[:1]]), *extras[1:]]
+            faint = min([0.2, *(draft.claim.confidence for draft in chosen)]) / 2
+            twins = (twin for draft in chosen[:2] for twin in self._pattern(draft, faint))
+            chosen += [*self._interaction(leads), *islice(twins, 1)]
         others = _ranked([draft for drafts in by_suspect for draft in drafts[1:]])
         for draft in [*leads, *others]:
             wanted = draft.claim.confidence >= 0.02 and draft in leads
@@ -190,11 +192,11 @@ class Heuristic:
                     return self._open(angle, caller, chance, scope="interaction")
         return []
 
-    def _pattern(self, chosen: list[Draft]) -> list[Draft]:
-        """Another place with the best hypothesis's line, or the same line in other names."""
-        if not chosen or chosen[0].suspect is None or not chosen[0].claim.line:
+    def _pattern(self, draft: Draft, chance: float) -> list[Draft]:
+        """Another place with this hypothesis's line, or the same line in other names."""
+        if draft.suspect is None or not draft.claim.line:
             return []
-        lead, unit, repository = chosen[0].claim, chosen[0].suspect.unit, self.case.repository
+        lead, unit, repository = draft.claim, draft.suspect.unit, self.case.repository
         code = repository[unit.file].code[(lead.line or 1) - 1].strip()[:200]
         fixed = re.findall(r"\.(\w+)|(\w+)\(", code)
         marks = {"".join(pair) for pair in fixed}
@@ -216,14 +218,12 @@ class Heuristic:
                         line,
                     )
                     clue = replace(
-                        chosen[0].suspect.clues[0],
+                        draft.suspect.clues[0],
                         file=file,
                         unit=twin,
                         line=line,
                         sentence=f"{file}:{line} has the form of “{lead.quotation}”.",
                     )
-                    chance = min(draft.claim.confidence for draft in chosen) / 2
-                    chance = min(chance, 0.1)
                     return self._open(
                         angle, Suspect(twin, chance, (clue,)), chance, scope="pattern"
                     )
