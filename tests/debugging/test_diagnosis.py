@@ -270,7 +270,7 @@ def test_the_magic_diagnoses_the_last_error(repo):
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-for cell in ["%load_ext workbench.debugging", "%diagnose", "rows = [2, 1].sort()", "rows[0]",
+for cell in ["%load_ext workbench", "%diagnose", "rows = [2, 1].sort()", "rows[0]",
              "found = %diagnose deep",
              "print([(h.cell, h.quotation) for h in found.hypotheses[:2]])"]:
     shell.run_cell(cell, store_history=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.debugging.case import Case
 from workbench.debugging.claim import Category, Ease
@@ -165,7 +165,7 @@ class Angles:
         if not self.deepest:
             return
         if angle := outside_cause(self.case):
-            yield Angle(**vars(angle) | {"line": self.anchor})
+            yield replace(angle, line=self.anchor)
         elif self.case.classification.error_type == "build":
             yield Angle(
                 "control_flow" if "Syntax" in self.failure else "data_flow",

@@ -4,27 +4,29 @@ import os
 import sys
 from typing import Any
 
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "depth": {"nargs": "?", "help": "quick, standard (the default) or deep"},
+    "--depth": {"dest": "named_depth", "help": "the same"},
+    "--repo": {"help": "the folder of the code; by default the current one"},
+    "--max-hypotheses": {"type": int},
+    "--coverage": {"help": "a coverage.py file with a context for each test"},
+    "--model": {},
+    "--ledger": {},
+    "--save": {"action": "store_true", "help": "write .debug-session/hypotheses.md"},
+}
+
 
 def load_ipython_extension(ipython: Any) -> None:
     from IPython.core import magic_arguments as arguments
     from IPython.core.error import UsageError
 
-    @arguments.magic_arguments(name="diagnose")
-    @arguments.argument("depth", nargs="?", help="quick, standard (the default) or deep")
-    @arguments.argument("--depth", dest="named_depth", help="the same")
-    @arguments.argument("--repo", help="the folder of the code; by default the current one")
-    @arguments.argument("--max-hypotheses", type=int)
-    @arguments.argument("--coverage", help="a coverage.py file with a context for each test")
-    @arguments.argument("--model")
-    @arguments.argument("--ledger")
-    @arguments.argument("--save", action="store_true", help="write .debug-session/hypotheses.md")
     def diagnose(line: str) -> Any:
         """Rank the likely root causes of the last error. Keep them with `found = %diagnose`."""
         from workbench.core.errors import WorkbenchError
         from workbench.debugging import diagnosis
         from workbench.debugging.symptoms import from_exception
 
-        options = {
+        options: dict[str, Any] = {
             name: value.strip("'\"") if isinstance(value, str) else value
             for name, value in vars(arguments.parse_argstring(diagnose, line)).items()
         }
@@ -46,4 +48,6 @@ def load_ipython_extension(ipython: Any) -> None:
             raise UsageError(str(refusal)) from None
         return found
 
-    ipython.register_magic_function(diagnose, "line")
+    for name, settings in reversed(_ARGUMENTS.items()):
+        arguments.argument(name, **settings)(diagnose)
+    ipython.register_magic_function(arguments.magic_arguments()(diagnose), "line")
