@@ -13,7 +13,7 @@ function scale(values, from, to, { ticks = 4, log = false } = {}) {
   const first = Math.ceil(low / step);
   const marks = Array.from({ length: Math.floor(high / step) - first + 1 || 0 }, (_, n) => (first + n) * step);
   const place = (value) => from + ((warp(value) - low) / (high - low)) * (to - from);
-  return Object.assign(place, { ticks: marks.map((mark) => (log ? 10 ** mark : mark)) });
+  return Object.assign(place, { ticks: marks.map((mark) => (log ? Number((10 ** mark).toPrecision(step < 0.1 ? 4 : step < 0.5 ? 2 : 1)) : mark)) });
 }
 
 const verticalGrid = (x, top, bottom) =>

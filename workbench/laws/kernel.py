@@ -8,28 +8,21 @@ Sethna (2012), which follows the curved valleys that sums of powers and exponent
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from workbench.core.compiled import kernel
 
 Array = NDArray[np.float64]
 Index = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-CallableT = TypeVar("CallableT", bound=Callable[..., Any])
 TERM = -1
 TINY = 1e-300
 CONVERGED = 2e-15
 
 
-def _compiled(function: CallableT) -> CallableT:
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
-    try:
-        return cast(CallableT, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # nowhere to keep the cache, as in a read-only installation
-        return cast(CallableT, numba.njit(**options)(function))
+_compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @_compiled
