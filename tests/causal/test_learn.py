@@ -61,6 +61,11 @@ def test_several_targets_in_a_row_and_a_batch_column():
     assert any("offset" in note for note in fit.adjustments)
 
 
+def test_each_clamp_value_gets_an_offset_of_its_own():
+    table, truth = experiment(8, 1, 1600, mechanism="linear", batch_effects=0.7)
+    assert wb.shd(truth, wb.learn_graph(table).graph) == 0
+
+
 def test_order_and_units_do_not_matter():
     table, _ = experiment(5, 3, 200, values="mixed")
     other = table.sample(frac=1, random_state=0)[table.columns[::-1]]

@@ -42,7 +42,7 @@ class Dataset:
     soft: list[bool]
     """Whether a variable may still follow its causes while it is acted on."""
     conditions: Index
-    """Numbers each combination of batch and targets."""
+    """Numbers each combination of batch, targets and settings."""
     batches: Index
     adjustments: list[str]
 
@@ -87,7 +87,8 @@ def prepare(
 
     labels = frame[batch].astype(str) if batch is not None else np.zeros(len(frame))
     batches = _numbered(pd.factorize(labels, sort=True, use_na_sentinel=False)[0][None])
-    conditions = _numbered(np.vstack([batches, *(acted[name] for name in sorted(given, key=str))]))
+    settings = [_settings(columns.get(name), acted[name]) for name in sorted(given, key=str)]
+    conditions = _numbered(np.vstack([batches, *settings]))
     raw = np.array([columns[name].values for name in names])
     order = np.lexsort([*raw[::-1], conditions])
     raw, targeted = raw[:, order], np.array([acted[name][order] for name in names])
@@ -138,15 +139,22 @@ def _numbered(keys: NDArray[Any]) -> Index:
     return np.asarray(np.minimum(rank, _MAX_GROUPS)[codes])
 
 
+def _settings(column: Column | None, acted_on: Mask) -> Index:
+    """Zero where a variable was left alone. Each value that it was held at is its own condition."""
+    codes = acted_on.astype(np.intp)
+    if column and column.levels is None and _few_values(column.values[acted_on]):
+        codes[acted_on] += np.unique(column.values[acted_on], return_inverse=True)[1]
+    return codes
+
+
+def _few_values(values: Array) -> bool:
+    return len(np.unique(values[~np.isnan(values)])) <= min(len(values) / 4, 10)
+
+
 def _clamped(values: Array, variable: Variable, interventions: str) -> bool:
-    distinct = len(np.unique(values[~np.isnan(values)]))
-    if distinct <= 1:
+    if len(np.unique(values[~np.isnan(values)])) <= 1:
         return True
-    return (
-        interventions == "auto"
-        and isinstance(variable, Continuous)
-        and distinct <= min(len(values) / 4, 10)
-    )
+    return interventions == "auto" and isinstance(variable, Continuous) and _few_values(values)
 
 
 def _describe(

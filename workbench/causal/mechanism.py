@@ -4,7 +4,7 @@ Beyond the additive score it has products of parents, noise whose size depends o
 that is not Gaussian, and a logistic link for categories. Each costs evidence unless it is needed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, combinations_with_replacement
 
@@ -20,6 +20,8 @@ from workbench.causal.variables import WIDTH, Discrete, bounded
 
 _MOST_FOR_CUBES = 7
 _ROUNDS = 5
+_MOST_ALLOWANCE = 0.015
+"""Nats for each row and parent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +117,12 @@ def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | No
     guessed = np.asarray(data.filled[[node, *parents]][:, free].any(axis=0))
     own_groups = None if groups is None else groups[free]
     fitted = _fit_numeric(inputs.compress(free, axis=2), y[free], own_groups, guessed)
+    fitted = replace(fitted, evidence=fitted.evidence - _misfit_allowance(fitted, inputs, free))
     if not data.soft[node] or (~free).sum() < 5:
         return fitted
     nudged = inputs.compress(~free, axis=2)
     extra = _nudged_evidence(y[~free], fitted.predict(nudged)[0], nudged, data.conditions[~free])
-    return Numeric(fitted.evidence + extra, fitted.mean, fitted.log_size, fitted.shape)
+    return replace(fitted, evidence=fitted.evidence + extra)
 
 
 def design_of(inputs: Array) -> Array:
@@ -148,6 +151,21 @@ def _layout(count: int) -> tuple[list[tuple[int, int]], list[tuple[int, int, int
     own = [block for parent in range(count) for block in [0, *[parent + 1] * (WIDTH - 1)]]
     blocks = np.array([0, *own, *[count + 1] * len(pairs), *[count + 2] * len(cubes)])
     return pairs, cubes, blocks, np.array([1.0, *[0.01] * blocks.max()])
+
+
+def _misfit_allowance(fitted: Numeric, inputs: Array, free: Mask) -> float:
+    """What the parents must earn where the cubic terms are large beside the noise.
+
+    Such a mechanism has higher terms too, which the design lacks, and any variable that is a
+    function of the same parents would gain a little by standing in for them.
+    """
+    cubes = len(_layout(len(inputs))[1])
+    if not cubes or not free.any():
+        return 0.0
+    sample = inputs[:, :, np.flatnonzero(free)[:: 1 + free.sum() // 200]]
+    cubic = fitted.mean.weights[-cubes:] @ design_of(sample)[-cubes:]
+    ratio = min(float(cubic.var() / np.exp(2 * fitted.log_size[0])), 1)
+    return _MOST_ALLOWANCE * ratio * len(inputs) * int(free.sum())
 
 
 def _size_design(inputs: Array, centre: Array) -> Array:
