@@ -5,11 +5,12 @@ of the straight-line model and of the curved one are averaged. Rows where the no
 left out; where it was only nudged, they get a regression of their own.
 """
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.causal.arrays import Array, Index, Mask
+from workbench.causal.arrays import Array, Index, Mask, group_sums
 from workbench.causal.dataset import Dataset
 from workbench.causal.variables import Discrete
 from workbench.core.compiled import kernel
@@ -57,36 +58,34 @@ class _Segment:
 class AdditiveScore:
     """Log evidence, with the prior on edges, for any parent set of any node."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        offsets: Offsets,
-        required: Mask,
-        cost: float,
-        only: list[Parents] | None = None,
-    ) -> None:
-        """With `only`, each node can be scored on those parents alone, which is far quicker."""
-        self.data, self.offsets, self._edge_cost = data, offsets, cost
+    def __init__(self, data: Dataset, offsets: Offsets, required: Mask, cost: float) -> None:
+        self.data, self._edge_cost = data, cost
         self._design = (data.features[:, :_WIDTH] * _PRIOR[:, None]).reshape(-1, data.rows)
         self._gram = self._design @ self._design.T
-        self._sums = _group_sums(self._design, offsets.groups, offsets.groups.max() + 1)
-        self.candidates = (
-            [np.array(own, np.intp) for own in only] if only else self._screen(required)
-        )
-        self._slots = np.full((data.size, data.size + 1), -1, np.intp)
-        for node, own in enumerate(self.candidates):
-            self._slots[node, own] = np.arange(len(own))
-        self._segments = [self._segments_of(node) for node in range(data.size)]
+        self._prepare(offsets, self._screen(required))
 
     def __call__(self, node: int, sets: Index) -> Array:
         """Score padded sets. Neighbouring rows that begin alike share their work."""
-        slots, total = self._slots[node][sets], np.zeros(len(sets))
+        slots, total = _slots_and_prior(self._slots[node], sets, self._edge_cost)
         for part in self._segments[node]:
             _add_evidence(total, part.gram, part.rows, slots, part.constant, part.may_be_cut)
-        return np.asarray(total - self._edge_cost * (sets >= 0).sum(axis=1))
+        return total
 
-    def total(self, graph: list[Parents]) -> float:
-        return sum(float(self(node, padded([own]))[0]) for node, own in enumerate(graph))
+    def by_node(self, graph: list[Parents], offsets: Offsets) -> Array:
+        """Each node's score in one graph, under any offsets."""
+        score = self
+        if offsets is not self.offsets:
+            score = copy.copy(self)
+            score._prepare(offsets, [np.array(own, np.intp) for own in graph])
+        return np.array([score(node, padded([own]))[0] for node, own in enumerate(graph)])
+
+    def _prepare(self, offsets: Offsets, candidates: list[Index]) -> None:
+        self.offsets, self.candidates, size = offsets, candidates, self.data.size
+        self._sums = group_sums(self._design, offsets.groups, offsets.groups.max() + 1)
+        self._slots = np.full((size, size + 1), -1, np.intp)
+        for node, own in enumerate(candidates):
+            self._slots[node, own] = np.arange(len(own))
+        self._segments = [self._segments_of(node) for node in range(size)]
 
     def _screen(self, required: Mask) -> list[Index]:
         """In a large table, the variables that depend most on each one, alone or given the rest."""
@@ -124,17 +123,24 @@ class AdditiveScore:
         columns = (self.candidates[node][:, None] * _WIDTH + np.arange(_WIDTH)).ravel()
         groups, count = self.offsets.groups, self._sums.shape[1]
         fewer = rows if rows.mean() < 0.5 else ~rows
-        part = self._design[:, np.flatnonzero(fewer)][columns]
-        gram, sums = part @ part.T, _group_sums(part, groups[fewer], count)
+        part = self._design.take(np.flatnonzero(fewer), axis=1)[columns]
+        extra = np.array([y * rows, rows])
+        gram, sums = np.empty((len(columns) + 2,) * 2), np.empty((len(columns) + 2, count))
+        gram[:-2, :-2], sums[:-2] = part @ part.T, group_sums(part, groups[fewer], count)
         if fewer is not rows:
-            gram, sums = self._gram[np.ix_(columns, columns)] - gram, self._sums[columns] - sums
-        extra = np.vstack([y, np.ones(len(y))]) * rows
-        cross = (self._design @ extra.T)[columns]
-        gram = np.block([[gram + np.eye(len(gram)), cross], [cross.T, extra @ extra.T]])
-        sums = np.vstack([sums, _group_sums(extra, groups, count)])
+            gram[:-2, :-2] = self._gram[columns][:, columns] - gram[:-2, :-2]
+            sums[:-2] = self._sums[columns] - sums[:-2]
+        gram[:-2, :-2] += np.eye(len(columns))
+        few = 2 * len(columns) < len(self._design)
+        gram[-2:, :-2] = (
+            extra @ self._design[columns].T if few else (extra @ self._design.T)[:, columns]
+        )
+        gram[:-2, -2:], gram[-2:, -2:] = gram[-2:, :-2].T, extra @ extra.T
+        sums[-2:] = group_sums(extra, groups, count)
         # Integrate out the offsets, and then the intercept.
         variance = self.offsets.size**2
-        gram -= (sums * variance / (1 + sums[-1] * variance)) @ sums.T
+        if variance:
+            gram -= (sums * variance / (1 + sums[-1] * variance)) @ sums.T
         constant = -0.5 * (np.log1p(sums[-1] * variance).sum() + np.log(gram[-1, -1]))
         gram = gram[:-1, :-1] - np.outer(gram[:-1, -1], gram[:-1, -1]) / gram[-1, -1]
         gram[-1, -1] = max(gram[-1, -1], 1e-9)
@@ -142,12 +148,14 @@ class AdditiveScore:
         return _Segment(gram, n, constant - n / 2 * np.log(gram[-1, -1]), may_be_cut)
 
 
-def _group_sums(values: Array, groups: Index, count: int) -> Array:
-    sums = np.zeros((len(values), count))
-    if len(groups):
-        starts = np.flatnonzero(np.diff(groups, prepend=-1))
-        np.add.at(sums.T, groups[starts], np.add.reduceat(values, starts, axis=1).T)
-    return sums
+@kernel()
+def _slots_and_prior(slot_of: Index, sets: Index, edge_cost: float) -> tuple[Index, Array]:
+    slots, prior = np.empty(sets.shape, np.intp), np.zeros(len(sets))
+    for row in range(len(sets)):
+        for place, parent in enumerate(sets[row]):
+            slots[row, place] = slot_of[parent]
+            prior[row] -= edge_cost * (parent >= 0)
+    return slots, prior
 
 
 @kernel()

@@ -20,9 +20,8 @@ def targets_of(cells: pd.Series, names: Sequence[Any]) -> NDArray[np.bool_]:
     """
     column = {str(name).strip().casefold(): i for i, name in enumerate(names)}
     column |= {str(name): i for i, name in enumerate(names)}
-    hashable = [
-        tuple(c) if isinstance(c, list | set | frozenset | np.ndarray) else c for c in cells
-    ]
+    several = (list, set, frozenset, np.ndarray)
+    hashable = [tuple(c) if isinstance(c, several) else c for c in cells.tolist()]
     codes, distinct = pd.factorize(pd.Series(hashable, dtype=object))
     patterns = np.zeros((len(distinct) + 1, len(names)), bool)  # the last is for empty cells
     for pattern, cell in zip(patterns, distinct, strict=False):

@@ -7,7 +7,7 @@ them than without, however many interventions show that it carries nothing.
 import numpy as np
 
 from workbench.causal.additive import Offsets, Parents
-from workbench.causal.arrays import Array, Index, Mask, centred
+from workbench.causal.arrays import Array, Index, Mask, centred, group_sums
 from workbench.causal.dataset import Dataset
 from workbench.causal.mechanism import design_of
 
@@ -16,13 +16,31 @@ _CLEAR = 4.0
 """Standard errors by which the effect must fall short of the edge's prediction."""
 
 
-def contradicted(data: Dataset, graph: list[Parents], offsets: Offsets) -> list[tuple[int, int]]:
-    return [
-        (cause, effect)
-        for effect, own in enumerate(graph)
-        for cause in own
-        if stayed_put(data, cause, effect, list(own), offsets)
-    ]
+def clearly_moved(data: Dataset) -> Mask:
+    """Which variables (columns) moved beyond doubt when each (rows) alone was acted on."""
+    moved, targets = np.zeros((data.size, data.size), bool), data.targeted.sum(axis=0)
+    if (targets == 0).sum() < 20:
+        return moved
+    signals = np.tanh(data.features[:, :2]).reshape(2 * data.size, -1)
+    baseline = signals[:, targets == 0]
+    centre, noise = baseline.mean(axis=1, keepdims=True), baseline.var(axis=1, keepdims=True)
+    for cause, rows in enumerate(data.targeted & (targets == 1)):
+        if rows.sum() >= 10:
+            codes, change = _settings(data, cause, rows), signals[:, rows] - centre
+            counts = np.bincount(codes)
+            means = group_sums(change, codes, len(counts)) / counts
+            spread = np.maximum(noise, (change - means[:, codes]).var(axis=1, keepdims=True))
+            error = (spread + 1e-9) * (1 / counts + 1 / baseline.shape[1] + _NEGLIGIBLE**2)
+            surprise = (means**2 / error).sum(axis=1).reshape(-1, 2).max(axis=1)
+            moved[cause] = surprise > 25 + 3 * len(counts)
+    return moved & ~np.eye(data.size, dtype=bool)
+
+
+def _settings(data: Dataset, cause: int, acted: Mask) -> Index:
+    settings = data.conditions[acted] * 2
+    if not data.soft[cause]:  # one condition may hold clamps at several values
+        settings = settings + (data.values[cause, acted] > 0)
+    return np.unique(settings, return_inverse=True)[1]
 
 
 def still_dependent(data: Dataset, graph: list[Parents], offsets: Offsets, a: int, b: int) -> bool:
@@ -43,10 +61,7 @@ def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offset
         return False
     untouched = ~data.targeted.any(axis=0)
     baseline = untouched if untouched.sum() >= 20 else reference
-    settings = data.conditions[acted] * 2
-    if not data.soft[cause]:  # one condition may hold clamps at several values
-        settings = settings + (data.values[cause, acted] > 0)
-    codes = np.unique(settings, return_inverse=True)[1]
+    codes = _settings(data, cause, acted)
     counts = np.bincount(codes)
 
     def shift(x: Array) -> tuple[Array, Array]:

@@ -68,6 +68,14 @@ class Numeric:
             -3.5 * np.log1p((values - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
         )
 
+    def reliance(self, parent: int, count: int) -> float:
+        """About how many nats the mean would lose without one of its `count` parents (Wald)."""
+        pairs, cubes, _, _ = _layout(count)
+        terms = [(), *((p,) for p in range(count) for _ in range(WIDTH)), *pairs, *cubes]
+        own = [parent in term for term in terms]
+        weights, root = self.mean.weights[own], self.mean.root[:, own]
+        return float(weights @ np.linalg.solve(root.T @ root, weights) / 2)
+
     def _size(self, inputs: Array, centre: Array) -> Array:
         if len(self.log_size) == 1:
             return np.full(len(centre), np.exp(self.log_size[0]))

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import networkx as nx
 import numpy as np
 
-from workbench.causal.additive import MAX_PARENTS, AdditiveScore, Parents, padded
+from workbench.causal.additive import MAX_PARENTS, AdditiveScore, Parents
+from workbench.causal.arrays import Mask
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
 
@@ -48,18 +49,19 @@ class _Chooser:
         options = [p for p in self._options if p not in own] if len(own) < MAX_PARENTS else []
         sets = np.empty((len(options) + 1, len(own) + 1), np.intp)
         sets[:, :-1], sets[:, -1] = own, [*options, -1]
-        scores = self._score(self._node, sets)
-        better = np.argsort(-scores, kind="stable")[: (scores > scores[-1]).sum()]
-        return [1 << options[i] for i in better]
+        *scores, current = self._score(self._node, sets).tolist()
+        better = [(-score, p) for score, p in zip(scores, options, strict=True) if score > current]
+        return [1 << p for _, p in sorted(better)]
 
     def _shrink(self, own: Parents) -> tuple[float, Parents]:
         while True:
-            optional = [p for p in reversed(own) if p not in self._required]
-            sets = [own, *(tuple(q for q in own if q != p) for p in optional)]
-            scores = self._score(self._node, padded(sets))
+            optional = [i for i in reversed(range(len(own))) if own[i] not in self._required]
+            fewer = [own[:i] + own[i + 1 :] for i in optional]
+            sets = np.array([(*own, -1), *((*rest, -1, -1) for rest in fewer)], np.intp)
+            scores = self._score(self._node, sets)
             if not (best := int(scores.argmax())):
                 return float(scores[0]), own
-            own = sets[best]
+            own = fewer[best - 1]
 
 
 def search_orders(
@@ -91,14 +93,8 @@ def obeying(order: list[int], knowledge: Knowledge) -> list[int]:
     return list(nx.lexicographical_topological_sort(required, key=order.index))
 
 
-def suggested_order(score: AdditiveScore) -> list[int]:
+def suggested_order(moved: Mask) -> list[int]:
     """Put first the variables whose interventions move many others, and that few others move."""
-    data = score.data
-    moved = np.zeros((data.size, data.size))
-    for node in np.flatnonzero(data.targeted.any(axis=1)):
-        rows = data.targeted[node]
-        shift = data.features[:, :2, rows].mean(axis=2) * np.sqrt(rows.sum())
-        moved[node] = np.abs(shift).max(axis=1) > 4
     return [int(i) for i in np.argsort(moved.sum(axis=0) - moved.sum(axis=1), kind="stable")]
 
 
@@ -111,7 +107,7 @@ def _relocate(node: int, order: list[int], choosers: list[_Chooser]) -> bool:
         passed += choosers[other].best(before)[0] - choosers[other].best(before | bit)[0]
         before |= 1 << other
     totals.append(passed + choosers[node].best(before)[0])
-    place = int(np.argmax(np.round(totals, 4)))
+    place = int(np.array(totals).round(4).argmax())
     if totals[place] <= totals[home] + 1e-2:
         return False
     order[:] = [*others[:place], node, *others[place:]]

@@ -5,6 +5,7 @@ Koivisto and Sood 2004). Beyond, Gibbs moves wander over orders. The prior is un
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from workbench.core.compiled import kernel
 
 EXACT_NODES = 15
 _NEVER = -1e30
+_FAR = 20
+"""Nats below the best at which a term no longer counts."""
+_STEPS = 64
+_SOFTPLUS = np.log1p(np.exp(-np.arange(_FAR * _STEPS + 2) / _STEPS))
 Graph = list[Parents]
 
 
@@ -44,7 +49,7 @@ class Families:
         else:
             heats = np.r_[0, 0, np.tile(np.geomspace(30, 0.3, 25), 3), 0, 0]
             orders = _wander(self.sets, self.scores, self.starts, np.array(order), heats, True, rng)
-        picks = _pick(self.sets, self.scores, self.starts, orders, True, rng)
+        picks = _pick(self.sets, self.scores, self.starts, self._ranked, orders, True, rng)
         winner = int(self.scores[picks].sum(axis=1).round(6).argmax())
         return orders[winner].tolist(), self.graph(picks[winner])
 
@@ -59,7 +64,7 @@ class Families:
             sweeps = np.ones(min(count, 300))
             orders = _wander(self.sets, scores, self.starts, np.array(order), sweeps, False, rng)
             orders = np.resize(orders, (count, self.size))
-        return _pick(self.sets, scores, self.starts, orders, False, rng)
+        return _pick(self.sets, scores, self.starts, self._ranked, orders, False, rng)
 
     def parents(self, row: int) -> Parents:
         return tuple(p for p in self.sets[row].tolist() if p >= 0)
@@ -74,11 +79,21 @@ class Families:
             np.add.at(shares[:, node], self.sets[samples[:, node]].ravel(), 1)
         return np.asarray(shares[:-1] / len(samples))
 
+    @cached_property
+    def _ranked(self) -> Index:
+        """Each node's row numbers, best first."""
+        return np.lexsort([-self.scores, np.repeat(np.arange(self.size), np.diff(self.starts))])
+
 
 @kernel(inline="always")
 def _join(a: float, b: float, maximise: bool) -> float:
+    """The larger of two logs, or the log of their sum, which is read from a table for speed."""
     high, gap = max(a, b), abs(a - b)
-    return high if maximise or gap > 20 or high <= _NEVER else high + np.log1p(np.exp(-gap))
+    if maximise or gap > _FAR:
+        return high
+    step = int(gap * _STEPS)
+    below, above = _SOFTPLUS[step], _SOFTPLUS[step + 1]
+    return float(high + below + (gap * _STEPS - step) * (above - below))
 
 
 @kernel()
@@ -96,24 +111,31 @@ def _exact_orders(
 ) -> Index:
     size = len(starts) - 1
     within = np.full((size, 1 << size), _NEVER)  # a node's score, given who may be its parents
+    useful = np.empty(size, np.intp)  # the nodes that occur in any of its parent sets
     for node in range(size):
-        own = within[node]
+        own, used = within[node], 0
         for row in range(starts[node], starts[node + 1]):
             bits = 0
             for parent in sets[row]:
                 bits |= (1 << parent) if parent >= 0 else 0
             own[bits] = scores[row]
+            used |= bits
+        useful[node] = used
         for other in range(size):
-            for bits in range(1 << size):
-                if bits >> other & 1 and not bits >> node & 1:
-                    own[bits] = _join(own[bits], own[bits ^ 1 << other], maximise)
+            bits = rest = used ^ 1 << other
+            while used >> other & 1:  # over every subset of the other possible parents
+                own[bits | 1 << other] = _join(own[bits | 1 << other], own[bits], maximise)
+                if not bits:
+                    break
+                bits = bits - 1 & rest
     total = np.full(1 << size, _NEVER)  # the score of a set of nodes that come first
     total[0] = 0
     for bits in range(1, 1 << size):
         for node in range(size):
             if bits >> node & 1:
                 rest = bits ^ 1 << node
-                total[bits] = _join(total[bits], total[rest] + within[node, rest], maximise)
+                last = total[rest] + within[node, rest & useful[node]]
+                total[bits] = _join(total[bits], last, maximise)
     orders = np.empty((count, size), np.intp)
     weights = np.empty(size)
     for order in orders:
@@ -121,7 +143,8 @@ def _exact_orders(
         for place in range(size - 1, -1, -1):
             for node in range(size):
                 rest = bits ^ 1 << node
-                weights[node] = total[rest] + within[node, rest] if bits >> node & 1 else -np.inf
+                last = total[rest] + within[node, rest & useful[node]]
+                weights[node] = last if bits >> node & 1 else -np.inf
             order[place] = _choose(weights, 0.0 if maximise else 1.0, rng)
             bits ^= 1 << order[place]
     return orders
@@ -189,6 +212,7 @@ def _pick(
     sets: Index,
     scores: Array,
     starts: Index,
+    ranked: Index,
     orders: Index,
     maximise: bool,
     rng: np.random.Generator,
@@ -200,9 +224,15 @@ def _pick(
         for place in range(len(places)):
             places[orders[sample, place]] = place
         for node in range(len(places)):
-            weights = scores[starts[node] : starts[node + 1]].copy()
-            for i in range(len(weights)):
-                if _latest(sets[starts[node] + i], places, -1) >= places[node]:
-                    weights[i] = _NEVER
-            picks[sample, node] = starts[node] + _choose(weights, 0.0 if maximise else 1.0, rng)
+            top, total = _NEVER, 0.0
+            picks[sample, node] = starts[node]
+            for row in ranked[starts[node] : starts[node + 1]]:
+                if scores[row] < top - _FAR or (maximise and total > 0):
+                    break
+                if _latest(sets[row], places, -1) < places[node]:
+                    top = max(top, scores[row])
+                    weight = np.exp(scores[row] - top)
+                    total += weight
+                    if rng.random() * total < weight:
+                        picks[sample, node] = row
     return picks

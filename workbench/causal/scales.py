@@ -58,7 +58,8 @@ def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> l
 
 def _is_skewed(x: Array, conditions: Index) -> bool:
     deviations = centred(x[None], conditions)[0]
-    return bool(len(x) >= 20 and np.mean((deviations / (deviations.std() or 1)) ** 3) > _LEAST_SKEW)
+    z = deviations / (deviations.std() or 1)
+    return bool(len(x) >= 20 and z * z @ z > _LEAST_SKEW * len(x))
 
 
 def _log_scale(

@@ -17,10 +17,11 @@ from workbench.causal.additive import (
     padded,
 )
 from workbench.causal.arrays import Array, Index
-from workbench.causal.confounding import contradicted, stayed_put
+from workbench.causal.confounding import clearly_moved, stayed_put
 from workbench.causal.dataset import Dataset
 from workbench.causal.invariance import mechanisms_differ, straightened
 from workbench.causal.mechanism import Mechanism, Numeric, fit_mechanism
+from workbench.causal.offsets import choose_offsets, offset_options
 from workbench.causal.order_search import search_orders, suggested_order
 from workbench.causal.posterior import EXACT_NODES, Families, Graph
 from workbench.causal.variables import bounded
@@ -28,8 +29,6 @@ from workbench.core.executor import cores
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
 
-_OFFSET_SIZES = (0.25, 1.0)
-_OFFSETS_COST = 5
 _MAX_ROUNDS = 25
 Family = tuple[int, Parents]
 
@@ -90,6 +89,9 @@ class _Search:
         self.fitted: dict[Family, Mechanism] = {}
         self.pardoned: set[tuple[int, int]] = set()
         self.expanded: set[Family] = set()
+        moved = clearly_moved(data)
+        self.shown = moved & ~moved.T
+        """The pairs whose direction an experiment has shown, with causes as rows."""
 
     def run(self, quick: bool) -> Posterior:
         self._search_additive(quick)
@@ -118,28 +120,14 @@ class _Search:
     def _search_additive(self, quick: bool) -> None:
         """Search, let the graph tell how large the offsets are, and search again."""
         data, required = self.data, self.knowledge.required
-        options = [Offsets(data.conditions, 0.0)]
-        crossed = data.batches.max() < data.conditions.max()
-        for groups in (data.conditions, data.batches)[: 1 + crossed]:
-            if groups.any():
-                options += [Offsets(groups, size) for size in _OFFSET_SIZES]
+        options = offset_options(data)
         # Offsets that go unmodelled make the first graph dense, and a large search slow.
         first = options[0 if len(options) == 1 or (quick and data.size <= EXACT_NODES) else 1]
         self.score = AdditiveScore(data, first, required, self.cost)
-        self._search([suggested_order(self.score)])
-
-        def merit(offsets: Offsets) -> float:
-            score = self.score
-            if offsets is not first:
-                score = AdditiveScore(data, offsets, required, self.cost, only=self.graph)
-            return score.total(self.graph) - _OFFSETS_COST * bool(offsets.size)
-
-        best, top = options[0], merit(options[0])
-        for offsets in options[1:]:  # a larger size is tried only where the smaller one helped
-            worth_trying = offsets.size == _OFFSET_SIZES[0] or best.size
-            if worth_trying and (value := merit(offsets)) > top:
-                best, top = offsets, value
+        self._search([suggested_order(self.shown)])
+        best = choose_offsets(self.score, self.graph, options)
         if best.size:  # data that no graph explains whole have more slight misfits
+            self.shown[:] = False  # any of those moves may have been an offset
             self.cost = edge_cost(data, 2 * self.min_effect)
         if best is not first or best.size:
             self.score = AdditiveScore(data, best, required, self.cost)
@@ -162,8 +150,13 @@ class _Search:
         self.order, self.graph = search_orders(self.score, self.knowledge, starts)
 
     def _forbid_contradicted(self) -> bool:
-        found = contradicted(self.data, self.graph, self.score.offsets)
-        found = [edge for edge in found if not self.knowledge.required[edge]]
+        found = [
+            (cause, effect)
+            for effect, own in enumerate(self.graph)
+            for cause in own
+            if not (self.shown[cause, effect] or self.knowledge.required[cause, effect])
+            and stayed_put(self.data, cause, effect, list(own), self.score.offsets)
+        ]
         for edge in found:
             self.knowledge.allowed[edge] = False
         self.contradicted += found
@@ -213,7 +206,10 @@ class _Search:
             for node, column in enumerate(samples.T):
                 rows, counts = np.unique(column, return_counts=True)
                 common = rows[np.argsort(-counts, kind="stable")[:25]]
-                found |= {(node, families.parents(row)) for row in common}
+                drawn = [families.parents(row) for row in common]
+                if heat > 1:  # heat adds idle parents at random, and `_promising` tries the best
+                    drawn = [own for own in drawn if not set(own) > set(self.graph[node])]
+                found |= {(node, own) for own in drawn}
         return found
 
     def _all_families(self) -> Families:
@@ -272,20 +268,32 @@ class _Search:
         for effect, own in enumerate(self.graph):
             for cause in own:
                 rest, above = tuple(p for p in own if p != cause), self.graph[cause]
-                found |= {(effect, rest), (cause, _with(above, {effect}))}
+                if not (self.shown[cause, effect] and self._indispensable(cause, effect)):
+                    found.add((effect, rest))
+                if self.shown[cause, effect]:
+                    continue
                 # Once the edge is turned, each end may need the other's parents, or lose its own.
                 found |= {
+                    (cause, _with(above, {effect})),
                     (cause, _with(above, {effect, *rest})),
                     (effect, _with(rest, set(above))),
                     (cause, _with(tuple(p for p in above if p not in rest), {effect})),
                 }
         return found
 
+    def _indispensable(self, cause: int, effect: int) -> bool:
+        own = self.graph[effect]
+        mechanism = self.fitted.get((effect, own))
+        return isinstance(mechanism, Numeric) and (
+            mechanism.reliance(own.index(cause), len(own)) > 100 + 0.15 * self.data.rows
+        )
+
     def _promising(self, node: int, own: Parents) -> list[int]:
         """The few additions that the additive score does not rule out."""
         candidates = self.score.candidates[node].tolist()
         known = tuple(p for p in own if p in candidates)
-        options = [p for p in candidates if p not in own and self.knowledge.allowed[p, node]]
+        possible = self.knowledge.allowed[:, node] & ~self.shown[node]
+        options = [p for p in candidates if p not in own and possible[p]]
         if self.data.size > EXACT_NODES:
             options = [p for p in options if self.order.index(p) < self.order.index(node)]
         scores = self.score(node, padded([*((*known, p) for p in options), known]))
@@ -304,7 +312,7 @@ class _Search:
         signals = (signals - signals[:, free].mean(axis=1, keepdims=True)) * free
         signals /= np.linalg.norm(signals, axis=1, keepdims=True) + 1e-12
         strength: Array = ((data.features[:, :3] @ signals.T) ** 2).sum(axis=1).max(axis=1)
-        strength[~self.knowledge.allowed[:, node]] = 0
+        strength[~self.knowledge.allowed[:, node] | self.shown[node]] = 0
         strength[list(own)] = 0
         if data.size > EXACT_NODES:
             strength[self.order[self.order.index(node) :]] = 0
@@ -318,10 +326,11 @@ class _Search:
             return fit_mechanism(self.data, *family, groups)
 
         # numpy lets go of the interpreter only for long enough once there are many rows.
-        with ThreadPoolExecutor(min(cores(), 8) if self.data.rows > 4000 else 1) as pool:
+        with ThreadPoolExecutor(min(cores(), 8)) as pool:
+            each = pool.map if self.data.rows > 4000 else map
             for start in range(0, len(new), 32):
                 chunk = new[start : start + 32]
-                self.fitted.update(zip(chunk, pool.map(fit, chunk), strict=True))
+                self.fitted.update(zip(chunk, each(fit, chunk), strict=True))
                 self.advance(len(chunk))
 
 

@@ -47,7 +47,7 @@ class Continuous:
         prior[2:-2, :-2] = vectors / np.sqrt(np.maximum(spectrum, 1e-6))
         raw = _raw_features(z, knots, None if origin is None else scale)
         prior[-2:, -2:] = np.diag(0.3 / np.maximum(raw[-2:].std(axis=1), 1e-3))
-        prior[:2] = -np.linalg.lstsq(raw[:2].T, raw.T @ prior, rcond=None)[0]
+        prior[:2] = -np.linalg.pinv(raw[:2] @ raw[:2].T) @ (raw[:2] @ raw.T @ prior)
         curves = prior.T @ raw
         power, directions = np.linalg.eigh(curves @ curves.T / len(z))
         smooth = prior @ directions[:, :-WIDTH:-1] / np.sqrt(max(power[-1], 1e-6))
