@@ -76,6 +76,13 @@ class Numeric:
         weights, root = self.mean.weights[own], self.mean.root[:, own]
         return float(weights @ np.linalg.solve(root.T @ root, weights) / 2)
 
+    def bend(self, inputs: Array) -> float:
+        """The variance of the mean's curved part, in units of the noise's."""
+        sample = inputs[:, :, :: 1 + inputs.shape[2] // 200]
+        curved = _layout(len(inputs))[2] > 0
+        part = self.mean.weights[curved] @ design_of(sample)[curved]
+        return float(part.var() / np.exp(2 * self.log_size[0]))
+
     def _size(self, inputs: Array, centre: Array) -> Array:
         if len(self.log_size) == 1:
             return np.full(len(centre), np.exp(self.log_size[0]))
@@ -122,15 +129,20 @@ def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | No
             for rows in [free & (y >= k)]
         ]
         return Categorical(sum(evidence for evidence, _ in fits), [q for _, q in fits])
-    guessed = np.asarray(data.filled[[node, *parents]][:, free].any(axis=0))
-    own_groups = None if groups is None else groups[free]
-    fitted = _fit_numeric(inputs.compress(free, axis=2), y[free], own_groups, guessed)
+    fitted = _fit_free_rows(data, node, parents, groups)
     fitted = replace(fitted, evidence=fitted.evidence - _misfit_allowance(fitted, inputs, free))
     if not data.soft[node] or (~free).sum() < 5:
         return fitted
     nudged = inputs.compress(~free, axis=2)
     extra = _nudged_evidence(y[~free], fitted.predict(nudged)[0], nudged, data.conditions[~free])
     return replace(fitted, evidence=fitted.evidence + extra)
+
+
+def evidence_with(
+    extra: Array, data: Dataset, node: int, parents: Parents, groups: Index | None
+) -> float:
+    """A number's evidence on the rows where it was left alone, given more features for those."""
+    return _fit_free_rows(data, node, parents, groups, extra).evidence
 
 
 def design_of(inputs: Array) -> Array:
@@ -186,9 +198,18 @@ def _clipped_size(log_size: Array, typical: float) -> Array:
     return np.exp(np.clip(log_size, typical - 2.5, typical + 2.5))
 
 
-def _fit_numeric(inputs: Array, y: Array, groups: Index | None, guessed: Mask) -> Numeric:
-    rows = len(y)
-    mean = Regression(design_of(inputs), *_layout(len(inputs))[2:], groups if rows else None)
+def _fit_free_rows(
+    data: Dataset, node: int, parents: Parents, groups: Index | None, extra: Array | None = None
+) -> Numeric:
+    free = ~data.targeted[node]
+    inputs, y = data.features[list(parents)].compress(free, axis=2), data.responses[node, free]
+    guessed, rows = data.filled[[node, *parents]].any(axis=0)[free], len(y)
+    groups = groups[free] if groups is not None and rows else None
+    design, (_, _, blocks, variances) = design_of(inputs), _layout(len(inputs))
+    if extra is not None:
+        design, blocks = np.vstack([design, extra]), np.r_[blocks, [len(variances)] * len(extra)]
+        variances = np.r_[variances, 0.01]
+    mean = Regression(design, blocks, variances, groups)
     mean.weigh_rows()
     mean.aim_at(y)
     evidence, variance = _settle(mean, rows, 0.3, _ROUNDS + 1, adapt=True)

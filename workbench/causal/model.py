@@ -117,6 +117,11 @@ class CausalModel:
                 f"{count} edge(s) that fit the data were ruled out, because intervening on the "
                 "cause left the effect where it was."
             )
+        if count := len(self.posterior.stand_ins):
+            notes.append(
+                f"{count} weak edge(s) were ruled out, because a richer function of the effect's "
+                "other causes explains as much."
+            )
         return notes
 
     def next_experiments(
