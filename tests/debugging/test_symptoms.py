@@ -51,7 +51,43 @@ def test_frames_of_each_format(text, expected):
     assert frames(text) == expected
 
 
-@pytest.mark.parametrize("margin", ["> ", "    ", "2025-01-02T03:04:05.678Z ", "web-1  | "])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "File [~/a/b.py:7](http://localhost/b.py#line=6), in Till.__init__(self)\n"
+        "      [6](file:///a/b.py:6) y = 1\n----> [7](file:///a/b.py:7) x = g[0](y)\n\nKeyError: 3",
+        "╭── Traceback (most recent call last) ──╮\n│ /a/b.py:7 in __init__ │\n│   │\n"
+        "│   6 │   y = 1   │\n│ ❱ 7 │   x = g[0](y)  │\n╰─────╯\nKeyError: 3",
+        "  File ~/a/b.py:7 in __init__\n    x = g[0](y)\n\nKeyError: 3",
+        '  File "a/b.py", line 7, in **init**\n    x = g[0](y)\nKeyError: 3',
+    ],
+    ids=["links", "rich", "spyder", "bold"],
+)
+def test_a_trace_survives_the_way_it_was_copied(text):
+    error = from_text(text).error
+    (frame,) = error.frames
+    assert (error.signature, frame.line, frame.code) == ("KeyError: 3", 7, "x = g[0](y)")
+    assert frame.path.endswith("a/b.py")
+    assert frame.function.endswith("__init__")
+
+
+@pytest.mark.parametrize("margin", ["", "    "])
+@pytest.mark.parametrize("name", ["socket.gaierror", "shop.SoldOut"])
+def test_an_exception_of_any_name_ends_a_trace(margin, name):
+    lines = ['  File "a.py", line 2, in f', "    g()", f"{name}: no"]
+    assert from_text("\n".join(margin + line for line in lines)).error.type == name
+
+
+def test_a_name_under_a_report_is_no_exception():
+    text = '  File "a.py", line 2, in f\n    g()\nIt has done this since Monday.\n\nRobin\n'
+    assert classify(from_text(text)).signature == "the error is not named"
+    assert from_text(text + "KeyError: 3").error.type == "KeyError"
+
+
+@pytest.mark.parametrize(
+    "margin",
+    ["> ", "    ", "2025-01-02T03:04:05.678Z ", "web-1  | ", "INTERNALERROR> ", "[  12s] "],
+)
 def test_a_margin_changes_nothing(crash, margin):
     quoted = "\r\n".join(margin + line for line in crash.splitlines())
     assert from_text(quoted).error == from_text(crash).error

@@ -108,7 +108,8 @@ class Angles:
         self.body = self.source.body(self.unit)
         self.name = self.unit.label
         self.place = next((p for p in reversed(case.places) if p.unit == self.unit), None)
-        self.deepest = self.place is not None and self.place is case.places[-1]
+        last = self.place is not None and self.place is case.places[-1]
+        self.deepest = last and not case.error.cut_short
         lines = (c.line for c in suspect.clues if c.line and c.unit == self.unit)
         self.anchor = self.place.line if self.place else next(lines, 0)
         self.failure = case.error.type or "the failure"

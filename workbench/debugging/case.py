@@ -21,6 +21,8 @@ from workbench.files.text import PathLike
 
 MAX_TRACES = 8
 MAX_TESTS = 10
+CUT_SHORT = 0.6
+"""What frames count for in a traceback that may have gone deeper."""
 _ADDRESS = re.compile(r"https?://\S+")
 _VERBAL = (Kind.NAME, Kind.TOPIC, Kind.WORDS, Kind.PASSAGE)
 _POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
@@ -101,7 +103,9 @@ class Case:
     def to_collect(self) -> list[str]:
         """What is missing from the evidence, and would sharpen the next round."""
         wanted = {
-            "The whole traceback or log, from its first line to its last.": not self.error.frames,
+            "The whole traceback or log, from its first line to its last.": (
+                not self.error.frames or self.error.cut_short
+            ),
             "The exact input, the result that you expected and the one that you got.": (
                 self.too_thin or not self.error.type
             ),
@@ -128,6 +132,7 @@ class Case:
             "The traceback's lines differ from this code, so another version may have run.": any(
                 place.moved for place in self.places
             ),
+            "The traceback is cut short, so deeper frames may be missing.": self.error.cut_short,
             "There is no git history at the top of the repository.": not self.history.available,
             "The coverage file records none of the failing tests.": self.spectrum and not covered,
             f"Too large or unreadable: {', '.join(unread[:5])}.": unread,
@@ -165,15 +170,18 @@ class Case:
         for error, places in self.traces.items():
             inside = self._in_project(places)
             checked = error.type == "AssertionError" and not inside
-            origins = [] if checked else list(origin_clues(resolver, error, places))
+            unseen = checked or error.cut_short  # the line that failed is not the last shown
+            origins = [] if unseen else list(origin_clues(resolver, error, places))
             # Once a None is traced to its source, the frames that merely met it matter less.
             traced = any(clue.strength >= 0.5 for clue in origins)
             yield from origins
-            yield from stack.frame_clues(resolver, error, inside, weight * (0.75 if traced else 1))
+            share = CUT_SHORT if error.cut_short else 0.75 if traced else 1
+            yield from stack.frame_clues(resolver, error, inside, weight * share)
             yield from stack.frame_clues(
                 resolver, error, [p for p in places if p not in inside], 0.6
             )
             yield from stack.neighbour_clues(resolver, error, inside)
+            yield from stack.caller_clues(resolver, error, inside)
             weight = 0.92 if inside else weight
         for test, line in self.failing_tests.items():
             yield from stack.failing_test_clues(resolver, test, line)
@@ -191,6 +199,7 @@ class Case:
         yield from names.path_clues(self.repository, f"{self.symptoms.prose}\n{self.error.message}")
         yield from names.topic_clues(self.repository, title, said)
         yield from names.message_clues(self.repository, self.symptoms)
+        yield from names.value_clues(self.repository, self.error)
         yield from self.search.file_clues()
 
 

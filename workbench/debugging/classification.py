@@ -44,10 +44,11 @@ def classify(symptoms: Symptoms) -> Classification:
     error = symptoms.error
     opening = symptoms.title or symptoms.text.strip().partition("\n")[0][:300]
     if error is None or not error.type:
-        return Classification(_sort(symptoms.prose[:600]), "no error was raised", opening)
+        signature = "the error is not named" if error and error.frames else "no error was raised"
+        return Classification(_sort(symptoms.prose[:600]), signature, opening)
     symptom = error.message.partition("\n")[0][:200] or error.type
     code = ""
-    if error.frames:
+    if error.frames and not error.cut_short:
         last = error.frames[-1]
         place = last.function or re.split(r"[\\/]", last.path)[-1]
         symptom += f", in {place}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.errors import InputError
 from workbench.core.text import markdown_text
 from workbench.debugging.case import Case
-from workbench.files.text import PathLike
+from workbench.files.text import PathLike, write_file
 
 if TYPE_CHECKING:
     from workbench.debugging.diagnosis import Diagnosis, RootCause
@@ -56,12 +56,7 @@ def save(diagnosis: "Diagnosis", folder: PathLike) -> Path:
     path = Path(folder).expanduser() / FOLDER / name
     if path.is_symlink() or path.parent.is_symlink():
         raise InputError(f"{path} is a link, and is not written through. Give another folder.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(markdown(diagnosis), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give another folder.") from error
-    return path
+    return write_file(path, markdown(diagnosis).encode())
 
 
 def _blocks(diagnosis: "Diagnosis") -> Iterator[str]:

@@ -9,7 +9,7 @@ from workbench.debugging.clues import Clue, Kind, clue_at
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import Unit
 from workbench.debugging.symptoms import Symptoms
-from workbench.debugging.traces import Frame
+from workbench.debugging.traces import Frame, Raised
 from workbench.debugging.words import STOP_WORDS, WordIndex, terms
 
 MAX_NAMES = 150
@@ -213,3 +213,16 @@ def message_clues(repository: Repository, symptoms: Symptoms) -> Iterator[Clue]:
                 seen.add(file)
             if files:
                 break
+
+
+def value_clues(repository: Repository, error: Raised) -> Iterator[Clue]:
+    """Code that spells out the key or value that the error refuses."""
+    refused = error.type.endswith(("KeyError", "ValueError", "LookupError"))
+    for value in re.findall(r"'([\w.-]{3,60})'", error.signature)[:2] if refused else []:
+        literal = re.compile(rf"""(['"]){re.escape(value)}\1""")
+        sources = (repository[path] for path in repository.searched)
+        hits = [(s, hit) for s in sources if value in s.text and (hit := literal.search(s.text))]
+        for source, hit in hits if len(hits) <= 5 else []:
+            line = source.text.count("\n", 0, hit.start()) + 1
+            sentence = f"{source.path}:{line} spells out “{value}”, which the error refuses."
+            yield clue_at(Kind.MESSAGE, source.unit_at(line), 0.9 / len(hits), sentence, line)

@@ -11,7 +11,9 @@ from workbench.debugging.traces import Raised
 
 _FORWARDS = re.compile(r"\(.*\*\w*args?\b.*\*\*\w+")
 _WRAPPER = re.compile(r"_*(?:wrap\w*|inner|decorat\w+|getattr|get|exit|reraise|deprecated\w*)_*$")
-_OPERATOR = re.compile(r"__(?:[gs]etitem|bool|nonzero|int|float|index|[lg][te]|len|iter)__$")
+_OPERATOR = re.compile(
+    r"__(?:[gs]etitem|bool|nonzero|contains|int|float|index|[lg][te]|len|iter)__$"
+)
 _CHECKER = re.compile(r"(?i)check|valid|assert|ensure|require|raise|verify")
 _HELPERS = re.compile(r"(?:^|/)_?(?:utils?|utilities|helpers?|compat\w*|api|cache|decorators)[/.]")
 
@@ -76,6 +78,17 @@ def neighbour_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) 
             yield clue_at(Kind.NEIGHBOUR, unit, 0.8 / len(units), sentence)
 
 
+def caller_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> Iterator[Clue]:
+    """Callers in other files, which a short trace leaves out if it begins within the project."""
+    if not 0 < len(places) <= 2 or places[0].frame != error.frames[0]:
+        return
+    unit = places[0].unit
+    found = {caller: line for caller, line in _callers(resolver, unit) if caller.file != unit.file}
+    for caller, line in found.items():
+        sentence = f"The traceback begins in {unit.name}, which {caller.name} calls."
+        yield clue_at(Kind.NEIGHBOUR, caller, 1 / len(found), sentence, line)
+
+
 def failing_test_clues(resolver: Resolver, test: Unit, line: int) -> Iterator[Clue]:
     """The module that a test is named after, and what the test calls up to its failing line."""
     repository = resolver.repository
@@ -131,9 +144,16 @@ def wider_clues(
         for shared, share in resolver.called(code, unit.file):
             sentence = f"{unit.name} was ruled out, and relies on {shared.name}."
             yield clue_at(Kind.WIDER, shared, 0.5 * share, sentence)
-        users = [path for path, words in resolver.index.counts.items() if unit.short_name in words]
-        for source in (resolver.repository[path] for path in users if len(users) <= 6):
-            for number, text in enumerate(source.code, 1):
-                if f"{unit.short_name}(" in text and (caller := source.unit_at(number)) != unit:
-                    sentence = f"{unit.name} was ruled out, and {caller.name} calls it."
-                    yield clue_at(Kind.WIDER, caller, 0.4, sentence, number)
+        for caller, line in _callers(resolver, unit):
+            sentence = f"{unit.name} was ruled out, and {caller.name} calls it."
+            yield clue_at(Kind.WIDER, caller, 0.4, sentence, line)
+
+
+def _callers(resolver: Resolver, unit: Unit) -> Iterator[tuple[Unit, int]]:
+    """Each call of a function, if its name is rare enough to tell."""
+    users = [path for path, words in resolver.index.counts.items() if unit.short_name in words]
+    call = re.compile(rf"(?<!def )\b{re.escape(unit.short_name)}\(")
+    for source in (resolver.repository[path] for path in users if len(users) <= 6):
+        for number, text in enumerate(source.code, 1):
+            if call.search(text) and (caller := source.unit_at(number)) != unit:
+                yield caller, number

@@ -16,8 +16,9 @@ _COLOUR = re.compile(
 )
 _MARGIN = re.compile(
     r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]{8,20}Z?\]? |[a-z][\w.-]{0,40}[-_]\d{1,2} {1,20}\| "
-    r"|#\d+ \d+\.\d+ )?(?: {0,40}\|(?: |$))*"
+    r"|#\d+ \d+\.\d+ |\[ *[\d.]{1,12}s?\] )?(?:INTERNALERROR> ?)?(?: {0,40}\|(?: |$))*"
 )
+_LINK = re.compile(r"\[([^\[\]]{1,300})\]\([a-z+-]{1,30}:[/?][^\s)]*\)")
 _PYTHON = re.compile(
     r'File ["“](?P<path>[^"”]+)["”](?:, line (?P<line>\d{1,7}))?(?:,? in (?P<function>[\w.<>]+))?'
 )
@@ -29,7 +30,9 @@ _FRAMES = (
         r"(?P<path><ipython-input-[\w-]+>|(?:[~/.]|\w:\\)[^\"]*?\.py[cx]?|\S+\.py[cx]?) in "
         r"(?P<function>[\w.<>]+)(?:\(.*)?$"
     ),
-    re.compile(r"(?P<path>(?:\w:)?[^:\"]+\.pyx?):(?P<line>\d{1,7}): in (?P<function>[\w.<>]+)$"),
+    re.compile(
+        r"(?:File )?(?P<path>(?:\w:)?[^:\"]+\.pyx?):(?P<line>\d{1,7}):? in (?P<function>[\w.<>]+)$"
+    ),
 )
 _PYTEST_END = re.compile(r"(?P<path>(?:\w:)?[^:\"]+\.py):(?P<line>\d{1,7}):(?: (?P<type>\w+))?$")
 _NUMBERED = re.compile(r"(?P<arrow>-*> ?)? *(?P<line>\d{1,7})(?: (?P<code>.*))?$")
@@ -43,7 +46,7 @@ _ERROR = re.compile(
     r"(?: \[\w+\])?(?::\s*(?P<message>.*)|$)"
 )
 _ANY_ERROR = re.compile(
-    r"(?P<type>(?:[\w<>]+\.)*(?:[A-Z]\w+|error|timeout))(?::\s*(?P<message>.*)|$)"
+    r"(?P<type>(?:[\w<>]+\.)*(?:[A-Z]\w+|[a-z]*error|timeout))(?::\s*(?P<message>.*)|$)"
 )
 _INLINE_ERROR = re.compile(r"\b(?P<type>[A-Z]\w{1,60}(?:Error|Exception)): (?P<message>[^`]+)")
 _COMPILER = re.compile(
@@ -58,9 +61,9 @@ _TOOL = re.compile(
 _RUST_PLACE = re.compile(r"--> (?P<path>\S+):(?P<line>\d{1,7}):\d+$")
 _FAILED_TEST = re.compile(r"(?:FAILED|ERROR) (\S+\.py)::([\w:]+)")
 _NOISE = re.compile(
-    r"[\s^~_=+*-]*$|[-+_=!]{3}.*[-_=!]{3}$|During handling of|The above exception|\[Previous line"
+    r"[\s^~_=+*╰─╯-]*$|[-+_=!]{3}.*[-_=!]{3}$|During handling of|The above exception"
     r"|(?:\S+\.py )?[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|passed)|\(\.\.\..*\)$"
-    r"|\[\.\.\. skipping|```\w*$"
+    r"|\[Previous line|\[\.\.\. skipping|```\w*$"
     r"|(?:platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collected \d)"
 )
 BUILD_FAILURE = "BuildFailure"
@@ -80,11 +83,15 @@ class Frame:
 
 @dataclass(frozen=True)
 class Raised:
-    """One error, with its frames from the outermost call to the innermost."""
+    """One error, with its frames from the outermost call to the innermost.
+
+    `cut_short` means that the traceback stops before its last line, and may have gone deeper.
+    """
 
     type: str
     message: str
     frames: tuple[Frame, ...] = ()
+    cut_short: bool = False
 
     @property
     def signature(self) -> str:
@@ -109,11 +116,29 @@ def plain_text(text: str) -> str:
 def read_traces(text: str) -> Reading:
     reader = _Reader()
     for whole in text.split("\n"):
-        line = whole[:MAX_LINE_CHARS].rstrip()
-        if not reader.read(line[margin.end() :] if (margin := _MARGIN.match(line)) else line):
+        if not reader.read(_as_printed(whole[:MAX_LINE_CHARS].rstrip())):
             reader.reading.prose.append(whole)
     reader.close()
+    errors = reader.reading.errors
+    errors[:] = [_completed(error, errors) for error in errors]
     return reader.reading
+
+
+def _completed(error: Raised, errors: list[Raised]) -> Raised:
+    """A trace that lacks its last line takes it from the error that the text quotes elsewhere."""
+    quoted = (e for e in errors if not e.frames and e.type.endswith(("Error", "Exception")))
+    source = next((e for e in quoted if error.type in ("", e.type)), None)
+    if source and error.cut_short:
+        return replace(error, type=source.type, message=source.message)
+    return error
+
+
+def _as_printed(line: str) -> str:
+    """A line without what a log, Markdown or Rich's box has added to it."""
+    line = _LINK.sub(r"\1", _MARGIN.sub("", line, count=1))
+    if line.startswith("│"):
+        return line.replace("│", " ").replace("❱", "->").rstrip()
+    return re.sub(r"\*\*(\w+)\*\*", r"__\1__", line) if 'File "' in line else line
 
 
 def shortened(frames: list[Frame]) -> tuple[Frame, ...]:
@@ -129,14 +154,20 @@ class _Reader:
         self.error: tuple[str, str] | None = None
         self.innermost_first = False
         self.wants_code = False
-        self.announced = ""
+        self.announced: str | None = None  # from a traceback's heading on, the type named there
+        self.indent = 0  # of the latest frame
+        self.strayed = False  # whether prose has followed the latest frame
         self.marked = ""  # pytest's long style prints the failing line before its place
 
     def read(self, line: str) -> bool:
         """Take in one line, and say whether it was part of a trace."""
         bare = line.lstrip("> \t").strip("`")
         wants_code, self.wants_code = self.wants_code, False
-        if self._pytest(line, bare) or self._frame(bare):
+        indent = len(line) - len(line.lstrip(" "))
+        if self._pytest(line, bare):
+            return True
+        if self._frame(bare):
+            self.indent, self.strayed = indent, False
             return True
         if "Traceback (most recent call last)" in line or "most recent call first" in line:
             self.close()
@@ -146,14 +177,16 @@ class _Reader:
             return True
         if self.frames and not self.error and self._numbered(line):
             return True
+        outdented = indent < max(self.indent, 1)
         if _NOISE.match(bare):
             self.wants_code = wants_code and not bare
             return bool(bare)
-        if self._error(bare, after_frames=not wants_code and line[:1] != " "):
+        if self._error(bare, after_frames=outdented and not wants_code and not self.strayed):
             return True
         if wants_code:
             self.frames[-1] = replace(self.frames[-1], code=re.sub(r"^\d+\. +", "", bare))
             return True
+        self.strayed |= outdented and len(bare.split()) > 3
         if line.startswith("> "):
             self.marked = bare
         elif not self.frames and (inline := _INLINE_ERROR.search(bare)):
@@ -164,8 +197,10 @@ class _Reader:
     def close(self) -> None:
         if (self.frames or self.error) and len(self.reading.errors) < MAX_ERRORS:
             frames = shortened(self.frames[::-1] if self.innermost_first else self.frames)
-            self.reading.errors.append(Raised(*(self.error or (self.announced, "")), frames))
-        self.frames, self.error, self.innermost_first, self.announced = [], None, False, ""
+            cut_short = not (self.error or self.innermost_first or self.announced is None)
+            kind, message = self.error or (self.announced or "", "")
+            self.reading.errors.append(Raised(kind, message, frames, cut_short))
+        self.frames, self.error, self.innermost_first, self.announced = [], None, False, None
 
     def _pytest(self, line: str, bare: str) -> bool:
         if failed := _FAILED_TEST.match(bare):
