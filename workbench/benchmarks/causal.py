@@ -1,5 +1,6 @@
 """Causal discovery beside its peers, on the same data in the same run."""
 
+import gc
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -139,6 +140,7 @@ def _episode(work: tuple[Task, dict[str, float]]) -> list[dict[str, Any]]:
     rows = []
     for method, penalty in methods.items():
         _warm_up(method)
+        gc.collect()  # or one method may pay for clearing up after another
         start = time.process_time()
         fit = learn_graph(table, method=OURS[method]) if method in OURS else None
         graph = fit.graph if fit else peer_graph(method, table, penalty)

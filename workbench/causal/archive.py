@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError
@@ -54,15 +55,16 @@ def _without(new: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _row_keys(table: pd.DataFrame) -> list[int]:
-    numbers = table.select_dtypes("number").dropna(axis="columns", how="all").astype(float)
-    cells = numbers if numbers.size else table.astype(str)
+    numbers = table.select_dtypes("number").to_numpy(float, na_value=np.nan)
+    numbers = numbers[:, ~np.isnan(numbers).all(axis=0)]
+    cells = pd.DataFrame(numbers) if numbers.size else table.astype(str)
     return list(pd.util.hash_pandas_object(cells, index=False).tolist())
 
 
 def _as_evidence(table: pd.DataFrame, keep_rows: bool) -> Evidence:
     summary = f"A table of {len(table):,} rows and {table.shape[1]} columns"
     if not keep_rows:
-        details = {"hash": content_id(_row_keys(table))}
+        details = {"hash": content_id(str(_row_keys(table)))}
         return Evidence(kind="table", summary=summary, details=details)
     times = {name: cells.dtype.kind for name, cells in table.items() if cells.dtype.kind in _TIMES}
     cells = table.astype(object).map(lambda c: sorted(c) if isinstance(c, set | frozenset) else c)

@@ -45,12 +45,13 @@ class Candidates:
         return Families.of(tables)
 
     def every(self) -> Families:
-        """Every small parent set under the additive score."""
+        """Every small parent set under the additive score, but for those with a known effect."""
         size, sets, scores = len(self.graph), [], []
         for node, current in enumerate(self.graph):
             others = np.append(np.delete(np.arange(size), node), -1)
             own = others[_all_subsets(size - 1)]
-            allowed = np.append(self.knowledge.allowed[:, node], True)
+            allowed = np.append(self._possible(node, current), True)
+            allowed[list(current)] = True
             required = np.append(self.knowledge.required[:, node], False)
             own = own[allowed[own].all(axis=1) & (required[own].sum(axis=1) == required.sum())]
             own = np.pad(own, [(0, 0), (0, size - own.shape[1])], constant_values=-1)

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit, logsumexp
 
 from workbench.causal import noise
 from workbench.causal.additive import Parents
-from workbench.causal.arrays import Array, Index, Mask, centred
+from workbench.causal.arrays import Array, Index, centred
 from workbench.causal.dataset import Dataset
 from workbench.causal.regression import Regression
 from workbench.causal.variables import WIDTH, Discrete, bounded
@@ -76,11 +76,13 @@ class Numeric:
         weights, root = self.mean.weights[own], self.mean.root[:, own]
         return float(weights @ np.linalg.solve(root.T @ root, weights) / 2)
 
-    def bend(self, inputs: Array) -> float:
-        """The variance of the mean's curved part, in units of the noise's."""
-        sample = inputs[:, :, :: 1 + inputs.shape[2] // 200]
-        curved = _layout(len(inputs))[2] > 0
-        part = self.mean.weights[curved] @ design_of(sample)[curved]
+    def bend(self, inputs: Array, *, cubic: bool = False) -> float:
+        """The variance of the mean's curved part, or its cubic part, in units of the noise's."""
+        blocks = _layout(len(inputs))[2]
+        weights = self.mean.weights * (blocks == len(inputs) + 2 if cubic else blocks > 0)
+        if np.abs(weights).max() < 1e-3:
+            return 0.0
+        part = weights @ design_of(inputs[:, :, :: 1 + inputs.shape[2] // 200])
         return float(part.var() / np.exp(2 * self.log_size[0]))
 
     def _size(self, inputs: Array, centre: Array) -> Array:
@@ -130,7 +132,8 @@ def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | No
         ]
         return Categorical(sum(evidence for evidence, _ in fits), [q for _, q in fits])
     fitted = _fit_free_rows(data, node, parents, groups)
-    fitted = replace(fitted, evidence=fitted.evidence - _misfit_allowance(fitted, inputs, free))
+    allowance = _misfit_allowance(fitted, inputs.compress(free, axis=2))
+    fitted = replace(fitted, evidence=fitted.evidence - allowance)
     if not data.soft[node] or (~free).sum() < 5:
         return fitted
     nudged = inputs.compress(~free, axis=2)
@@ -173,19 +176,14 @@ def _layout(count: int) -> tuple[list[tuple[int, int]], list[tuple[int, int, int
     return pairs, cubes, blocks, np.array([1.0, *[0.01] * blocks.max()])
 
 
-def _misfit_allowance(fitted: Numeric, inputs: Array, free: Mask) -> float:
+def _misfit_allowance(fitted: Numeric, inputs: Array) -> float:
     """What the parents must earn where the cubic terms are large beside the noise.
 
     Such a mechanism has higher terms too, which the design lacks, and any variable that is a
     function of the same parents would gain a little by standing in for them.
     """
-    cubes = len(_layout(len(inputs))[1])
-    if not cubes or not free.any():
-        return 0.0
-    sample = inputs[:, :, np.flatnonzero(free)[:: 1 + free.sum() // 200]]
-    cubic = fitted.mean.weights[-cubes:] @ design_of(sample)[-cubes:]
-    ratio = min(float(cubic.var() / np.exp(2 * fitted.log_size[0])), 1)
-    return _MOST_ALLOWANCE * ratio * len(inputs) * int(free.sum())
+    count, _, rows = inputs.shape
+    return _MOST_ALLOWANCE * min(fitted.bend(inputs, cubic=True), 1) * count * rows
 
 
 def _size_design(inputs: Array, centre: Array) -> Array:

@@ -65,9 +65,12 @@ class _Chooser:
 
 
 def search_orders(
-    score: AdditiveScore, knowledge: Knowledge, starts: list[list[int]]
+    score: AdditiveScore, knowledge: Knowledge, shown: Mask, starts: list[list[int]]
 ) -> tuple[list[int], list[Parents]]:
-    """The best order reached from any of the starts, and each node's parents under it."""
+    """The best order reached from any of the starts, and each node's parents under it.
+
+    No node is moved past a cause or an effect that experiments have `shown` it to have.
+    """
     choosers = [_Chooser(score, node, knowledge) for node in range(score.data.size)]
     found = []
     with progress("Searching orders", None, "moves") as advance:
@@ -76,7 +79,7 @@ def search_orders(
             while moved:
                 moved = False
                 for node in list(order):
-                    moved |= _relocate(node, order, choosers)
+                    moved |= _relocate(node, order, choosers, shown)
                     advance(1)
             before, families = 0, {}
             for node in order:
@@ -98,19 +101,22 @@ def suggested_order(moved: Mask) -> list[int]:
     return [int(i) for i in np.argsort(moved.sum(axis=0) - moved.sum(axis=1), kind="stable")]
 
 
-def _relocate(node: int, order: list[int], choosers: list[_Chooser]) -> bool:
+def _relocate(node: int, order: list[int], choosers: list[_Chooser], shown: Mask) -> bool:
     home, bit = order.index(node), 1 << node
     others = order[:home] + order[home + 1 :]
-    totals, before, passed = [], 0, 0.0
-    for other in others:
+    causes, effects = shown[:, node].tolist(), shown[node].tolist()
+    first = next((i for i in range(home, 0, -1) if causes[others[i - 1]]), 0)
+    last = next((i for i in range(home, len(others)) if effects[others[i]]), len(others))
+    totals, before, passed = [], sum(1 << other for other in others[:first]), 0.0
+    for other in others[first:last]:
         totals.append(passed + choosers[node].best(before)[0])
         passed += choosers[other].best(before)[0] - choosers[other].best(before | bit)[0]
         before |= 1 << other
     totals.append(passed + choosers[node].best(before)[0])
-    place = int(np.array(totals).round(4).argmax())
-    if totals[place] <= totals[home] + 1e-2:
+    step = int(np.array(totals).round(4).argmax())
+    if totals[step] <= totals[home - first] + 1e-2:
         return False
-    order[:] = [*others[:place], node, *others[place:]]
+    order[:] = [*others[: first + step], node, *others[first + step :]]
     return True
 
 

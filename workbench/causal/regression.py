@@ -60,7 +60,7 @@ class Regression:
         if adapt and self.weights.any():
             size = np.bincount(self._blocks, self.weights**2, len(self.variances))
             fitted = size / np.maximum(self.used, 1e-9)
-            self.variances[1:] = np.clip(fitted[1:], 1e-9, 100)
+            self.variances[1:] = np.minimum(np.maximum(fitted[1:], 1e-9), 100)
         prior = self.variances[self._blocks]
         hessian = self._gram / noise
         hessian.flat[:: len(prior) + 1] += 1 / prior + 1e-10 * hessian.diagonal()

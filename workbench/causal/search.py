@@ -126,7 +126,7 @@ class _Search:
         data, required = self.data, self.knowledge.required
         options = offset_options(data)
         # Offsets that go unmodelled make the first graph dense, and a large search slow.
-        first = options[0 if len(options) == 1 or (quick and data.size <= EXACT_NODES) else 1]
+        first = options[0 if len(options) == 1 or data.size <= EXACT_NODES else 1]
         self.score = AdditiveScore(data, first, required, self.cost)
         self._search([suggested_order(self.shown)])
         best = choose_offsets(self.score, self.graph, options)
@@ -151,7 +151,7 @@ class _Search:
             self._search([self.order])
 
     def _search(self, starts: list[list[int]]) -> None:
-        self.order, self.graph = search_orders(self.score, self.knowledge, starts)
+        self.order, self.graph = search_orders(self.score, self.knowledge, self.shown, starts)
 
     def _forbid_contradicted(self) -> bool:
         found = [

@@ -39,7 +39,8 @@ class Continuous:
         warped = _warp(reference, origin)
         centre, scale = float(warped.mean()), float(warped.std() or _warp(values, origin).std())
         z = (_warp(values, origin) - centre) / scale
-        low, high = np.quantile(bounded(z), [0.002, 0.998])
+        outliers = len(z) // 500
+        low, high = bounded(np.sort(z)[[outliers, -1 - outliers]])
         knots = np.linspace(low, high, _KERNEL_CENTRES)
         # The leading eigenfunctions of an RBF kernel, with the straight line projected out.
         spectrum, vectors = np.linalg.eigh(_kernel(knots, knots))
@@ -47,7 +48,8 @@ class Continuous:
         prior[2:-2, :-2] = vectors / np.sqrt(np.maximum(spectrum, 1e-6))
         raw = _raw_features(z, knots, None if origin is None else scale)
         prior[-2:, -2:] = np.diag(0.3 / np.maximum(raw[-2:].std(axis=1), 1e-3))
-        prior[:2] = -np.linalg.pinv(raw[:2] @ raw[:2].T) @ (raw[:2] @ raw.T @ prior)
+        moments = raw[:2] @ raw.T
+        prior[:2] = -np.linalg.solve(moments[:, :2], moments @ prior)
         curves = prior.T @ raw
         power, directions = np.linalg.eigh(curves @ curves.T / len(z))
         smooth = prior @ directions[:, :-WIDTH:-1] / np.sqrt(max(power[-1], 1e-6))

@@ -52,10 +52,9 @@ def names_its_nodes(graph: Any) -> bool:
 
 def describe_cycle(graph: nx.DiGraph) -> str | None:
     """One cycle, as in "a → b → a", or None for a DAG."""
-    try:
-        cycle = nx.find_cycle(graph)
-    except nx.NetworkXNoCycle:
+    if nx.is_directed_acyclic_graph(graph):
         return None
+    cycle = nx.find_cycle(graph)
     return " → ".join(str(node) for node in [*(cause for cause, _ in cycle), cycle[0][0]])
 
 
