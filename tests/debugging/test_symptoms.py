@@ -78,6 +78,10 @@ def test_an_exception_of_any_name_ends_a_trace(margin, name):
     assert from_text("\n".join(margin + line for line in lines)).error.type == name
 
 
+def test_the_log_line_that_introduces_a_traceback_is_no_build_failure(crash):
+    assert from_text(f"ERROR:root:The order failed\n{crash}").error == from_text(crash).error
+
+
 def test_a_name_under_a_report_is_no_exception():
     text = '  File "a.py", line 2, in f\n    g()\nIt has done this since Monday.\n\nRobin\n'
     assert classify(from_text(text)).signature == "the error is not named"

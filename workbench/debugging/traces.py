@@ -155,6 +155,7 @@ class _Reader:
         self.innermost_first = False
         self.wants_code = False
         self.announced: str | None = None  # from a traceback's heading on, the type named there
+        self.previous = ""
         self.indent = 0  # of the latest frame
         self.strayed = False  # whether prose has followed the latest frame
         self.marked = ""  # pytest's long style prints the failing line before its place
@@ -163,6 +164,7 @@ class _Reader:
         """Take in one line, and say whether it was part of a trace."""
         bare = line.lstrip("> \t").strip("`")
         wants_code, self.wants_code = self.wants_code, False
+        previous, self.previous = self.previous, bare
         indent = len(line) - len(line.lstrip(" "))
         if self._pytest(line, bare):
             return True
@@ -170,6 +172,8 @@ class _Reader:
             self.indent, self.strayed = indent, False
             return True
         if "Traceback (most recent call last)" in line or "most recent call first" in line:
+            if previous.startswith("ERROR:") and not self.frames:  # a logger's caption for it
+                self.error = None
             self.close()
             self.innermost_first = "call first" in line
             # IPython names the type here too, which serves if the end of the trace is cut off.
