@@ -66,6 +66,22 @@ def test_each_clamp_value_gets_an_offset_of_its_own():
     assert wb.shd(truth, wb.learn_graph(table).graph) == 0
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_siblings_with_intricate_mechanisms_get_no_edge(seed):
+    a, b, *noise = np.random.default_rng(seed).normal(size=(4, 1500))
+    ridge = np.tanh(3 * (a - b)) + np.tanh(3 * (a + b) - 2)
+    frame = pd.DataFrame({"a": a, "b": b, "c": ridge + noise[0] / 4, "d": ridge + a + noise[1] / 4})
+    fit = wb.learn_graph(frame, tiers=[["a", "b"], ["c", "d"]])
+    assert set(fit.graph.edges) == {("a", "c"), ("b", "c"), ("a", "d"), ("b", "d")}
+    assert "richer function" in " ".join(fit.adjustments)
+
+
+def test_parents_that_act_together_are_not_taken_for_batch_effects():
+    worlds = [experiment(8, seed, 1500, mechanism="network") for seed in range(3)]
+    fits = [wb.learn_graph(table, method="quick") for table, _ in worlds]
+    assert not any("offset" in note for fit in fits for note in fit.adjustments)
+
+
 def test_order_and_units_do_not_matter():
     table, _ = experiment(5, 3, 200, values="mixed")
     other = table.sample(frac=1, random_state=0)[table.columns[::-1]]

@@ -32,7 +32,7 @@ def clearly_moved(data: Dataset) -> Mask:
             spread = np.maximum(noise, (change - means[:, codes]).var(axis=1, keepdims=True))
             error = (spread + 1e-9) * (1 / counts + 1 / baseline.shape[1] + _NEGLIGIBLE**2)
             surprise = (means**2 / error).sum(axis=1).reshape(-1, 2).max(axis=1)
-            moved[cause] = surprise > 25 + 3 * len(counts)
+            moved[cause] = surprise > 17 + 2 * len(counts)
     return moved & ~np.eye(data.size, dtype=bool)
 
 

@@ -183,7 +183,7 @@ def _misfit_allowance(fitted: Numeric, inputs: Array) -> float:
     function of the same parents would gain a little by standing in for them.
     """
     count, _, rows = inputs.shape
-    return _MOST_ALLOWANCE * min(fitted.bend(inputs, cubic=True), 1) * count * rows
+    return float(_MOST_ALLOWANCE * min(fitted.bend(inputs, cubic=True), 1) * count * rows)
 
 
 def _size_design(inputs: Array, centre: Array) -> Array:
@@ -201,7 +201,7 @@ def _fit_free_rows(
 ) -> Numeric:
     free = ~data.targeted[node]
     inputs, y = data.features[list(parents)].compress(free, axis=2), data.responses[node, free]
-    guessed, rows = data.filled[[node, *parents]].any(axis=0)[free], len(y)
+    guessed, rows = np.asarray(data.filled[[node, *parents]].any(axis=0))[free], len(y)
     groups = groups[free] if groups is not None and rows else None
     design, (_, _, blocks, variances) = design_of(inputs), _layout(len(inputs))
     if extra is not None:

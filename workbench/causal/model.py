@@ -119,7 +119,7 @@ class CausalModel:
             )
         if count := len(self.posterior.stand_ins):
             notes.append(
-                f"{count} weak edge(s) were ruled out, because a richer function of the effect's "
+                f"{count} edge(s) were ruled out, because a richer function of the effect's "
                 "other causes explains as much."
             )
         return notes

@@ -18,7 +18,7 @@ from workbench.causal.mechanism import Mechanism, fit_mechanism
 from workbench.causal.offsets import choose_offsets, offset_options
 from workbench.causal.order_search import search_orders, suggested_order
 from workbench.causal.posterior import EXACT_NODES, Families, Graph
-from workbench.causal.stand_ins import doubtful, stands_in
+from workbench.causal.stand_ins import doubted, stands_in
 from workbench.core.executor import cores
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
@@ -85,7 +85,7 @@ class _Search:
         self.expanded: set[Family] = set()
         moved = clearly_moved(data)
         self.shown = moved & ~moved.T
-        self.examined: set[tuple[int, Family]] = set()
+        self.examined: set[Family] = set()
         self.stand_ins: list[tuple[int, int]] = []
 
     @property
@@ -190,7 +190,7 @@ class _Search:
             before, families = self.graph, self._fitted_families()
             self.order, self.graph = families.best(self.order, self.rng)
             if self.graph == before:
-                if not (self._forbid_contradicted() or self._pardon() or self._doubt_weak_edges()):
+                if not (self._forbid_contradicted() or self._pardon() or self._doubt_edges()):
                     break
                 allowed = self.knowledge.allowed
                 self.graph = [
@@ -204,24 +204,20 @@ class _Search:
         self.expanded |= new
         return {more for f in new for more in self._candidates.additions(*f, self.fitted[f])}
 
-    def _doubt_weak_edges(self) -> bool:
-        """Forbid each node's weakest stand-in. Where a weak edge stays, try others in its place."""
+    def _doubt_edges(self) -> bool:
+        """Part each node from its weakest stand-in. Try rivals to the doubted edges that stay."""
         changed = False
         for node, own in enumerate(self.graph):
-            rests = {cause: tuple(p for p in own if p != cause) for cause in own}
-            less = {c: fit for c, rest in rests.items() if (fit := self.fitted.get((node, rest)))}
-            for cause in sorted(less, key=lambda c: -round(less[c].evidence, 6)):
-                rest, full = rests[cause], self.fitted[node, own]
-                if (cause, (node, own)) in self.examined:
-                    continue
-                self.examined.add((cause, (node, own)))
-                if doubtful(self.data, node, rest, full, less[cause]):
-                    changed = True
-                    if stands_in(self.data, node, cause, rest, self._groups, self.cost):
-                        self.knowledge.allowed[cause, node] = False
-                        self.stand_ins.append((cause, node))
-                        break
-                    self._fit(self._additions([(node, rest)]))
+            if (node, own) in self.examined:
+                continue
+            self.examined.add((node, own))
+            for gain, cause, rest in doubted(self.data, node, self.graph, self.fitted):
+                changed = True
+                if stands_in(self.data, node, rest, cause, self._groups, gain, self.cost):
+                    self.knowledge.allowed[[cause, node], [node, cause]] = False
+                    self.stand_ins.append((cause, node))
+                    break
+                self._fit(self._additions([(node, rest)]))
         return changed
 
     def _fitted_families(self) -> Families:

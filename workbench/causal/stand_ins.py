@@ -8,8 +8,10 @@ import numpy as np
 
 from workbench.causal.additive import Parents
 from workbench.causal.arrays import Array, Index
+from workbench.causal.candidates import Family
 from workbench.causal.dataset import Dataset
 from workbench.causal.mechanism import Mechanism, Numeric, evidence_with
+from workbench.causal.posterior import Graph
 from workbench.causal.variables import bounded
 
 _MOST_BUMPS = 80
@@ -17,29 +19,47 @@ _ROWS_PER_BUMP = 12
 _LEAST_ROWS = 240
 _LEAST_BEND = 0.3
 """The variance of the curved part of the mean, in units of the noise's, that calls for a look."""
-_MOST_GAIN = 0.1
-"""Nats a row. An edge that earns more is not doubted."""
+_WEAK = 0.1
+"""Nats a row."""
+_SHARE_KEPT = 0.15
+"""The share of its gain that an edge must keep beside the richer features."""
 
 
-def doubtful(data: Dataset, node: int, rest: Parents, full: Mechanism, less: Mechanism) -> bool:
-    """Whether one more parent earns little, beside others whose effect is curved."""
-    free = ~data.targeted[node]
-    return (
-        isinstance(less, Numeric)
-        and bool(rest)
-        and free.sum() >= _LEAST_ROWS
-        and full.evidence - less.evidence < _MOST_GAIN * free.sum()
-        and less.bend(data.features[list(rest)].compress(free, axis=2)) > _LEAST_BEND
-    )
+def doubted(
+    data: Dataset, node: int, graph: Graph, fitted: dict[Family, Mechanism]
+) -> list[tuple[float, int, Parents]]:
+    """A node's doubtful parents, weakest first: the gain, the parent, and what could replace it.
+
+    That is the other parents, with or without the doubted one's own.
+    """
+    free, own, found = ~data.targeted[node], graph[node], []
+    for cause in own if free.sum() >= _LEAST_ROWS else ():
+        others = set(own) - {cause}
+        for rest in {tuple(sorted(others)), tuple(sorted(others | set(graph[cause])))}:
+            if rest and isinstance(less := fitted.get((node, rest)), Numeric):
+                gain = fitted[node, own].evidence - less.evidence
+                inputs = data.features[list(rest)].compress(free, axis=2)
+                earned = gain / free.sum()
+                # A strong edge can stand in only for higher terms, and those follow cubic ones.
+                bend = less.bend(inputs, cubic=earned > _WEAK or len(rest) >= len(own))
+                misfit = bend > max(_LEAST_BEND, earned)
+                found += [(round(gain, 6), cause, rest)] if misfit else []
+    return sorted(found)
 
 
 def stands_in(
-    data: Dataset, node: int, cause: int, rest: Parents, groups: Index | None, cost: float
+    data: Dataset,
+    node: int,
+    rest: Parents,
+    cause: int,
+    groups: Index | None,
+    gain: float,
+    cost: float,
 ) -> bool:
-    """Whether `cause` fails to earn its cost beside a richer function of the other parents."""
+    """Whether `cause` loses its `gain` beside a richer function of the other parents."""
     bumps = _bumps(bounded(data.features[list(rest), 0][:, ~data.targeted[node]]))
     full, less = (evidence_with(bumps, data, node, own, groups) for own in ((*rest, cause), rest))
-    return full - less < cost
+    return full - less < max(cost, _SHARE_KEPT * gain)
 
 
 def _bumps(points: Array) -> Array:
@@ -50,4 +70,4 @@ def _bumps(points: Array) -> Array:
     for row in squares:
         row[:] = ((points - points[:, [nearest.round(6).argmax()]]) ** 2).sum(axis=0)
         nearest = np.minimum(nearest, row)
-    return np.asarray(np.exp(-2 * squares / len(points)))
+    return np.asarray(np.exp(-squares / (0.3 + 3 * nearest.mean())))
