@@ -13,6 +13,8 @@ Index = NDArray[np.intp]
 def centred(values: Array, groups: Index) -> Array:
     """Each row of `values` less its mean within each group."""
     counts = np.maximum(np.bincount(groups), 1)
+    if len(counts) == 1:
+        return np.asarray(values - values.mean(axis=1, keepdims=True))
     return np.asarray(values - (group_sums(values, groups, len(counts)) / counts).take(groups, 1))
 
 

@@ -106,7 +106,7 @@ def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offset
 
 def _fitted(design: Array, y: Array, rows: Mask, groups: Index) -> Array:
     """A ridge fit within the groups of `rows`, evaluated everywhere, up to a constant."""
-    own = centred(design[:, rows], groups[rows])
+    own = centred(design.compress(rows, axis=1), groups[rows])
     return np.linalg.solve(own @ own.T + 0.5 * np.eye(len(own)), own @ y[rows]) @ design
 
 
