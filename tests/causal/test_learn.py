@@ -194,6 +194,13 @@ def test_odd_columns_are_set_aside_and_said_to_be():
     assert fit.graph.to_undirected().has_edge("x", "sign")
 
 
+def test_rows_with_no_measurement_are_not_invented():
+    table = chain()
+    fit = wb.learn_graph(table.reindex(range(-40, len(table))))
+    assert fit.adjustments == ["40 row(s) with no measurement were left out."]
+    assert fit.edge_probabilities.equals(wb.learn_graph(table).edge_probabilities)
+
+
 def test_a_variable_that_is_always_set_is_a_root():
     fit = wb.learn_graph(chain().assign(intervened="x"))
     assert sorted(fit.graph.edges) == [("x", "y"), ("y", "z")]

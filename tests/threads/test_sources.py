@@ -192,3 +192,9 @@ def test_a_damaged_source_gives_messages_or_a_clear_error(tmp_path_factory, name
     path.write_text(json.dumps(damaged(value, data)))
     with suppress(wb.InputError):
         assert all(text.strip() for text in texts(path))
+
+
+def test_an_empty_export_is_refused(tmp_path):
+    (tmp_path / "conversations.json").touch()
+    with pytest.raises(wb.InputError, match=r"conversations\.json, the file is empty"):
+        read_messages(tmp_path / "conversations.json")

@@ -65,8 +65,10 @@ def prepare(
     for label in (intervened, batch):
         if label is not None:
             require_choice("column", label, frame.columns)
-    frame = frame.reset_index(drop=True)
     given = [name for name in frame.columns if name not in (intervened, batch)]
+    empty = frame[given].isna().to_numpy().all(axis=1) & bool(given)
+    frame = frame.reset_index(drop=True)[~empty]
+    notes = [f"{empty.sum():,} row(s) with no measurement were left out."] if empty.any() else []
     if not 2 <= len(given) <= MAX_VARIABLES or len(frame) < 3:
         raise InputError(
             f"A graph needs 2 to {MAX_VARIABLES} variables and at least 3 rows. This table has "
@@ -76,7 +78,6 @@ def prepare(
     if intervened is not None:
         marks = targets_of(frame[intervened], given)
     acted = dict(zip(given, marks.T, strict=True))
-    notes: list[str] = []
     read = {name: read_column(frame[name], acted[name], notes) for name in sorted(given, key=str)}
     columns = {name: column for name, column in read.items() if column}
     aside = redundant(columns, {name for name in columns if acted[name].any()})

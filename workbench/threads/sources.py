@@ -137,6 +137,8 @@ def _lines(text: str, name: str, problems: Problems) -> pd.DataFrame | None:
 def _export(texts: Iterable[tuple[str, str]], problems: Problems) -> Iterator[Entry]:
     seen: set[str] = set()
     for name, text in texts:
+        if not text.strip():
+            problems.append((name, "the file is empty, as a failed export leaves it"))
         for number, record in _values(text, name):
             place = f"{name}, conversation {number}"
             try:
