@@ -101,3 +101,22 @@ def test_a_file_is_fitted_stored_and_drawn(tmp_path):
 def test_a_table_that_cannot_give_a_law_is_explained(change, options, complaint):
     with pytest.raises(InputError, match=complaint):
         wb.fit_law(change(table(np.sqrt)), **options)
+
+
+def arrhenius(rows):
+    heat = np.linspace(280, 360, rows)
+    rate = 2e7 * np.exp(-6000 / heat) * np.random.default_rng(0).normal(1, 0.02, rows)
+    return wb.fit_law(pd.DataFrame({"T": heat, "k": rate}), target="k")
+
+
+def test_a_proposal_may_call_an_energy_e_but_must_use_an_input():
+    fit = arrhenius(60)
+    assert fit.test(fit.propose("A*exp(-E/T)")).verdict == "supported"
+    assert fit.propose("E**(-T/100)").claim.law.subs("T", 100).evalf() == pytest.approx(1 / np.e)
+    with pytest.raises(wb.InputError, match=r"uses no input.*The inputs: T"):
+        fit.propose("A*exp(-Ea/t)")
+    assert not fit.notices
+
+
+def test_a_short_table_says_how_many_rows_are_needed():
+    assert "8 rows are few" in arrhenius(8).notices[0]

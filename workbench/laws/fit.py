@@ -23,6 +23,8 @@ from workbench.laws.reviewer import FEWEST_FRESH, review_law
 from workbench.laws.scientist import require_effort
 from workbench.laws.survey import FEWEST_READINGS
 
+_ENOUGH_ROWS = 20
+
 
 class LawFit(LawInquiry):
     """The law of a table. A fifth of the rows are kept from the search, for the reviewer."""
@@ -115,6 +117,11 @@ def fit_law(
         raise InputError(
             f"A law needs {FEWEST_READINGS} rows in which {target} is finite and not zero, and "
             f"there are {len(usable)}."
+        )
+    if len(usable) < _ENOUGH_ROWS:
+        notices.append(
+            f"{len(usable)} rows are few. The search needs about 12 to find a law of three "
+            f"constants, and the reviewer {_ENOUGH_ROWS} to support one."
         )
     kept = max(len(usable) // 5, min(FEWEST_FRESH, (len(usable) - 2) // 3))
     fresh = np.isin(np.arange(len(numbers)), rng.choice(usable, kept, replace=False))

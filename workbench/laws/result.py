@@ -1,6 +1,7 @@
 """What a run and a fit to a table have in common: checking a law, and reading the answer."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,17 @@ def complete_law(formula: str, briefing: LawBriefing, readings: Readings | None)
     left, equals, right = str(formula).partition("=")
     if equals and left.strip().strip("`") in (briefing.target, "y"):
         formula = right
-    law = parse_expression(formula, briefing.inputs, others=readings is not None)
+    # People write E for an energy, and mean Euler's number only where they raise it to a power.
+    energy = ["E"] if readings is not None and re.search(r"\bE\b(?!\s*(\*\*|\^))", formula) else []
+    law = parse_expression(formula, [*briefing.inputs, *energy], others=readings is not None)
     unknowns = {symbol.name for symbol in law.free_symbols} - set(briefing.inputs)
     if briefing.target in unknowns:
         raise InputError(f"{briefing.target} is what the law should give, so it cannot be in it.")
     if readings is None or not unknowns:
         return law
+    if len(unknowns) > 1 and len(unknowns) == len(law.free_symbols):
+        names = ", ".join(name if name.isidentifier() else f"`{name}`" for name in briefing.inputs)
+        raise InputError(f"This formula uses no input, so it is a constant. The inputs: {names}.")
     usable = readings.usable
     if not len(usable):
         raise InputError(f"Measure first, so that {', '.join(sorted(unknowns))} can be fitted.")
@@ -72,7 +78,7 @@ class LawInquiry(Inquiry[LawClaim]):
         if isinstance(answer, LawClaim):
             answer = answer.formula
         elif isinstance(answer, sympy.Expr):
-            answer = format_expression(answer)
+            answer = format_expression(answer.xreplace({sympy.E: sympy.E.evalf()}))
         elif not isinstance(answer, str):
             raise InputError(f"A law is text or a sympy expression, not {answer!r:.80}.")
         law = complete_law(answer, self.briefing, self.fitting_rows)
