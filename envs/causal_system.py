@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 
 from workbench.core.budget import Budget, Cost
 from workbench.core.environment import Environment
-from workbench.core.errors import InputError, RefusedError, require_count, unknown
+from workbench.core.errors import InputError, RefusedError, require_count, require_function, unknown
 from workbench.core.records import Request
 
 MAX_ROWS = 1_000_000
@@ -148,7 +149,7 @@ class CausalSystem(CausalEnvironment):
     `observe(n)` and `intervene(node, value, n)` return n rows: an array with a column for each
     variable in order, or a DataFrame. With `max_targets` above 1, a joint intervention passes a
     list of nodes and a list of values. `bounds` is one range for all, or a mapping that lists
-    only the variables that can be set.
+    only the variables that can be set. It is in the system's own units, and -2 to 2 by default.
     """
 
     def __init__(
@@ -156,19 +157,21 @@ class CausalSystem(CausalEnvironment):
         variables: Sequence[str],
         observe: Callable[[int], Any],
         intervene: Callable[[Any, Any, int], Any],
-        bounds: Bounds | Mapping[str, Bounds] = (-2, 2),
+        bounds: Bounds | Mapping[str, Bounds] | None = None,
         budget: Budget | None = None,
         *,
         max_targets: int = 1,
         interventions: str = "hard",
     ) -> None:
         names = checked_names(variables)
-        if not (callable(observe) and callable(intervene)):
-            raise InputError("observe(n) and intervene(node, value, n) must be functions.")
+        require_function(observe, "n")
+        require_function(intervene, "node", "value", "n")
         if interventions not in ("hard", "soft"):
             raise InputError(unknown("kind of intervention", interventions, ["hard", "soft"]))
         targets = require_count("max_targets", max_targets, 1)
-        briefing = CausalBriefing(names, checked_bounds(names, bounds), targets)
+        self._bounds_assumed = bounds is None
+        spans = checked_bounds(names, (-2, 2) if bounds is None else bounds)
+        briefing = CausalBriefing(names, spans, targets)
         super().__init__(briefing, default_budget(len(names)) if budget is None else budget)
         self._observe, self._intervene, self._interventions = observe, intervene, interventions
 
@@ -185,7 +188,15 @@ class CausalSystem(CausalEnvironment):
     def respond(self, request: Request, number: int) -> pd.DataFrame:
         clamps, n = clamps_of(request), request.arguments["n"]
         if not clamps:
-            return self._as_rows(self._observe(n), n, "observe")
+            rows = self._as_rows(self._observe(n), n, "observe")
+            far = [name for name, x in rows.items() if abs(x.mean()) > 2 + 2 * x.std()]
+            if far and self._bounds_assumed:
+                warnings.warn(
+                    f"Interventions will set variables from -2 to 2, far from where {far} usually "
+                    "lie. Pass bounds= in the system's own units.",
+                    stacklevel=2,
+                )
+            return rows
         nodes, values = list(clamps), list(clamps.values())
         node, value = (nodes, values) if len(clamps) > 1 else (nodes[0], values[0])
         return self._as_rows(self._intervene(node, value, n), n, "intervene")

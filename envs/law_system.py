@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from workbench.core.budget import Budget, Cost
 from workbench.core.environment import Environment
-from workbench.core.errors import InputError, RefusedError, require_choice, unknown
+from workbench.core.errors import (
+    InputError,
+    RefusedError,
+    require_choice,
+    require_function,
+    unknown,
+)
 from workbench.core.records import Request
 
 Array = NDArray[np.float64]
@@ -252,8 +258,7 @@ class LawSystem(LawEnvironment):
         target: str | None = None,
         units: Mapping[str, str] | None = None,
     ) -> None:
-        if not callable(function):
-            raise InputError("The first argument must be a function of a DataFrame of points.")
+        require_function(function, "one DataFrame of points")
         super().__init__(LawBriefing.of(inputs, limits, target, units), budget)
         self._function = function
 

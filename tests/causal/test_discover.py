@@ -60,3 +60,28 @@ def test_a_starved_run_is_not_supported(budget):
     found = wb.discover(envs.CausalWorld(5, budget=budget))
     assert found.verdict != "supported"
     assert found.score.samples == budget.samples
+
+
+def test_a_system_that_was_used_before_says_so():
+    world = envs.CausalWorld(3, budget=envs.Budget(3, 60))
+    world.observe(10)
+    first = wb.discover(world, "round_robin")
+    assert first.notices == ["10 rows of this system's budget were spent outside this run."]
+    assert first.reason == first.hypothesis.reason != ""
+    with pytest.raises(wb.InputError, match="None are left"):
+        wb.discover(world)
+
+
+def test_assumed_bounds_far_from_the_data_are_pointed_out():
+    def rows(n):
+        return np.random.default_rng(0).normal([0, 50], 1, (n, 2))
+
+    with pytest.warns(UserWarning, match=r"\['water'\] usually lie. Pass bounds="):
+        envs.CausalSystem(["dose", "water"], rows, lambda node, value, n: rows(n)).observe(9)
+
+
+def test_a_function_with_other_arguments_is_refused_at_once():
+    with pytest.raises(wb.InputError, match=r"of node, value, n. This one takes \(node, value\)"):
+        envs.CausalSystem(["a", "b"], lambda n: None, lambda node, value: None)
+    with pytest.raises(wb.InputError, match=r"one DataFrame of points. This one takes \(x, z\)"):
+        envs.LawSystem(lambda x, z: x * z, {"x": (1, 5), "z": (1, 2)})

@@ -227,3 +227,36 @@ def test_real_measurements(reference_data, name, file, method, most, least_f1):
     score = wb.compare_graphs(reference_data / f"{name}_edges.csv", fit.graph)
     assert score.shd <= most
     assert score.f1 >= least_f1
+
+
+@pytest.mark.parametrize(
+    "revise",
+    [lambda t: t.assign(x=t.x.mask(t.index == 3, 9)), lambda t: t.drop(5), lambda t: t.round(4)],
+    ids=["corrected", "shortened", "rounded"],
+)
+def test_another_version_of_a_table_is_not_counted_again(tmp_path, revise):
+    stored = {"ledger": tmp_path / "lab.db", "run": "chain"}
+    wb.learn_graph(chain(), **stored)
+    with pytest.raises(wb.InputError, match="already in this run, in a table of 600"):
+        wb.learn_graph(revise(chain()), **stored)
+    assert len(wb.learn_graph(chain(seed=1), **stored).table) == 1200
+
+
+def test_rows_that_repeat_by_chance_are_added():
+    first, second = ((chain(seed=seed)[["x", "y", "z"]] > 0).astype(int) for seed in (0, 1))
+    assert len(wb.learn_graph(first).add(second).table) == 1200
+
+
+def test_a_prediction_beyond_the_data_warns_and_does_not_flatten():
+    fit = wb.learn_graph(pd.concat([chain(), chain(100, 1, clamp_y=3)]))
+    with pytest.warns(UserWarning, match="x was seen only from"):
+        far = fit.predict({"x": 30})
+    assert far.loc[["y", "z"], "mean"].tolist() == pytest.approx([60, -60], rel=0.1)
+
+
+def test_the_column_of_targets_is_found_by_its_content():
+    table = pd.concat([chain(), chain(100, 1, clamp_y=3)])
+    fit = wb.learn_graph(table.rename(columns={"intervened": "treatment"}))
+    assert set(fit.graph.edges) == {("x", "y"), ("y", "z")}
+    assert fit.adjustments == ["The column 'treatment' was read as the variables acted on."]
+    assert fit.next_experiments(1, manipulable={"x": 2})["value"].tolist() == [2]

@@ -36,6 +36,8 @@ def accumulate(
             odd = sorted(set(new) ^ set(tables[0]))
             raise InputError(f"New results need the same columns as the old. These differ: {odd}.")
         fresh = _without(new, tables)
+        for table in tables:
+            _refuse_another_version(table, fresh)
         if len(fresh) or not tables:
             tables.append(fresh)
             evidence.append(record if fresh is new else _as_evidence(fresh, keep_rows))
@@ -52,6 +54,23 @@ def _without(new: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
             repeat = pd.Series(keys).groupby(keys).cumcount().to_numpy()
             new = new[repeat >= [old[key] for key in keys]].reset_index(drop=True)
     return new
+
+
+def _refuse_another_version(old: pd.DataFrame, new: pd.DataFrame) -> None:
+    """A corrected, shortened or rounded copy of a table would count most of its rows twice."""
+    names = [name for name in old.select_dtypes("number") if new[name].dtype.kind in "iuf"]
+    if not names or new.empty:
+        return
+    step = old[names].astype(float).std() / 20
+    before, after = (_row_keys((t[names].astype(float) / step).round() + 0.0) for t in (old, new))
+    # Where rows repeat within a table, they also repeat between tables by chance.
+    distinct = all(len(set(keys)) > 0.9 * len(keys) for keys in (before, after))
+    shared = len(set(before) & set(after))
+    if distinct and shared >= max(5, min(len(before), len(after)) / 2):
+        raise InputError(
+            f"{shared:,} of these rows are already in this run, in a table of {len(old):,}. For a "
+            "corrected table, start a run with a new name. To add results, give only the new rows."
+        )
 
 
 def _row_keys(table: pd.DataFrame) -> list[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,18 @@ def targets_of(cells: pd.Series, names: Sequence[Any]) -> NDArray[np.bool_]:
                     "only labels conditions goes in batch=."
                 )
     return np.asarray(patterns[codes])
+
+
+def column_of_targets(table: pd.DataFrame) -> Any:
+    """The column called `intervened`, or else the only one that holds names of other columns."""
+    for name in table:
+        if str(name).strip().casefold() == "intervened":
+            return name
+    found = []
+    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+        with suppress(InputError):
+            found += [name] * bool(targets_of(table[name], table.columns.drop(name).tolist()).any())
+    return found[0] if len(found) == 1 else None
 
 
 def _words(cell: Any, known: dict[str, int]) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 from workbench.causal import baselines
 from workbench.causal.archive import TableUsed, accumulate
 from workbench.causal.claim import GraphClaim
+from workbench.causal.conditions import column_of_targets
 from workbench.causal.dataset import Dataset, prepare
 from workbench.causal.model import MIN_EFFECT, CausalModel, Edge
 from workbench.causal.review import checked_claim, review_graph
@@ -131,6 +132,10 @@ class GraphFit(Inquiry[GraphClaim]):
         return self.hypothesis.verdict
 
     @property
+    def reason(self) -> str:
+        return self.hypothesis.reason
+
+    @property
     def edge_probabilities(self) -> pd.DataFrame:
         """Causes are rows. A baseline gives 1 to its edges, and 0.5 each way if undirected."""
         if self._partial is None:
@@ -178,13 +183,17 @@ class GraphFit(Inquiry[GraphClaim]):
 
     def _prepare(self) -> Dataset:
         table, intervened, batch = self.table, self._settings["intervened"], self._settings["batch"]
+        notes = []
         if intervened == "intervened":  # the default, which a table of observations need not have
-            intervened = next((c for c in table if c.strip().casefold() == intervened), None)
+            intervened = column_of_targets(table[[name for name in table if name != batch]])
+            if intervened is not None and intervened.strip().casefold() != "intervened":
+                notes.append(f"The column {intervened!r} was read as the variables acted on.")
         if batch is None and len(self._tables) > 1:
             batch = "\0batch"
             sizes = [len(part) for part in self._tables]
             table = table.assign(**{batch: np.repeat(range(len(sizes)), sizes)})
-        return prepare(table, intervened, batch, self._settings["interventions"])
+        data = prepare(table, intervened, batch, self._settings["interventions"])
+        return replace(data, adjustments=notes + data.adjustments)
 
     def _run_baseline(self) -> nx.DiGraph:
         if (

@@ -1,5 +1,6 @@
 """A learnt posterior in the user's terms: named graphs, tables and plain sentences."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -147,7 +148,7 @@ class CausalModel:
             if not (isinstance(cost, int | float | np.number) and 0 < cost < np.inf):
                 raise InputError(f"The cost of {name} must be a positive number, not {cost!r}.")
         settings = {
-            node: [self._checked(name, value) for value in np.ravel(list(given[name])).tolist()]
+            node: [self._checked(name, value) for value in _listed(given[name])]
             if given
             else design.natural_range(self.posterior, node)
             for node, name in enumerate(names)
@@ -181,6 +182,14 @@ class CausalModel:
             require_choice("variable", name, names)
             variable = self.data.variables[names.index(name)]
             settings[names.index(name)] = float(variable.encode([self._checked(name, value)])[0])
+            seen = self.data.values[names.index(name)]
+            if not seen.min() - 0.5 <= settings[names.index(name)] <= seen.max() + 0.5:
+                low, high = variable.decode(np.array([seen.min(), seen.max()]))
+                warnings.warn(
+                    f"{name} was seen only from {low:.4g} to {high:.4g}. At {value:g} the effects "
+                    "are extrapolated, and may lie far outside their intervals.",
+                    stacklevel=3,
+                )
         graphs: list[Graph] = [self.posterior.families.graph(p) for p in self._samples[::13]]
         before, after = effects(self.posterior, graphs, settings, np.random.default_rng(self.seed))
         change: Array = after - before
@@ -206,3 +215,8 @@ class CausalModel:
         names = self.data.names
         pairs = ", ".join(f"{names[a]}–{names[b]}" for a, b in suggestion.settles)
         return f"Tells most about {pairs}." if pairs else "A check: little is left in doubt."
+
+
+def _listed(values: Any) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(np.ravel(list(values) if several else values).tolist())

@@ -20,10 +20,13 @@ def simulate(
     """
     data = posterior.data
     values, features = clamps.copy(), np.empty((data.size, WIDTH, clamps.shape[1]))
+    lowest, highest = data.values.min(axis=1), data.values.max(axis=1)
+    beyond = np.nan_to_num(np.maximum(clamps.T - highest, lowest - clamps.T)).max(axis=1).clip(0)
     for node in TopologicalSorter(dict(enumerate(graph))).static_order():
         drawn = posterior.mechanism(node, graph[node]).sample(features[list(graph[node])], rng)
-        seen = data.values[node]  # far outside what was ever seen, the model knows nothing
-        drawn = np.clip(drawn, seen.min() - 3, seen.max() + 3)
+        # Far outside what was seen the model knows nothing, and a log scale would overflow.
+        reach = 3 if getattr(data.variables[node], "origin", None) is not None else 3 + 3 * beyond
+        drawn = np.clip(drawn, lowest[node] - reach, highest[node] + reach)
         values[node] = np.where(np.isnan(clamps[node]), drawn, clamps[node])
         features[node] = data.variables[node].features(values[node])
     return values, features

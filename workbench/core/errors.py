@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import inspect
 import numbers
 from collections.abc import Iterable
 from types import ModuleType
@@ -60,6 +61,21 @@ def require_count(what: str, value: object, low: int = 0, high: int | None = Non
             return count
     span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
     raise InputError(f"{what} must be a whole number {span}, not {value!r}.")
+
+
+def require_function(function: object, *arguments: str) -> None:
+    """Raise an `InputError` unless `function` can be called with these arguments."""
+    wanted = f"Give a function of {', '.join(arguments)}"
+    if not callable(function):
+        raise InputError(f"{wanted}, not {function!r:.60}.")
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):  # many compiled functions have none
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError as error:
+        raise InputError(f"{wanted}. This one takes {signature}.") from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

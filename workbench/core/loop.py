@@ -11,6 +11,7 @@ import pandas as pd
 from workbench.core.budget import Budget, Cost
 from workbench.core.environment import Briefing, Environment
 from workbench.core.errors import (
+    BudgetError,
     InputError,
     RefusedError,
     WorkbenchError,
@@ -166,6 +167,10 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
         return latest.verdict if (latest := self.hypothesis) else Verdict.INCONCLUSIVE
 
     @property
+    def reason(self) -> str:
+        return latest.reason if (latest := self.hypothesis) else "No hypothesis was proposed."
+
+    @property
     def log(self) -> pd.DataFrame:
         """One row for each experiment."""
         describe = self.environment.briefing.describe
@@ -236,6 +241,7 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
         if self.hypothesis and self.hypothesis.review:
             return self
         try:
+            self._mind_earlier_spending()
             if self.trials:  # the last run may have died between an experiment and its answer
                 self.consult(scientist)
             with progress("Experiments", self.environment.budget.samples, "rows") as advance:
@@ -248,6 +254,16 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
             self.run.audit("failed", "run_failed", str(error))
             raise
         return self
+
+    def _mind_earlier_spending(self) -> None:
+        """A system keeps its budget from one run to the next, as when a cell is run again."""
+        system = self.environment
+        elsewhere = system.spent.samples - self.spent.samples
+        if elsewhere > 0 and system.budget != Budget():
+            told = f"{elsewhere:,} rows of this system's budget were spent outside this run."
+            if not self.trials and system.remaining.samples == 0:
+                raise BudgetError(f"{told} None are left. Make the system anew.")
+            self.run.audit("notice", "budget_used", told)
 
     def _welcome(self, scientist: Scientist) -> None:
         join: Callable[[Run], None] | None = getattr(scientist, "join", None)
