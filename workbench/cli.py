@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+import textwrap
 from collections.abc import Sequence
 
 from workbench import __version__
@@ -157,9 +158,11 @@ def _lab(options: argparse.Namespace) -> int:
 def _list(options: argparse.Namespace) -> None:
     from workbench.reports import catalogue
 
-    for name in catalogue.report_names():
-        known = catalogue.defaults(catalogue.read_notebook(catalogue.find_notebook(name)))
-        print(name, *(f"    {key} = {value!r}" for key, value in known.items()), sep="\n")
+    for name in sorted(catalogue.report_names(), key=lambda name: name.startswith("benchmark")):
+        notebook = catalogue.read_notebook(catalogue.find_notebook(name))
+        title = notebook.cells[0].source.partition("\n")[0].lstrip("# ")
+        cells = [cell.source for cell in catalogue.parameter_cells(notebook)]
+        print(f"{name}: {title}", *(textwrap.indent(cell, "    ") for cell in cells), "", sep="\n")
 
 
 def _doctor(options: argparse.Namespace) -> None:

@@ -43,15 +43,17 @@ def read_notebook(path: Path) -> Any:
     return notebook
 
 
+def parameter_cells(notebook: Any) -> list[Any]:
+    return [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+
+
 def defaults(notebook: Any) -> dict[str, Any]:
     """The names that the cell tagged `parameters` assigns; None where a value is no literal.
 
     papermill's own inspector misses annotated names and defaults that hold an equals sign.
     """
     found: dict[str, Any] = {}
-    for cell in notebook.cells:
-        if "parameters" not in cell.metadata.get("tags", []):
-            continue
+    for cell in parameter_cells(notebook):
         code = [line for line in cell.source.splitlines() if not line.startswith(("%", "!"))]
         try:
             statements = ast.parse("\n".join(code)).body
