@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -258,3 +259,51 @@ def test_a_failing_model_falls_back_visibly():
     assert "heuristic" in wb.advise(REPORT, model=llm.Model.scripted([])).notices[-1]
     with pytest.raises(llm.ModelError):
         wb.advise(REPORT, model=llm.Model.scripted([]), fallback=False)
+
+
+@pytest.fixture(scope="module")
+def votes():
+    return wb.profile(sm.datasets.anes96.load_pandas().data, "vote")
+
+
+@pytest.mark.parametrize("words", ["don't use PID", "use only age and income"])
+def test_what_rested_on_a_column_is_redrafted_without_it(votes, words):
+    advisor = wb.advise(votes, planning=None)
+    first = advisor.objective
+    advisor.feedback(words)
+    second = advisor.objective
+    assert "PID" in first.why
+    assert "PID" not in second.why
+    assert second.confidence_reason != first.confidence_reason
+    assert second.main_metric.threshold < first.main_metric.threshold
+    assert second.main_metric.bar in second.expected_outcome
+    assert second.falsification != first.falsification
+    advisor.feedback("use all columns, include PID")
+    assert (advisor.objective.why, advisor.objective.metrics) == (first.why, first.metrics)
+
+
+def test_what_the_user_set_outlasts_the_column(votes):
+    advisor = wb.advise(votes, planning=None)
+    bar = advisor.objective.metric("roc_auc").threshold
+    advisor.feedback(f"why: PID is dear; AUC at least {bar}")
+    advisor.edit(confidence="medium", confidence_reason="A hunch.")
+    advisor.feedback("exclude PID")
+    kept = advisor.objective
+    assert (kept.why, kept.confidence_reason) == ("PID is dear", "A hunch.")
+    assert kept.metric("roc_auc").threshold == bar
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [
+        ("exclude agee", "Unknown column 'agee'. Did you mean 'age'?"),
+        ("incom is known in advance", "Did you mean 'income'?"),
+        ("add recal", "Unknown metric 'recal'. Did you mean 'recall'?"),
+        ("swap accuracy for balanced acuracy", "Did you mean 'balanced accuracy'?"),
+        ("add glitter", "or edit a field"),
+    ],
+)
+def test_a_misspelt_name_gets_the_nearest_one(votes, words, reply):
+    turn = wb.advise(votes, planning=None).feedback(words)
+    assert (turn.changes, turn.not_understood) == ((), (words,))
+    assert reply in turn.messages[0]

@@ -206,3 +206,13 @@ def test_a_change_after_results_is_a_new_version_made_after_the_fact(tmp_path):
 def test_a_wrong_estimator_is_refused(estimator, cause):
     with pytest.raises(wb.InputError, match=cause):
         locked(churn(), "churn").evaluate(estimator)
+
+
+def test_a_verdict_on_another_family_than_the_claims_says_so():
+    advisor = locked(churn(), "churn", estimator="linear")
+    remark = "The objective names a linear model, but {} was tested"
+    assert remark.format("DummyClassifier") in advisor.evaluate(DummyClassifier()).reason
+    assert remark.format("DummyClassifier") in advisor.hypothesis.reason
+    assert remark.format("a small decision tree") in advisor.evaluate("decision_tree").reason
+    for linear in (None, make_pipeline(LogisticRegression()), LinearSVC()):
+        assert "objective names" not in advisor.evaluate(linear).reason

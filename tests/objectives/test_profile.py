@@ -206,3 +206,8 @@ def test_awkward_columns_do_no_harm(rows, target):
     )
     report = wb.profile(frame, target)
     assert (report.time, report.leaking) == ("day", [])
+
+
+def test_the_overview_names_a_leak_that_lies_in_the_rows():
+    report = wb.profile(churn().sort_values("churn", ignore_index=True), "churn")
+    assert "The rows probably leak (row order), though no column does." in str(report)

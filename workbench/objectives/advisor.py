@@ -15,20 +15,27 @@ from workbench.core.records import GeneratorType
 from workbench.files.table import TableLike
 from workbench.files.text import PathLike
 from workbench.llm.model import ModelLike
-from workbench.objectives import context, drafting
+from workbench.objectives import context, drafting, edits
 from workbench.objectives.claim import Objective
 from workbench.objectives.document import ObjectiveDocument, load_objective
-from workbench.objectives.feedback import EXAMPLES, MAX_FEEDBACK, Reading, read_feedback
+from workbench.objectives.feedback import (
+    EXAMPLES,
+    MAX_FEEDBACK,
+    Reading,
+    misspelling,
+    read_feedback,
+)
 from workbench.objectives.history import Change, Round, differences
 from workbench.objectives.profiling import profile
 from workbench.objectives.prompt import CONTRACT, Revision, prompt_values
 from workbench.objectives.registry import UNGROUNDED, Registry
 from workbench.objectives.report import DataReport
 from workbench.objectives.validation import normalised, validate
-from workbench.objectives.wishes import grant, trade_offs
+from workbench.objectives.wishes import Wish, grant, trade_offs
 
 ROUNDS_BEFORE_OFFER = 15
 OFFER = ("finalise", "reset", "continue")
+_MAX_HINTS = 5
 
 
 class Advisor(Registry):
@@ -139,7 +146,7 @@ class Advisor(Registry):
         draft = drafting.first_draft(self.brief)
         reading = read_feedback(self.brief.direction, self.report)
         wished, told = grant(reading.wishes, draft, self.report)
-        draft = normalised(drafting.follow(draft, wished, self.brief))[0]
+        draft = normalised(drafting.follow(draft, wished, self.brief, self._pinned()))[0]
         if reading.not_understood:  # the direction is an idea, and not only settings
             idea = " ".join(self.brief.direction.split()).rstrip(".")
             draft = draft.changed(
@@ -155,7 +162,7 @@ class Advisor(Registry):
         """Make a round of it. True if every wish was plainly understood and granted."""
         old, wishes, unclear = self.hypothesis, reading.wishes, reading.not_understood
         wished, refused = grant(wishes, old.claim, self.report)
-        new, changes, told = self._settled(old.claim, wished, "you asked for it")
+        new, changes, told = self._settled(old.claim, wished, "you asked for it", wishes)
         found = None
         if unclear and self._model:
             found, said, left = self._proposed(None, new, feedback=text, applied=bool(changes))
@@ -166,9 +173,10 @@ class Advisor(Registry):
         told, settled = refused + told, not (refused or reading.not_understood)
         if reading.commands and not settled:
             told.append(f"“{reading.commands[-1]}” was held back until the rest is settled.")
-        told += [
-            f"Not understood: “{words}”. Try {EXAMPLES}, or edit a field." for words in unclear
-        ]
+        for place, words in enumerate(unclear):
+            hint = misspelling(words, self.report) if place < _MAX_HINTS else ""
+            hint = hint or f"Try {EXAMPLES}, or edit a field."
+            told.append(f"Not understood: “{words}”. {hint}")
         told += [] if changes or told else ["That was already so. Nothing changed."]
         aims = [wish.aim for wish in wishes if wish.aim]
         self._log(
@@ -184,12 +192,18 @@ class Advisor(Registry):
         return settled
 
     def _settled(
-        self, old: Objective, asked: Objective, why: str
+        self, old: Objective, asked: Objective, why: str, wishes: Iterable[Wish] = ()
     ) -> tuple[Objective, list[Change], list[str]]:
         asked, told = normalised(asked)
-        new = drafting.follow(old, asked, self.brief)
+        new = drafting.follow(old, asked, self.brief, self._pinned(wishes))
         followed = [change.field for change in differences(asked, new, "")]
         return new, differences(old, new, why, followed), told
+
+    def _pinned(self, wishes: Iterable[Wish] = ()) -> set[str]:
+        """The metrics whose thresholds were asked for, now or earlier."""
+        said = [self.brief.direction, *(r.feedback for r in self._since("reset", "alternative"))]
+        earlier = (wish for text in said for wish in read_feedback(text, self.report).wishes)
+        return {w.arguments[0] for w in (*earlier, *wishes) if w.edit is edits.set_threshold}
 
     def _proposed(
         self,
@@ -205,7 +219,7 @@ class Advisor(Registry):
 
         def read(reply: Revision) -> Iterator[Hypothesis[Objective]]:
             unclear.extend(reply.not_understood)
-            revised = drafting.follow(base, reply.applied_to(base), self.brief)
+            revised = drafting.follow(base, reply.applied_to(base), self.brief, self._pinned())
             yield replace(self._wrapped(revised), rationale=" ".join(reply.explanation.split()))
 
         statements = list(dict.fromkeys(objective.what for objective in earlier))

@@ -4,7 +4,8 @@ Thresholds come from the report alone. No model is fitted, so no result is seen 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from workbench.objectives import catalogue
@@ -41,7 +42,6 @@ def first_draft(brief: Brief) -> Objective:
             "context": " ".join(filter(None, _context(brief))),
             "what": f"{_subject(family)} can predict {_goal(report)} for {_unseen(report)}, "
             "from what is known in advance, clearly better than guessing.",
-            "why": _why(brief),
             "baselines": [guess(report, catalogue.MAJORITY)],
             "non_goals": [
                 *brief.project.non_goals,
@@ -57,11 +57,11 @@ def first_draft(brief: Brief) -> Objective:
                 leak.column == DUPLICATE_ROWS and leak.confidence != "low"
                 for leak in report.leakage
             ),
-            **_confidence(brief),
             "evaluation": {"random_state": brief.seed},
         }
     )
-    draft = with_strategy(draft, strategy, report)
+    usable = _usable(brief, draft)
+    draft = with_strategy(draft.changed(why=_why(usable), **_confidence(usable)), strategy, report)
     if report.task == REGRESSION:
         weights = {"rmse": 0.6, "mae": 0.4} if report.spread else {"r2": 1.0}
     else:
@@ -76,12 +76,13 @@ def alternatives(brief: Brief, current: Objective) -> Iterator[Objective]:
     """Other questions about the same data. What the user said of the split and the scope holds."""
     report = brief.report
     kept = ("evaluation", "excluded", "known_before", "context", "drop_duplicates")
-    base = first_draft(brief).changed(**{name: getattr(current, name) for name in kept})
+    first = first_draft(brief)
+    base = _regrounded(first, first.changed(**{n: getattr(current, n) for n in kept}), brief)
     goal, chance = _goal(report), base.baselines[0]
     strong = [found.column for found in _honest(report) if found.column not in base.excluded]
 
     def angle(what: str, why: str, weights: dict[str, float] | None = None, **more: Any) -> Any:
-        changed = base.changed(what=what, why=why, **more)
+        changed = _regrounded(base, base.changed(what=what, why=why, **more), brief)
         return completed(_weighted(changed, weights, report) if weights else changed, brief)
 
     yield completed(base, brief)
@@ -140,8 +141,12 @@ def completed(objective: Objective, brief: Brief) -> Objective:
     return objective.changed(**_worked_out(objective, brief))
 
 
-def follow(old: Objective, new: Objective, brief: Brief) -> Objective:
-    """Rework whatever the advisor derived from a field that changed. The user's own words stay."""
+def follow(old: Objective, new: Objective, brief: Brief, pinned: Collection[str] = ()) -> Objective:
+    """Rework whatever the advisor derived from a field that changed. The user's own words stay.
+
+    `pinned` names metrics whose thresholds the user has set, if only to the suggested value.
+    """
+    new = _regrounded(old, new, brief, pinned)
     before, after = _worked_out(old, brief), _worked_out(new, brief)
     changes: dict[str, Any] = {}
     for name, value in after.items():
@@ -167,7 +172,8 @@ def suggested_metric(name: str, weight: float, objective: Objective, report: Dat
     start = catalogue.chance(name, report, objective.positive_class)
     if start is None:
         return Metric(name=name, weight=weight)
-    effect = max((abs(found.effect) for found in _honest(report)), default=0.3)
+    usable = (found for found in _honest(report) if _uses(objective, found.column))
+    effect = max((abs(found.effect) for found in usable), default=0.0 if _honest(report) else 0.3)
     share = min(max(effect**2, 0.05), 0.8)
     gains = {"rmse": 1 - math.sqrt(1 - share), "mae": 1 - math.sqrt(1 - share)}
     gains |= dict.fromkeys(("r2", "mse", "brier", "log_loss", "average_precision", "f1"), share)
@@ -210,6 +216,38 @@ def family_baseline(family: str) -> Baseline:
 def _weighted(objective: Objective, weights: dict[str, float], report: DataReport) -> Objective:
     metrics = [suggested_metric(name, w, objective, report) for name, w in weights.items()]
     return objective.changed(metrics=metrics)
+
+
+def _regrounded(
+    old: Objective, new: Objective, brief: Brief, pinned: Collection[str] = ()
+) -> Objective:
+    """Redraft the reason, the confidence and the thresholds from the columns now in use."""
+    before, after = _usable(brief, old), _usable(brief, new)
+    if before.report.relationships == after.report.relationships:
+        return new
+    changes: dict[str, Any] = {"why": _why(after)} if new.why == _why(before) else {}
+    if all(getattr(new, name) == text for name, text in _confidence(before).items()):
+        changes |= _confidence(after)
+
+    def redrafted(metric: Metric) -> Metric:
+        if metric.name in pinned or metric.name not in MEASURES:
+            return metric
+        was, now = (
+            suggested_metric(metric.name, metric.weight, o, brief.report) for o in (old, new)
+        )
+        return now if metric == was else metric
+
+    return new.changed(metrics=[*map(redrafted, new.metrics)], **changes)
+
+
+def _uses(objective: Objective, column: str) -> bool:
+    return column not in objective.excluded and column in (objective.features or [column])
+
+
+def _usable(brief: Brief, objective: Objective) -> Brief:
+    """The brief, with the relationships of only those columns that the objective uses."""
+    kept = tuple(r for r in brief.report.relationships if _uses(objective, r.column))
+    return replace(brief, report=brief.report.model_copy(update={"relationships": kept}))
 
 
 def _worked_out(objective: Objective, brief: Brief) -> dict[str, Any]:

@@ -16,7 +16,14 @@ from workbench.objectives.outcome import Difference, Outcome, Score
 from workbench.objectives.report import DataReport
 from workbench.objectives.scoring import Estimate, Replicates, Ruler, Scorer
 from workbench.objectives.task import Task
-from workbench.objectives.training import Predictions, Trainer, family, split_rows, usable_features
+from workbench.objectives.training import (
+    Predictions,
+    Trainer,
+    belongs_to,
+    family,
+    split_rows,
+    usable_features,
+)
 
 EQUAL_WITHIN = 0.01
 _MODEL = "model"
@@ -83,6 +90,13 @@ def evaluate(
         reason = (
             f"The intervals cannot be trusted with under {_FEWEST_ROWS} test rows, or under "
             f"{_FEWEST_CASES} of the class of interest."
+        )
+    if objective.estimator and not belongs_to(models[_MODEL], objective.estimator):
+        named = catalogue.ESTIMATORS.get(objective.estimator, objective.estimator)
+        tested = catalogue.ESTIMATORS.get(estimator) if isinstance(estimator, str) else None
+        reason += (
+            f" The objective names {named}, but {tested or type(models[_MODEL]).__name__} was "
+            f"tested, so this verdict says nothing of {named}."
         )
     weight = sum(score.weight for score in scores)
     unrun = [b.name for b in objective.baselines if b.name not in models and b.value is None]

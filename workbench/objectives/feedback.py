@@ -4,11 +4,13 @@ A clause counts only if a rule matches all of it, so that "never mind recall" ca
 wish for recall. Whatever is left is handed back as not understood.
 """
 
+import difflib
 import re
 from dataclasses import dataclass, replace
 
-from workbench.core.errors import InputError
+from workbench.core.errors import InputError, unknown
 from workbench.objectives import edits
+from workbench.objectives.catalogue import MEASURES
 from workbench.objectives.claim import Criterion
 from workbench.objectives.phrases import PARTS, RULES, compiled
 from workbench.objectives.report import DataReport
@@ -16,6 +18,7 @@ from workbench.objectives.wishes import Wish
 
 MAX_FEEDBACK = 4000
 MAX_CLAUSES = 100
+_MAX_MENDED_WORDS = 12
 EXAMPLES = "“swap accuracy for F1”, “make recall count more”, “10 folds” or “exclude COLUMN”"
 COMMANDS = {
     "accept": "(?:i )?(?:accept|approve|finali[sz]e|lock)(?:ed)?(?: it| this| that)?(?: in)?"
@@ -55,6 +58,31 @@ def read_feedback(text: str, report: DataReport) -> Reading:
         else:
             _read_clauses(line, report, reading)
     return reading
+
+
+def misspelling(clause: str, report: DataReport) -> str:
+    """The column or metric that, spelled rightly, would make the clause a request. Else nothing."""
+    words = clause.split()
+    names = {
+        "column": [column.name for column in report.columns],
+        "metric": [m.label for m in MEASURES.values() if report.task in ("", m.task)],
+    }
+    places = range(len(words)) if len(words) <= _MAX_MENDED_WORDS else ()
+    mends = []
+    for what, options in names.items():
+        spelled = {option.lower(): option for option in options}
+        for start, end in ((n, n + size) for n in places for size in (1, 2, 3)):
+            typed = " ".join(words[start:end]).strip("'\"`“”")
+            for near in difflib.get_close_matches(typed.lower(), spelled, n=1, cutoff=0.7):
+                mended = " ".join([*words[:start], spelled[near], *words[end:]])
+                # A name alone may follow a verb, as in "drop recall and precison".
+                if near != typed.lower() and (mended == spelled[near] or _match(mended, report)):
+                    likeness = difflib.SequenceMatcher(None, typed.lower(), near).ratio()
+                    mends.append((likeness, what, typed))
+    if not mends:
+        return ""
+    _, what, typed = max(mends)
+    return unknown(what, typed, names[what])
 
 
 def _dictated(line: str) -> Wish | None:

@@ -126,8 +126,16 @@ class DataReport(Schema):
         if self.groups:
             lines.append(f"Rows come in groups, named by {self.groups}.")
         if self.target:
-            lines.append(f"Columns that probably leak: {', '.join(self.leaking) or 'none found'}.")
+            lines.append(self._leaks())
         return lines
+
+    def _leaks(self) -> str:
+        likely = (leak.column for leak in self.leakage if leak.confidence != "low")
+        of_rows = ", ".join(name.strip("()") for name in likely if name in _OF_ROWS)
+        if of_rows and not self.leaking:
+            return f"The rows probably leak ({of_rows}), though no column does."
+        columns = f"Columns that probably leak: {', '.join(self.leaking) or 'none found'}."
+        return f"{columns} So do the rows ({of_rows})." if of_rows else columns
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each part of the report that has rows, by its title."""

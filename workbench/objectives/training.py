@@ -1,5 +1,6 @@
 """Splits rows by the locked method, and fits models on one side to predict the other."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler, TargetEncoder
 
 from workbench.core.errors import InputError, require_choice
@@ -25,6 +26,14 @@ from workbench.stats.columns import Array, Kind
 Split = tuple[Array, Array]
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 _MAX_LEVELS = 50
+_WRAPPERS = ("sklearn.model_selection.", "sklearn.calibration", "sklearn.multiclass")
+_MEMBERS = {
+    "linear": r"sklearn\.linear_model\.",
+    "gradient_boosting": "GradientBoosting|XGB(?!RF)|LGBM|CatBoost",
+    "random_forest": "RandomForest",
+    "decision_tree": "DecisionTree",
+    "nearest_neighbours": "Neighbors",
+}
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,16 @@ def family(name: str, classify: bool, seed: int) -> Any:
         "nearest_neighbours": (neighbors, "KNeighbors", {}),
     }[name]
     return getattr(module, stem + ("Classifier" if classify else "Regressor"))(**options)
+
+
+def belongs_to(estimator: Any, name: str) -> bool:
+    """Whether an estimator, or the one within a pipeline or a search, is of a model family."""
+    if isinstance(estimator, Pipeline):
+        return belongs_to(estimator[-1], name)
+    if type(estimator).__module__.startswith(_WRAPPERS):
+        return belongs_to(getattr(estimator, "estimator", None), name)
+    classes = " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(estimator).__mro__)
+    return name in _MEMBERS and bool(re.search(_MEMBERS[name], classes))
 
 
 class _RandomClass(DummyClassifier):  # type: ignore[misc]
