@@ -143,3 +143,10 @@ def test_the_benchmark_fools_the_usual_way_and_not_the_referee():
     counts = error_rates(2, 0, ["random walks", "groups", "non-linear confounder"], workers=1)
     assert counts["referee"].sum() == 0
     assert counts["Benjamini–Hochberg"].sum() == 6
+
+
+def test_a_collider_is_explained_in_plain_words():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 500))
+    found = wb.explore(pd.DataFrame({"a": a, "b": b, "c": a + b + noise}))
+    why = "a and b are unrelated until c is held fixed, which suggests that both are causes of c."
+    assert any(why in h.rationale for h in found.hypotheses)

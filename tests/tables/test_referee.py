@@ -84,7 +84,7 @@ def test_a_real_effect_is_supported_at_its_size(kind):
     ruling = wb.referee(table(REAL[kind]), "x", "y", rigor="decision")
     assert ruling.verdict == "supported"
     assert ruling.effect == pytest.approx(0.5, abs=0.15)
-    assert "set x at random" in ruling.reason
+    assert "where x differs by chance alone" in ruling.reason
 
 
 def test_the_estimate_agrees_with_statsmodels():
@@ -188,3 +188,27 @@ def test_a_ruling_is_recorded(tmp_path):
 def test_bad_arguments(arguments, cause):
     with pytest.raises(wb.InputError, match=cause):
         wb.referee(table(confounded), **{"cause": "x", "effect": "y"} | arguments)
+
+
+def test_a_change_in_a_chance_is_not_said_to_pass_one():
+    frame = table(lambda a, b, e, g: {"x": np.where(a > 0, "p", "q"), "z": a + b})
+    frame["y"] = np.where(frame.x == "p", "no", "yes")
+    frame.loc[0, "y"] = frame.y[frame.y != frame.y[0]].iloc[0]
+    ruling = wb.referee(frame, "x", "y", [])
+    assert ruling.interval[1] > 1
+    assert " to 1) in the chance that y is yes" in ruling.reason
+    assert "cut off" in ruling.reason
+    assert "part of a unit" in wb.referee(frame.assign(z=frame.z / 100), "z", "y", []).reason
+
+
+def test_sorted_rows_are_told_the_mend():
+    frame = sm.datasets.stackloss.load_pandas().data
+    assert "time=False" in wb.referee(frame, "AIRFLOW", "STACKLOSS").reason
+    assert wb.referee(frame, "AIRFLOW", "STACKLOSS", [], time=False).verdict == "supported"
+
+
+def test_a_dag_may_be_text_or_a_file(tmp_path):
+    frame = table(lambda a, b, e, g: {"z": a, "x": a + b, "y": a + e()})
+    (tmp_path / "dag.txt").write_text(text := "z -> x -> y <- z")
+    for dag in (text, str(tmp_path / "dag.txt")):
+        assert wb.referee(frame, "x", "y", dag=dag).adjusted_for == ("z",)

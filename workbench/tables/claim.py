@@ -16,6 +16,18 @@ MECHANISMS = (
 RIGORS = ("basic", "standard", "decision")
 
 
+def deciding_study(cause: str, effect: str) -> str:
+    """What would settle a claim, in words that also fit a cause which nobody can set."""
+    return (
+        f"compare {effect} where {cause} differs by chance alone, in an experiment if one is "
+        "possible"
+    )
+
+
+def refutation(cause: str, effect: str) -> str:
+    return f"Where {cause} differs by chance alone, {effect} is the same."
+
+
 def _one_of(options: tuple[str, ...]) -> Any:
     """Offered as a choice but not enforced, so that the check can repair and audit a wrong one."""
     return {"enum": list(options)}
@@ -26,12 +38,18 @@ class RelationshipClaim(Claim):
 
     kind = "tables.relationship"
 
-    cause_key: str
-    effect_key: str
-    confounder_keys: tuple[str, ...] = ()
-    mechanism_category: str = Field(default="direct_causal", json_schema_extra=_one_of(MECHANISMS))
-    suggested_rigor: str = Field(default="standard", json_schema_extra=_one_of(RIGORS))
-    supporting_artifacts: tuple[str, ...] = ()
+    cause_key: str = Field(title="Cause")
+    effect_key: str = Field(title="Effect")
+    confounder_keys: tuple[str, ...] = Field(
+        default=(), title="Hold fixed", description="Common causes; if empty, the referee searches"
+    )
+    mechanism_category: str = Field(
+        default="direct_causal", title="Mechanism", json_schema_extra=_one_of(MECHANISMS)
+    )
+    suggested_rigor: str = Field(
+        default="standard", title="Rigor", json_schema_extra=_one_of(RIGORS)
+    )
+    supporting_artifacts: tuple[str, ...] = Field(default=(), json_schema_extra={"readOnly": True})
 
     def statement(self) -> str:
         return f"{self.cause_key} affects {self.effect_key}"

@@ -55,6 +55,12 @@ class Exploration(Inquiry[RelationshipClaim]):
         }
         return [e.model_copy(update={"columns": columns}) for e in super().evidence(hypothesis)]
 
+    def field_choices(self) -> dict[str, list[str]]:
+        """What a form can offer for the fields of a claim."""
+        dataset = self.sweep.dataset
+        names = [n for n in dataset.columns if not dataset.measured(n).columns[n].unusable]
+        return dict.fromkeys(("cause_key", "effect_key", "confounder_keys"), names)
+
     def ruling(self, hypothesis: TableHypothesis) -> Ruling:
         """The latest verdict on a hypothesis, with its effect and interval."""
         hypothesis = self.current(hypothesis)

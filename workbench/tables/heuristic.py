@@ -13,7 +13,7 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.core.text import listed
 from workbench.stats.columns import Array, Kind
 from workbench.stats.regression import Span, f_test, indicators, ranks, standardised
-from workbench.tables.claim import RelationshipClaim
+from workbench.tables.claim import RelationshipClaim, refutation
 from workbench.tables.relationships import Sweep
 
 _MAX_ROWS = 20_000
@@ -68,7 +68,7 @@ class Heuristic:
                 (pair.key,),
                 proposer="heuristic",
                 rationale=" ".join(filter(None, (found, remark, why))),
-                refuted_if=f"Setting {cause} at random leaves {effect} unchanged.",
+                refuted_if=refutation(cause, effect),
             )
 
     @cached_property
@@ -194,5 +194,8 @@ class Heuristic:
             first, _, left = np.abs(self._given_each(a, other))
             alone, given = first[place[other]], left[place[b]]
             if self._p(alone) > 0.05 and self._p(given) < _CLEAR and given > 2 * alone:
-                return f"Like causes of {b}, {a} and {other} are related only given it."
+                return (
+                    f"{a} and {other} are unrelated until {b} is held fixed, which suggests that "
+                    f"both are causes of {b}."
+                )
         return ""

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from workbench.core.hypothesis import Hypothesis
 from workbench.llm.contract import Contract
-from workbench.tables.claim import MECHANISMS, RIGORS, RelationshipClaim
+from workbench.tables.claim import MECHANISMS, RIGORS, RelationshipClaim, refutation
 from workbench.tables.heuristic import Heuristic
 
 _MAX_COLUMNS = 200
@@ -90,5 +90,5 @@ def read_reply(reply: Proposals) -> Iterator[Hypothesis[RelationshipClaim]]:
             claim,
             claim.supporting_artifacts,
             rationale=proposed.rationale,
-            refuted_if=f"Setting {claim.cause_key} at random leaves {claim.effect_key} unchanged.",
+            refuted_if=refutation(claim.cause_key, claim.effect_key),
         )

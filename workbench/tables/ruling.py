@@ -14,7 +14,7 @@ from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.records import Check, GeneratorType, Judgement, Review, Verdict
 from workbench.files.table import TableLike
-from workbench.tables.claim import RIGORS, RelationshipClaim
+from workbench.tables.claim import RIGORS, RelationshipClaim, deciding_study
 from workbench.tables.dataset import Dataset, Override
 from workbench.tables.relationships import Sweep
 from workbench.tables.trial import Question, judge, undecided
@@ -91,6 +91,7 @@ def referee(
     `confounders` (even an empty list) or a `dag` fixes the adjustment; without either the referee
     searches. `searched` is how many pairs you looked at before choosing this one. `time` and
     `groups` name the columns that order and cluster the rows; False declares that there is none.
+    A `dag` is text such as "a -> b <- c", a graph file, a DiGraph or an edge list.
     """
     require_choice("rigor", rigor, RIGORS)
     searched, seed = require_count("searched", searched, 1), require_count("seed", seed)
@@ -111,7 +112,7 @@ def referee(
     if dag is not None and named is None:
         review = undecided(
             f"In this DAG no set of the table's columns blocks every back-door path from {cause} "
-            f"to {effect}. To settle it, set {cause} at random and measure {effect}."
+            f"to {effect}. To settle it, {deciding_study(cause, effect)}."
         )
     else:
         question = Question(cause, effect, named, rigor=rigor, searched=searched, seed=seed)
@@ -127,9 +128,9 @@ def referee(
 def _back_door(dag: Any, dataset: Dataset, cause: str, effect: str) -> tuple[str, ...] | None:
     """A smallest set of columns that identifies the total effect, or None if there is none."""
     from workbench.graphs.adjustment import identify
-    from workbench.graphs.convert import as_digraph
+    from workbench.tables.dag import read_dag
 
-    graph = as_digraph(dag)
+    graph = read_dag(dag)
     hidden = [
         node
         for node, marks in graph.nodes(data=True)

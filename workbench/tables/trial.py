@@ -8,8 +8,9 @@ import numpy as np
 from workbench.core.records import Check, Review, Verdict
 from workbench.core.text import listed
 from workbench.tables import checks, confounders
+from workbench.tables.claim import deciding_study
 from workbench.tables.dataset import Dataset
-from workbench.tables.dependence import allow_for_dependence, delayed
+from workbench.tables.dependence import ROW_ORDER, allow_for_dependence, delayed
 from workbench.tables.estimate import ALPHA, Estimate, estimate, extreme_levels, phantom_p
 from workbench.tables.parts import parts_of_outcome
 from workbench.tables.relationships import MIN_EFFECT
@@ -161,6 +162,8 @@ class _Trial:
             failure = Verdict.REFUTED, f"Any correlation of {self.pair} is below {MIN_EFFECT}."
         else:
             failure = Verdict.INCONCLUSIVE, f"Chance could explain it: {sentence}"
+        if ROW_ORDER in held and self.raw.p <= ALPHA:
+            failure = failure[0], f"{failure[1]} {_SORTED}"
         self.failures.append(failure)
 
     def _shrank(self, before: Estimate) -> bool:
@@ -287,12 +290,13 @@ class _Trial:
         barred = [f"{name} ({why})" for name, why in self.parts.items() if name != cause]
         if barred and not self.named and question.rigor != "basic":
             self._note("outcome_parts", None, f"Never adjusted for: {listed(barred)}.")
-        intervention = f"set {cause} at random and measure {effect}"
+        intervention = deciding_study(cause, effect)
         verdict, reason = self.failures[0] if self.failures else (Verdict.SUPPORTED, "")
         if not self.failures:
             held = [*sample.structure, *sample.adjusted]
             reason = (
                 f"{self._finding()}{f', allowing for {listed(held)}' if held else ''}. "
+                + self._beyond_certainty()
                 + (f"{effect} is computed from {cause}. " if cause in self.parts else "")
                 + ("No confounders were sought. " if question.rigor == "basic" else "")
                 + "Observation cannot rule out a hidden common cause"
@@ -320,13 +324,24 @@ class _Trial:
         found, y = self.found, self.sample.y
         outcome = f"the chance that {y.name} is {y.levels[1]}" if y.levels else y.name
         when = f" {self.delay} step{'s' * (self.delay > 1)} later" if self.delay else ""
-        size = f"{found.effect:+.3g} ({found.interval[0]:.3g} to {found.interval[1]:.3g})"
+        limit = 1 if y.levels and self.sample.x.levels else np.inf
+        effect, low, high = np.clip([found.effect, *found.interval], -limit, limit)
+        size = f"{effect:+.3g} ({low:.3g} to {high:.3g})"
         if found.shape.name == "curved":
             return f"{outcome}{when} follows a curve in {self.sample.x.name}, of mean slope {size}"
         return f"{found.contrast} goes with {size} in {outcome}{when}"
 
+    def _beyond_certainty(self) -> str:
+        """A straight line knows no bounds, but a chance does."""
+        if not self.sample.y.levels or max(map(abs, self.found.interval)) <= 1 + 1e-9:
+            return ""
+        if self.sample.x.levels:
+            return "A chance cannot change by more than 1, so the linear fit is cut off there. "
+        return "A chance cannot change by more than 1, so that rate holds for part of a unit. "
+
 
 _NONE_ASKED = "Nothing was adjusted for, as you asked."
+_SORTED = "If the rows were merely sorted, and are not in order of time, give time=False."
 _STANDS = "The effect within groups is the one reported."
 
 
