@@ -23,7 +23,7 @@ from workbench.core.records import (
     explain,
 )
 from workbench.widgets import cards, mirror
-from workbench.widgets.forms import form_fields, form_values
+from workbench.widgets.forms import form_fields, form_values, offer
 from workbench.widgets.plots import evidence_view, worded
 from workbench.widgets.view import View, action, table_picture
 
@@ -156,7 +156,11 @@ class Board(View):
         if model is None:
             raise InputError("This board has no claim type. Give it the result of a bench.")
         own = form_fields(model, old.claim if old else None)
-        for field in own:  # what other cards hold, such as column names, is likely to be wanted
+        choices: dict[str, list[str]] = getattr(self.inquiry, "field_choices", dict)()
+        for field in own:
+            if choices.get(field["name"]):
+                offer(field, choices[field["name"]])
+            # What other cards hold is likely to be wanted.
             used = (getattr(h.claim, field["name"], None) for h in self._members.values())
             short = {text for text in used if isinstance(text, str) and 0 < len(text) <= 40}
             field["suggestions"] = sorted(short)[:MAX_SUGGESTIONS]

@@ -5,6 +5,7 @@ const LEGEND = {
   causal: "causal path", biasing: "biasing path", correct: "correct", missing: "missing",
   extra: "extra", reversed: "reversed",
 };
+const PERCENTAGES = "%: the probability of this edge in this direction. A sure link can show 50% or less if the data leave its direction open.";
 
 function graphEditor(ui, { embedded = false, onPick = null } = {}) {
   const area = drawingArea(ui, onPick);
@@ -68,7 +69,9 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
   function legend() {
     const used = Object.keys(LEGEND).filter((kind) => ui.state.edges.some((edge) => edge.kinds.includes(kind)));
     const sample = (kind) => h("svg", { width: 28, height: 8 }, h("g.wb-edge", { class: kind }, h("path.shaft", { d: "M1 4H27" })));
-    return h("div.wb-legend", {}, used.map((kind) => h("span", {}, sample(kind), LEGEND[kind])));
+    const chances = ui.state.edges.some((edge) => edge.probability != null);
+    return h("div.wb-legend", {}, used.map((kind) => h("span", {}, sample(kind), LEGEND[kind])),
+      chances && h("span", {}, PERCENTAGES));
   }
 
   function pathList(title, { count, paths }) {
@@ -119,10 +122,9 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
       data && tested > 0 && h("div.wb-callout", { class: contradicted ? "bad" : "good" },
         `The data contradict ${contradicted} of ${plural(tested, "independence", "independencies")} tested.`),
       data?.paused && button("Resume testing", () => ui.act("watch")),
-      note(data
-        ? `Tested on ${plural(data.rows, "row")}, with Holm's correction. Consistent does not mean proved.`
-        : "X ⊥ Y | Z: X and Y are independent given Z. Pass data= to test these."),
-      data?.note && note(`No edge probabilities. ${data.note}`),
+      tested > 0 && note(`Tested on ${plural(data.rows, "row")}, with Holm's correction. Consistent does not mean proved.`),
+      !data && note("X ⊥ Y | Z: X and Y are independent given Z. Pass data= to test these."),
+      !!data?.note && note(`No edge probabilities. ${data.note}`),
       !independencies.length && note("This graph implies no independence among observed variables."),
       h("div", {}, independencies.map((row) => h("div.wb-item", {}, h("div", {}, row.text), result(row)))),
       more_independencies && note(`Only the ${independencies.length} nearest pairs are listed.`),
@@ -185,7 +187,8 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
       ui.redraw();
     };
     return h("div.wb-side", {}, h("div", {}, tabs(names, current, choose),
-      h("div.wb-stack.wb-section", { "data-key": current, role: "tabpanel" }, panel())));
+      h("div.wb-stack.wb-section", { "data-key": current, role: "tabpanel" },
+        !!data?.absent && h("div.wb-callout.bad", {}, data.absent), panel())));
   }
 
   return () => {

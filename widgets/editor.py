@@ -20,8 +20,8 @@ from workbench.files.text import decode, unix_lines, write_file
 from workbench.graphs import formats
 from workbench.graphs.adjustment import Edge, Identification
 from workbench.graphs.attributes import ROLES
-from workbench.graphs.convert import as_digraph
 from workbench.graphs.layout import Point, layered_layout
+from workbench.tables.dag import read_dag
 from workbench.widgets import findings, sketch
 from workbench.widgets.findings import DataFindings, Structure
 from workbench.widgets.view import View, action, figure_bytes, figure_picture
@@ -58,7 +58,7 @@ class GraphEditor(View):
         self._data = None if data is None else DataFindings(as_frame(data), intervened, seed)
         self._watched = self._paused = False
         self._cycle: list[Edge] = []
-        given = nx.DiGraph() if graph is None else _read(graph)
+        given = nx.DiGraph() if graph is None else read_dag(graph)
         if graph is None and self._data:
             given.add_nodes_from(column for column in self._data.frame if column != intervened)
         self._labels = {str(node): node for node in given}
@@ -83,7 +83,7 @@ class GraphEditor(View):
 
     @graph.setter
     def graph(self, graph: Any) -> None:
-        given = _read(graph)
+        given = read_dag(graph)
         if self.fixed:
             for node in given:
                 require_choice("variable", str(node), self._working())
@@ -215,7 +215,7 @@ class GraphEditor(View):
         with self._editing("compare") as graph:
             graph.graph.pop("reference", None)
             if reference is not None:
-                other = formats.named(_read(reference))
+                other = formats.named(read_dag(reference))
                 sketch.validate(other)
                 graph.graph["reference"] = [
                     [sketch.known(graph, n) for n in e] for e in other.edges
@@ -356,8 +356,3 @@ class GraphEditor(View):
         self._require_free()
         if str(name) in graph:
             raise InputError(f"There is already a variable named {name!r}. Choose another name.")
-
-
-def _read(graph: Any) -> nx.DiGraph:
-    is_text = isinstance(graph, str) and any(sign in graph for sign in ("->", "<-", "{", "\n"))
-    return formats.parse_graph(graph) if is_text else as_digraph(graph)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from workbench.core.errors import InputError, require_choice
 from workbench.core.progress import progress, track
+from workbench.core.text import listed
 from workbench.graphs.adjustment import (
     Identification,
     Independence,
@@ -21,6 +22,7 @@ from workbench.graphs.scoring import compare_graphs
 
 MAX_INDEPENDENCIES = 200
 PATHS_LISTED = 30
+NAMES_LISTED = 12
 LEVEL = 0.05
 
 
@@ -142,6 +144,24 @@ class DataFindings:
             for (claim, test), p in zip(tested.items(), corrected, strict=True)
         }
 
+    def status(self, structure: Structure) -> dict[str, Any]:
+        """The rows, the variables that the table lacks, and why there are no probabilities."""
+        absent = [n for n, role in structure.roles if role != "unobserved" and n not in self.frame]
+        fitted = self.probabilities(structure)
+        note = fitted if isinstance(fitted, str) else ""
+        if absent and len(self._columns(structure)) < 2:
+            note = ""  # what is absent is the whole reason
+        return {"rows": len(self.undisturbed), "note": note, "absent": self._lacking(absent)}
+
+    def _lacking(self, absent: list[str]) -> str:
+        if not absent:
+            return ""
+        are, them = ("is not a column", "it") if len(absent) == 1 else ("are not columns", "them")
+        return (
+            f"{listed(sorted(absent), NAMES_LISTED)} {are} of the data. Rename {them}, or mark "
+            f"{them} unobserved. The columns are {listed(self.frame.columns, NAMES_LISTED)}."
+        )
+
     def _columns(self, structure: Structure) -> tuple[str, ...]:
         seen = (node for node, role in structure.roles if role != "unobserved")
         return tuple(
@@ -182,8 +202,7 @@ def shown(graph: nx.DiGraph, data: DataFindings | None, implications: bool) -> d
         "comparison": comparison,
         "independencies": sorted(rows, key=lambda row: not row.get("contradicted")),
         "more_independencies": len(implied) == MAX_INDEPENDENCIES,
-        "data": data
-        and {"rows": len(data.undisturbed), "note": fitted if isinstance(fitted, str) else ""},
+        "data": data and data.status(structure),
     }
 
 

@@ -8,8 +8,10 @@ from pydantic import BaseModel
 
 from workbench.core.errors import InputError
 from workbench.core.records import plain
+from workbench.core.text import listed
 
 MAX_FIELD_CHARACTERS = 100_000
+MAX_LISTED = 20
 _HINTS = {"lines": "One on each line", "pairs": "One on each line, as A -> B", "json": "As JSON"}
 _SCALARS = ("string", "number", "integer")
 
@@ -19,6 +21,8 @@ def form_fields(model: type[BaseModel], values: BaseModel | None = None) -> list
     schema = model.model_json_schema()
     fields = []
     for name, declared in schema.get("properties", {}).items():
+        if declared.get("readOnly"):
+            continue
         field = _resolved(declared, schema)
         control = _control(field, schema)
         value = plain(getattr(values, name)) if values else field.get("default")
@@ -29,7 +33,7 @@ def form_fields(model: type[BaseModel], values: BaseModel | None = None) -> list
         fields.append(
             {
                 "name": name,
-                "label": name.replace("_", " ").capitalize(),
+                "label": model.model_fields[name].title or name.replace("_", " ").capitalize(),
                 "help": ". ".join(
                     filter(None, [declared.get("description", "").rstrip("."), _HINTS.get(control)])
                 ),
@@ -41,6 +45,15 @@ def form_fields(model: type[BaseModel], values: BaseModel | None = None) -> list
             }
         )
     return fields
+
+
+def offer(field: dict[str, Any], choices: list[str]) -> None:
+    """Make a field of text a choice among these. A field of several lines lists them instead."""
+    if field["control"] == "string":
+        held = [field["text"]] if field["text"] not in ("", *choices) else []
+        field |= {"control": "choice", "choices": [*held, *choices]}
+    else:
+        field["help"] = f"{field['help']}, from {listed(choices, MAX_LISTED)}"
 
 
 def form_values(fields: list[dict[str, Any]], typed: Mapping[str, str]) -> dict[str, Any]:

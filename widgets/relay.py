@@ -11,7 +11,7 @@ from workbench.widgets.view import View, action, table_picture
 
 
 class Relay(View):
-    """Copy the prompt into a chat, and paste the reply back. The truth is never shown.
+    """Copy the prompt into a chat, and paste the reply back. Only the end shows a score.
 
     `model` names the model that replies, and `options` go to the model scientist. With the same
     `ledger` and `name`, it carries on where it stopped.
@@ -74,4 +74,23 @@ class Relay(View):
         if self._study.failure:
             return f"The study failed. {self._study.failure}"
         answer = None if self.prompt else self.result.hypothesis
-        return f"{answer.claim.statement()} Verdict: {answer.verdict}." if answer else ""
+        if answer is None:
+            return ""
+        claim, score = answer.claim.statement().rstrip("."), getattr(self.result, "score", None)
+        parts = f"{claim}. Verdict: {answer.verdict}.", answer.reason, _scored(score)
+        return " ".join(filter(None, parts))
+
+
+def _scored(score: object) -> str:
+    """How the answer compares with the truth, where the world has one."""
+    from workbench.graphs.scoring import Comparison
+    from workbench.laws.scoring import LawScore
+
+    if isinstance(score, Comparison):
+        fates = ("correct", "missing", "extra", "reversed")
+        edges = ", ".join(f"{len(getattr(score, fate))} {fate}" for fate in fates)
+        return f"Against the true graph: SHD {score.shd} (edges: {edges})."
+    if isinstance(score, LawScore):
+        form = "the same form" if score.equivalent else "another form"
+        return f"Against the true law: {form}, with an error of {score.error:.2%} on new points."
+    return ""

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 import workbench as wb
-from tests.widgets.support import Garden, Growth, click
+from tests.widgets.support import Garden, Growth, chain_data, click
 from workbench.core.records import Evidence
 from workbench.widgets import Board
 from workbench.widgets.forms import form_fields, form_values
@@ -165,3 +165,13 @@ def test_a_bench_can_attach_rows_that_it_keeps_out_of_the_ledger():
     garden.evidence = lambda _: [garden.diary.model_copy(update={"columns": private})]
     (shown,) = click(Board(garden), "evidence", id=garden.hypotheses[0].id)["value"]
     assert shown["plots"][0]["points"] == [[5, 7], [6, 8]]
+
+
+def test_a_tables_form_has_plain_labels_and_offers_the_columns():
+    board = Board(wb.explore(chain_data(), max_hypotheses=0))
+    fields = {field["label"]: field for field in board.form("propose")}
+    assert list(fields)[:6] == ["Cause", "Effect", "Hold fixed", "Mechanism", "Rigor", "Rationale"]
+    assert fields["Cause"]["choices"] == fields["Effect"]["choices"] == ["a", "b", "c"]
+    assert "a, b and c" in fields["Hold fixed"]["help"]
+    board.submit({"cause_key": "a", "effect_key": "c", "confounder_keys": "b"})
+    assert board.hypotheses[0].claim.supporting_artifacts

@@ -129,3 +129,14 @@ def test_without_a_kernel_there_is_a_picture_and_a_stable_repr(tmp_path):
     assert b"<svg" in editor.save(tmp_path / "g.svg").read_bytes()
     assert editor.save(tmp_path / "g.png").read_bytes().startswith(b"\x89PNG")
     assert len(json.loads(editor.save(tmp_path / "g.json").read_text())["edges"]) == 1
+
+
+def test_variables_that_are_not_columns_are_named():
+    editor = GraphEditor("Z -> X -> Y <- Z", data=chain_data())
+    click(editor, "watch")
+    assert editor.content["data"]["absent"].startswith("X, Y and Z are not columns of the data.")
+    assert editor.content["data"]["note"] == ""
+    editor.rename_node("X", "a")
+    editor.set_role("Z", "unobserved")
+    editor.wait()
+    assert editor.content["data"]["absent"].startswith("Y is not a column")
