@@ -198,3 +198,9 @@ def test_an_empty_export_is_refused(tmp_path):
     (tmp_path / "conversations.json").touch()
     with pytest.raises(wb.InputError, match=r"conversations\.json, the file is empty"):
         read_messages(tmp_path / "conversations.json")
+
+
+@pytest.mark.parametrize("text", ["a message", "a long one " * 100])
+def test_bare_texts_are_pointed_to_the_table_format(text):
+    with pytest.raises(wb.InputError, match="list of dicts, with message_id, topic_id, role, text"):
+        wb.suggest_threads([text, "another"], embeddings="lexical")

@@ -54,6 +54,11 @@ def _entries(source: Any, dayfirst: bool | None, problems: Problems) -> Iterator
             f"of notebooks, not {source!r:.60}."
         )
     path = Path(os.path.expanduser(source))
+    if not os.path.exists(path):
+        raise InputError(
+            f"There is no file {os.fspath(source)!r:.200}. Check the path. To give the messages "
+            f"themselves, use a DataFrame or a list of dicts, with {', '.join(COLUMNS)}."
+        )
     if os.path.isdir(path):
         return _folder(path, problems)
     if format_suffix(path) == ".ipynb":
