@@ -278,3 +278,59 @@ for cell in ["%load_ext workbench", "%diagnose", "rows = [2, 1].sort()", "rows[0
     printed = shop.python(repo, "-c", script)
     assert "No error has been raised yet" in printed
     assert "('Cell In[3]', 'rows = [2, 1].sort()')" in printed
+
+
+TAXED = {
+    "config.py": "def load_rates():\n    return dict([['uk', '0.2']])\n",
+    "basket.py": "def load_items():\n    return [dict(price=3.0)]\n",
+    "pricing.py": (
+        "def with_tax(price, rate):\n    return {}\n\n"
+        "def total(items, rates, region):\n"
+        "    return sum(with_tax(i['price'], rates[region]) for i in items)\n"
+    ),
+    "main.py": (
+        "from basket import load_items\nfrom config import load_rates\nfrom pricing import total\n"
+        "def main():\n    items = load_items()\n    rates = load_rates()\n"
+        "    total(items, rates, {{'in': 'uk'}}['in'])\nmain()\n"
+    ),
+}
+
+
+def taxed(folder, expression):
+    for name, code in TAXED.items():
+        (folder / name).write_text(code.format(expression))
+    return shop.python(folder, "main.py")
+
+
+@pytest.mark.parametrize(
+    ("expression", "carets"),
+    [
+        ("price * (1 + rate)", False),
+        ("price if 0 < rate else 0", False),
+        ("(price + 1) * (1 + rate)", True),
+    ],
+)
+def test_only_the_operands_of_the_failing_operator_are_blamed(tmp_path, expression, carets):
+    lines = taxed(tmp_path, expression).split("\n")
+    crash = "\n".join(line for line in lines if carets or "^" not in line)
+    causes = [member.cause for member in wb.diagnose(crash, tmp_path, "deep").hypotheses]
+    assert any(cause.startswith("load_rates supplies a wrong rate") for cause in causes[:3])
+    assert not any("wrong price" in cause or "mishandles price" in cause for cause in causes)
+
+
+@pytest.mark.parametrize(
+    ("observed", "source", "other"),
+    [
+        ("rate was the string 0.2 already on entry", "load_rates", "price"),
+        ("price was fine, but rates held strings", "load_rates", "price"),
+        ("price was not right", "load_items", "rate"),
+    ],
+)
+def test_an_observation_steers_which_value_is_followed(tmp_path, observed, source, other):
+    crash, kept = taxed(tmp_path, "price + rate"), {"ledger": tmp_path / "work.db", "run": "r"}
+    found = wb.diagnose(crash, tmp_path, "deep", **kept)
+    found.disprove(found.hypotheses[0], observed)
+    later = found.next_round().hypotheses
+    assert later[0].function == source
+    assert not any(f"wrong {other} " in member.cause for member in later)
+    assert wb.diagnose(crash, tmp_path, "deep", **kept).case.suspects()[0].unit.name == source

@@ -23,6 +23,8 @@ MAX_TRACES = 8
 MAX_TESTS = 10
 CUT_SHORT = 0.6
 """What frames count for in a traceback that may have gone deeper."""
+PASSED_ON = 0.2
+"""What frames count for once a value was seen to be wrong, and is traced to its source."""
 _ADDRESS = re.compile(r"https?://\S+")
 _VERBAL = (Kind.NAME, Kind.TOPIC, Kind.WORDS, Kind.PASSAGE)
 _POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
@@ -30,9 +32,13 @@ _POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, K
 
 class Case:
     def __init__(
-        self, symptoms: Symptoms, repo: PathLike | None, spectrum: Spectrum | None = None
+        self,
+        symptoms: Symptoms,
+        repo: PathLike | None,
+        spectrum: Spectrum | None = None,
+        observed: str = "",
     ) -> None:
-        self.symptoms, self.spectrum = symptoms, spectrum
+        self.symptoms, self.spectrum, self.observed = symptoms, spectrum, observed
         self.error = symptoms.error or Raised("", "")
         # An address may point to a file, but its words say nothing about the fault.
         self._title, self._prose = (_ADDRESS.sub(" ", t) for t in (symptoms.title, symptoms.prose))
@@ -148,12 +154,18 @@ class Case:
             lines += [f.code for f in error.frames if f not in inside and not is_foreign(f)]
         return "\n".join(filter(None, lines))
 
+    @cached_property
+    def _steered(self) -> bool:
+        """Whether an observation names the bad value, whose name the frames are bound to share."""
+        places = self.traces[self.error] if self.observed else []
+        return origin_clues(self.resolver, self.error, places, self.observed)[1]
+
     def _discounted(self, clue: Clue) -> Clue:
         """Beside a traceback words count for less, and least for the way in, which every report
         names whether or not the fault is there."""
         if clue.kind not in _VERBAL or not (self.places or self.spectrum):
             return clue
-        if self.spectrum or (clue.kind is not Kind.NAME and not self.reported):
+        if self.spectrum or (clue.kind is not Kind.NAME and (self._steered or not self.reported)):
             return replace(clue, strength=0.3 * clue.strength)  # they only echo what ran
         files = [place.unit.file for place in self.places]
         way_in = clue.file == files[0] != files[-1] and len(set(files)) > 2
@@ -171,11 +183,13 @@ class Case:
             inside = self._in_project(places)
             checked = error.type == "AssertionError" and not inside
             unseen = checked or error.cut_short  # the line that failed is not the last shown
-            origins = [] if unseen else list(origin_clues(resolver, error, places))
+            origins, seen = origin_clues(resolver, error, [] if unseen else places, self.observed)
             # Once a None is traced to its source, the frames that merely met it matter less.
             traced = any(clue.strength >= 0.5 for clue in origins)
             yield from origins
-            share = CUT_SHORT if error.cut_short else 0.75 if traced else 1
+            share = (
+                CUT_SHORT if error.cut_short else 1 if not traced else PASSED_ON if seen else 0.75
+            )
             yield from stack.frame_clues(resolver, error, inside, weight * share)
             yield from stack.frame_clues(
                 resolver, error, [p for p in places if p not in inside], 0.6

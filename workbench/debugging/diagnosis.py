@@ -24,6 +24,7 @@ from workbench.debugging.prompt import CONTRACT, read_reply
 from workbench.debugging.ranking import Suspect
 from workbench.debugging.spectrum import read_spectrum
 from workbench.debugging.symptoms import Symptoms, SymptomsLike, from_text, read_symptoms
+from workbench.debugging.traces import read_traces
 from workbench.files.text import PathLike
 from workbench.llm.model import resolve_model
 from workbench.llm.proposing import propose
@@ -238,7 +239,9 @@ class Diagnosis(Inquiry[RootCauseClaim]):
 
     def _following(self, added: Symptoms) -> "Diagnosis":
         # The code is read again, since checking a hypothesis often means editing it.
-        case = Case(self.case.symptoms.joined(added), self.case.repository.root, self.case.spectrum)
+        # `added.prose` lacks lines that look like versions, as "rate was 0.2" does.
+        old, observed = self.case, "\n".join([self.case.observed, *read_traces(added.text).prose])
+        case = Case(old.symptoms.joined(added), old.repository.root, old.spectrum, observed)
         settings = self.depth, self._most, self._model, self._fallback
         return Diagnosis(self.run, case, *settings, self.round + 1)
 

@@ -4,9 +4,12 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from workbench.debugging.clues import Clue, Kind, clue_at
 from workbench.debugging.names import Resolver
+from workbench.debugging.observations import blamed_names
+from workbench.debugging.operands import operands
 from workbench.debugging.repository import Place
 from workbench.debugging.source import MODULE, Source, Unit
 from workbench.debugging.traces import Raised
@@ -43,6 +46,8 @@ def variables(code: str) -> list[str]:
 
 def bad_values(error: Raised, place: Place, source: Source) -> list[str]:
     """The expressions on a failing line that the error most likely concerns."""
+    if found := _operands(error, place, source):
+        return found[:3]
     code = source.code[place.line - 1][:500]
     for message, shape in _SHAPES:
         if said := re.search(message, error.signature):
@@ -57,33 +62,67 @@ def bad_values(error: Raised, place: Place, source: Source) -> list[str]:
     return (empty if empty and "NoneType" in error.message else names)[:3]
 
 
-def origin_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> Iterator[Clue]:
+def origin_clues(
+    resolver: Resolver, error: Raised, places: Sequence[Place], observed: str = ""
+) -> tuple[list[Clue], bool]:
+    """Where the bad value comes from, and whether what was `observed` says which value that is."""
     if not places:
-        return
-    values = bad_values(error, places[-1], resolver.repository[places[-1].unit.file])
-    # None is never the failing line's own doing, and a lone value is a surer lead than several.
-    strength = 1.0 if re.search(r"NoneType|undefined|null", error.message) else 0.25
-    for value in values:
-        tracer = _Tracer(resolver, value, strength / len(values) ** 0.5)
-        yield from tracer.follow(value, list(places), places[-1].line, MAX_STEPS)
+        return [], False
+    last, source = places[-1], resolver.repository[places[-1].unit.file]
+    seeks_none = bool(re.search(r"NoneType|undefined|null", error.message))
+    blamed = blamed_names(observed, seeks_none)
+    likely, named = bad_values(error, last, source), _operands(error, last, source)
+    possible = named or [*likely, *variables(source.code[last.line - 1][:500])]
+    trails = {
+        value: _Tracer(resolver, value, places, maybe_none=seeks_none or not named)
+        for value in dict.fromkeys(possible if blamed else likely)
+        if blamed.get(value.rpartition(".")[2], True)
+    }
+    seen = [value for value, trail in trails.items() if any(map(blamed.get, trail.names))]
+    values = seen or [value for value in likely if value in trails] or list(trails)[:3]
+    # None is never the failing line's own doing, and an operand of the wrong type often is not.
+    strength = 1.0 if seen or seeks_none else 0.8 if named else 0.25
+    share = strength / max(len(values), 1) ** 0.5  # a lone value is a surer lead than several
+    clues = (clue for value in values for clue in trails[value].clues)
+    return [replace(clue, strength=share * clue.strength) for clue in clues], bool(seen)
+
+
+def _operands(error: Raised, place: Place, source: Source) -> list[str]:
+    line, marked = source.lines[place.line - 1], place.frame.marked
+    return operands(error.message, line, marked if marked in line else "")
 
 
 class _Tracer:
-    def __init__(self, resolver: Resolver, value: str, strength: float) -> None:
-        self.resolver, self.repository = resolver, resolver.repository
-        self.value, self.strength = value, strength
+    """The `clues` to one value's origin, and the `names` that it goes by on the way."""
+
+    def __init__(
+        self, resolver: Resolver, value: str, places: Sequence[Place], maybe_none: bool
+    ) -> None:
+        self.resolver, self.repository, self.value = resolver, resolver.repository, value
+        self.maybe_none = maybe_none
+        self.names: set[str] = set()
+        self.clues = list(self.follow(value, list(places), places[-1].line, MAX_STEPS))
 
     def follow(self, name: str, stack: list[Place], line: int, steps: int) -> Iterator[Clue]:
         if not steps:
             return
         unit = stack[-1].unit
         source = self.repository[unit.file]
+        self.names.update(set(name.split(".")) - _KEYWORDS)
+        # A comprehension or a lambda has a frame of its own, but its function's parameters.
+        while len(stack) > 1 and stack[-2].unit == unit and stack[-1].frame.function[:1] == "<":
+            stack = stack[:-1]
         own = name.startswith(("self.", "this."))
         root = ".".join(name.split(".")[: 1 + own])
         earlier = [
             (n, code) for n, code in source.body(unit) if n < line and root in _assigned(code)
         ]
-        if earlier:
+        loop = rf"\S.*\bfor [\w, ()]*\b{re.escape(root)}\b[\w, ()]*? in (.+)"
+        if (drawn := re.search(loop, source.code[line - 1][:500])) and (
+            items := [read for read in variables(drawn[1])[:1] if read != root]
+        ):
+            yield from self.follow(items[0], stack, line, steps - 1)
+        elif earlier:
             number, code = earlier[-1]
             yield from self._made_by(unit, number, code)
             if not any(self.resolver.called(code, unit.file)):
@@ -140,7 +179,7 @@ class _Tracer:
             empty = [
                 n for n, text in exits if re.search(r"return( None| null)?;?\s*$|\.get\(", text)
             ]
-            share *= 1 if empty or not exits else 0.7
+            share *= 1 if empty or not exits or not self.maybe_none else 0.7
             last = (empty or [n for n, _ in exits or body] or [unit.start])[-1]
             yield self._clue(
                 unit,
@@ -151,7 +190,7 @@ class _Tracer:
 
     def _clue(self, unit: Unit, share: float, sentence: str, line: int) -> Clue:
         sentence = f"The failing line reads {self.value}. {sentence}"
-        return clue_at(Kind.ORIGIN, unit, self.strength * share, sentence, line, self.value)
+        return clue_at(Kind.ORIGIN, unit, share, sentence, line, self.value)
 
 
 def _assigned(code: str) -> list[str]:
@@ -178,25 +217,29 @@ def _argument(source: Source, line: int, callee: Unit, name: str, position: int)
     called = (
         callee.name.split(".")[-2:][0] if callee.short_name == "__init__" else callee.short_name
     )
-    text = " ".join(source.code[line - 1 : line + 12])[:2000]
-    start = re.search(rf"\b{re.escape(called)}\(", text)
-    if start is None:
+    lines = slice(line - 1, line + 12)
+    # Other languages parse only without their strings, which leave gaps that must be filled.
+    gaps = r"(?<=[(,=\[])\s*(?=,|\])|(?<==)\s*(?=\))"
+    blanked = re.sub(gaps, "0", " ".join(source.code[lines])[:2000])
+    call = _call(called, "\n".join(source.lines[lines])[:2000]) or _call(called, blanked)
+    if call is None:
         return None
-    for end in re.finditer(r"\)", text[start.start() :]):
+    given = [word.value for word in call.keywords if word.arg == name]
+    given += call.args[position : position + 1]
+    for node in ast.walk(call):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+            node.value = ""  # or its words would pass for names
+    return ast.unparse(given[0]) if given else None
+
+
+def _call(name: str, text: str) -> ast.Call | None:
+    start = re.search(rf"\b{re.escape(name)}\(", text)
+    text = text[start.start() :] if start else ""
+    for end in re.finditer(r"\)", text):
         try:
             with warnings.catch_warnings(action="ignore"):
-                # Strings were blanked, which leaves gaps that must be filled to parse.
-                written = re.sub(
-                    r"(?<=[(,=\[])\s*(?=,|\])|(?<==)\s*(?=\))",
-                    "0",
-                    text[start.start() :][: end.end()],
-                )
-                call = ast.parse(written, mode="eval").body
-            if not isinstance(call, ast.Call):
-                return None
-            given = [word.value for word in call.keywords if word.arg == name]
-            given += call.args[position : position + 1]
-            return ast.unparse(given[0]) if given else None
+                call = ast.parse(text[: end.end()], mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
+        return call if isinstance(call, ast.Call) else None
     return None

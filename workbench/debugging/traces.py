@@ -71,7 +71,10 @@ BUILD_FAILURE = "BuildFailure"
 
 @dataclass(frozen=True)
 class Frame:
-    """A place in a trace. `shown` holds the numbered lines that were printed around it."""
+    """A place in a trace. `shown` holds the numbered lines that were printed around it.
+
+    `marked` is the part of `code` that carets underline.
+    """
 
     path: str
     line: int = 0
@@ -79,6 +82,7 @@ class Frame:
     code: str = ""
     shown: tuple[tuple[int, str], ...] = ()
     values: tuple[tuple[str, str], ...] = ()
+    marked: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -159,13 +163,19 @@ class _Reader:
         self.indent = 0  # of the latest frame
         self.strayed = False  # whether prose has followed the latest frame
         self.marked = ""  # pytest's long style prints the failing line before its place
+        self.code_line = ""  # the line before, if it was a frame's code
 
     def read(self, line: str) -> bool:
         """Take in one line, and say whether it was part of a trace."""
         bare = line.lstrip("> \t").strip("`")
         wants_code, self.wants_code = self.wants_code, False
         previous, self.previous = self.previous, bare
+        code_line, self.code_line = self.code_line, ""
         indent = len(line) - len(line.lstrip(" "))
+        if code_line and re.fullmatch(r"[~^]+", bare):
+            marked = code_line[len(line) - len(bare) : len(line)]
+            self.frames[-1] = replace(self.frames[-1], marked=marked)
+            return True
         if self._pytest(line, bare):
             return True
         if self._frame(bare):
@@ -189,6 +199,7 @@ class _Reader:
             return True
         if wants_code:
             self.frames[-1] = replace(self.frames[-1], code=re.sub(r"^\d+\. +", "", bare))
+            self.code_line = line
             return True
         self.strayed |= outdented and len(bare.split()) > 3
         if line.startswith("> "):
