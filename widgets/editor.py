@@ -20,8 +20,8 @@ from workbench.files.text import decode, unix_lines, write_file
 from workbench.graphs import formats
 from workbench.graphs.adjustment import Edge, Identification
 from workbench.graphs.attributes import ROLES
+from workbench.graphs.convert import read_dag
 from workbench.graphs.layout import Point, layered_layout
-from workbench.tables.dag import read_dag
 from workbench.widgets import findings, sketch
 from workbench.widgets.findings import DataFindings, Structure
 from workbench.widgets.view import View, action, figure_bytes, figure_picture

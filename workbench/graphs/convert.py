@@ -43,6 +43,14 @@ def as_digraph(graph: Any) -> nx.DiGraph:
     )
 
 
+def read_dag(graph: Any) -> nx.DiGraph:
+    """A graph's text, or anything that `as_digraph` takes. Other strings are paths."""
+    from workbench.graphs.formats import parse_graph
+
+    is_text = isinstance(graph, str) and any(sign in graph for sign in ("->", "<-", "{", "\n"))
+    return parse_graph(graph) if is_text else as_digraph(graph)
+
+
 def names_its_nodes(graph: Any) -> bool:
     """False for an edge list, which cannot mention a node that has no edges."""
     if isinstance(graph, pd.DataFrame):

@@ -128,7 +128,7 @@ def referee(
 def _back_door(dag: Any, dataset: Dataset, cause: str, effect: str) -> tuple[str, ...] | None:
     """A smallest set of columns that identifies the total effect, or None if there is none."""
     from workbench.graphs.adjustment import identify
-    from workbench.tables.dag import read_dag
+    from workbench.graphs.convert import read_dag
 
     graph = read_dag(dag)
     hidden = [
