@@ -242,6 +242,22 @@ def test_another_version_of_a_table_is_not_counted_again(tmp_path, revise):
     assert len(wb.learn_graph(chain(seed=1), **stored).table) == 1200
 
 
+def test_the_sign_of_an_eigenvector_does_not_change_the_advice(monkeypatch):
+    table, _ = experiment(4, rows=60)
+    before, eigh = wb.learn_graph(table).next_experiments(), np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda x: (eigh(x)[0], eigh(x)[1] * flips[: len(x)]))
+    flips = np.resize([1, -1, -1], 99)
+    pd.testing.assert_frame_equal(wb.learn_graph(table).next_experiments(), before)
+
+
+def test_rounding_error_does_not_change_what_boss_finds():
+    for seed in range(12):
+        table, _ = experiment(10, seed, 400, edges_per_node=2)
+        numbers = table.drop(columns="intervened")
+        a, b = (wb.learn_graph(t, method="boss").graph for t in (numbers, numbers * 1.1 + 0.3))
+        assert set(a.edges) == set(b.edges)
+
+
 def test_rows_that_repeat_by_chance_are_added():
     first, second = ((chain(seed=seed)[["x", "y", "z"]] > 0).astype(int) for seed in (0, 1))
     assert len(wb.learn_graph(first).add(second).table) == 1200

@@ -1,10 +1,12 @@
 """causal-learn's PC, GES and BOSS. They see every row as an observation, and fit straight lines."""
 
 import contextlib
+import functools
 import io
 import random
 import warnings
 from typing import Any
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -49,9 +51,24 @@ def _search(method: str, values: Array, penalty: float) -> Any:
         from causallearn.search.ScoreBased.GES import ges
 
         return ges(values, lambda_value=0.5 * penalty)
-    from causallearn.search.PermutationBased.BOSS import boss
+    return _boss(values, penalty)
 
-    return boss(values, parameters={"lambda_value": 2 * penalty}, verbose=False)
+
+def _boss(values: Array, penalty: float) -> Any:
+    """BOSS leaves ties between equivalent orders to rounding error, which differs by processor.
+
+    So its scores are rounded, to less than the gain that it asks of a move.
+    """
+    from causallearn.search.PermutationBased import BOSS
+
+    exact = BOSS.local_score_BIC_from_cov
+
+    @functools.wraps(exact)
+    def rounded(*arguments: Any) -> Any:
+        return np.round(exact(*arguments) * 2**21) / 2**21
+
+    with mock.patch.object(BOSS, "local_score_BIC_from_cov", rounded):
+        return BOSS.boss(values, parameters={"lambda_value": 2 * penalty}, verbose=False)
 
 
 def extension(partial: nx.DiGraph) -> nx.DiGraph:

@@ -53,6 +53,8 @@ class Continuous:
         curves = prior.T @ raw
         power, directions = np.linalg.eigh(curves @ curves.T / len(z))
         smooth = prior @ directions[:, :-WIDTH:-1] / np.sqrt(max(power[-1], 1e-6))
+        # An eigenvector's sign differs between processors, and would change every simulation.
+        smooth *= np.where(raw[:, z.argmax()] @ smooth < 0, -1, 1)
         return cls(centre, scale, origin, knots, np.vstack([np.eye(len(raw))[1], smooth.T]))
 
     def straightened(self) -> "Continuous":
