@@ -25,3 +25,22 @@ def reference_data():
     if not os.environ.get("WORKBENCH_DATA"):
         pytest.skip("WORKBENCH_DATA does not name the folder of reference data")
     return Path(os.environ["WORKBENCH_DATA"]).resolve()
+
+
+# Not for the whole run: Playwright keeps an event loop running, which later files would inherit.
+@pytest.fixture(scope="module")
+def jupyterlab(tmp_path_factory):
+    from tests.widgets.jupyter import open_notebook
+
+    with open_notebook(tmp_path_factory.mktemp("jupyterlab")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def notebook(jupyterlab):
+    """The shared notebook. A test fails if a request tries to leave, or if a script throws."""
+    jupyterlab.outside.clear()
+    jupyterlab.errors.clear()
+    yield jupyterlab
+    assert jupyterlab.outside == []
+    assert [error for error in jupyterlab.errors if "blob:" in error] == []  # widgets load as blobs

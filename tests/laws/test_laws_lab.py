@@ -44,19 +44,15 @@ def test_the_scientist_can_take_a_step():
 
 
 @pytest.mark.browser
-def test_the_panel_works_by_mouse_and_keyboard(tmp_path):
-    from tests.widgets.jupyter import open_notebook
-
-    with open_notebook(tmp_path) as notebook:
-        panel = notebook.show(
-            f"from workbench import envs, widgets\nlab = widgets.Lab(envs.LawWorld(law={LAW}))\nlab"
-        )
-        panel.get_by_role("button", name="Measure", exact=True).click()
-        notebook.settle()
-        panel.locator("[name=formula]").fill("C * m / r^2")
-        panel.locator("[name=formula]").press("Enter")
-        notebook.settle()
-        panel.get_by_role("button", name="Review", exact=True).click()
-        assert notebook.value("lab.investigation.verdict") == "supported"
-        assert "y = 3*m/r**2" in panel.inner_text()
-        assert [error for error in notebook.errors if "blob:" in error] == []
+def test_the_panel_works_by_mouse_and_keyboard(notebook):
+    panel = notebook.show(
+        f"from workbench import envs, widgets\nlab = widgets.Lab(envs.LawWorld(law={LAW}))\nlab"
+    )
+    panel.get_by_role("button", name="Measure", exact=True).click()
+    notebook.settle()
+    panel.locator("[name=formula]").fill("C * m / r^2")
+    panel.locator("[name=formula]").press("Enter")
+    notebook.settle()
+    panel.get_by_role("button", name="Review", exact=True).click()
+    assert notebook.value("lab.investigation.verdict") == "supported"
+    assert "y = 3*m/r**2" in panel.inner_text()

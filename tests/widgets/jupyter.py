@@ -1,4 +1,4 @@
-"""Real JupyterLab in chromium: one server, page and kernel, which every browser test shares."""
+"""Real JupyterLab in chromium: one server, page and kernel, which a file's browser tests share."""
 
 import json
 import os
