@@ -189,13 +189,8 @@ class CausalSystem(CausalEnvironment):
         clamps, n = clamps_of(request), request.arguments["n"]
         if not clamps:
             rows = self._as_rows(self._observe(n), n, "observe")
-            far = [name for name, x in rows.items() if abs(x.mean()) > 2 + 2 * x.std()]
-            if far and self._bounds_assumed:
-                warnings.warn(
-                    f"Interventions will set variables from -2 to 2, far from where {far} usually "
-                    "lie. Pass bounds= in the system's own units.",
-                    stacklevel=2,
-                )
+            if self._bounds_assumed:
+                _warn_if_far_from_default_bounds(rows)
             return rows
         nodes, values = list(clamps), list(clamps.values())
         node, value = (nodes, values) if len(clamps) > 1 else (nodes[0], values[0])
@@ -248,3 +243,12 @@ def checked_bounds(
             raise InputError(f"The bounds of {name} must be finite (low, high), not {span!r}.")
         given[name] = (low, high)
     return given
+
+
+def _warn_if_far_from_default_bounds(rows: pd.DataFrame) -> None:
+    if far := [name for name, x in rows.items() if abs(x.mean()) > 2 + 2 * x.std()]:
+        warnings.warn(
+            f"Interventions will set variables from -2 to 2, far from where {far} usually "
+            "lie. Pass bounds= in the system's own units.",
+            stacklevel=3,
+        )

@@ -47,7 +47,8 @@ def column_of_targets(table: pd.DataFrame) -> Any:
     found = []
     for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         with suppress(InputError):
-            found += [name] * bool(targets_of(table[name], table.columns.drop(name).tolist()).any())
+            if targets_of(table[name], table.columns.drop(name).tolist()).any():
+                found.append(name)
     return found[0] if len(found) == 1 else None
 
 

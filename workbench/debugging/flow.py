@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from workbench.debugging.names import Resolver
 from workbench.debugging.observations import blamed_names
 from workbench.debugging.operands import operands
 from workbench.debugging.repository import Place
-from workbench.debugging.source import MODULE, Source, Unit
+from workbench.debugging.source import MODULE, Source, Unit, syntax_tree
 from workbench.debugging.traces import Raised
 
 MAX_STEPS = 6
@@ -236,10 +235,6 @@ def _call(name: str, text: str) -> ast.Call | None:
     start = re.search(rf"\b{re.escape(name)}\(", text)
     text = text[start.start() :] if start else ""
     for end in re.finditer(r"\)", text):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                call = ast.parse(text[: end.end()], mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue
-        return call if isinstance(call, ast.Call) else None
+        if isinstance(tree := syntax_tree(text[: end.end()], "eval"), ast.Expression):
+            return tree.body if isinstance(tree.body, ast.Call) else None
     return None

@@ -3,8 +3,9 @@
 import ast
 import builtins
 import re
-import warnings
 from collections.abc import Iterator
+
+from workbench.debugging.source import syntax_tree
 
 _OPERATORS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
@@ -52,13 +53,7 @@ def _uses(operator: str, code: str) -> Iterator[tuple[ast.expr, ast.expr]]:
 def _parsed(code: str) -> ast.AST:
     """One line as a tree, though it may open a block. The tree is empty if it is a fragment."""
     code = re.sub(r"^elif\b", "if", code.strip()[:500])
-    for text in (code, f"{code} pass"):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue
-    return ast.Pass()
+    return syntax_tree(code) or syntax_tree(f"{code} pass") or ast.Pass()
 
 
 def _names(node: ast.AST) -> Iterator[str]:

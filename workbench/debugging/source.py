@@ -1,6 +1,8 @@
 """One file's functions and classes, found by indentation so that broken code has them too."""
 
+import ast
 import re
+import warnings
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +24,15 @@ _OTHER_HEAD = re.compile(
     r"|(?!(?:if|for|while|switch|catch|return|else)\b)(?:[\w:<>*&]{1,40} \*?){0,3}(\w+) ?"
     r"\([^;()\n]{0,200}\)[^;()\n]{0,60}\{)"
 )
+
+
+def syntax_tree(code: str, mode: str = "exec") -> ast.AST | None:
+    """None if the code does not parse. Its warnings are not shown."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code, mode=mode)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def _blank(text: re.Match[str]) -> str:
