@@ -80,15 +80,16 @@ def _scored(job: tuple[int, str, Path | None]) -> list[dict[str, Any]]:
     rows = []
     for name, tuned, frame in histories(seed, data):
         own = frame[frame["role"] == "user"]
+        texts = own.groupby("topic_id")["text"].agg(" ".join)
         row: dict[str, Any] = {"history": name, "tuned": tuned}
         if embedder:
             found = suggest_threads(frame, embeddings=embedder, model="heuristic")
             row |= score_threads((h.message_ids for h in found.hypotheses), frame)
-            vectors = pd.DataFrame(unit(embed_once(embedder, list(own["text"]))[0]))
-            row["peer, embeddings"] = _peer(vectors.groupby(own["topic_id"].values).mean(), own)
+            # The peer does far better on a topic's joined text than on the mean of its messages.
+            vectors = unit(embed_once(embedder, list(texts))[0])
+            row["peer, embeddings"] = _peer(pd.DataFrame(vectors, texts.index), own)
         found = suggest_threads(frame, embeddings=LEXICAL, model="heuristic")
         row["lexical"] = score_threads((h.message_ids for h in found.hypotheses), frame)["f1"]
-        texts = own.groupby("topic_id")["text"].agg(" ".join)
         tfidf = TfidfVectorizer(stop_words="english").fit_transform(texts).toarray()
         rows.append(row | {"peer, TF-IDF": _peer(pd.DataFrame(tfidf, texts.index), own)})
     return rows
