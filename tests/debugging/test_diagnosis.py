@@ -334,3 +334,29 @@ def test_an_observation_steers_which_value_is_followed(tmp_path, observed, sourc
     assert later[0].function == source
     assert not any(f"wrong {other} " in member.cause for member in later)
     assert wb.diagnose(crash, tmp_path, "deep", **kept).case.suspects()[0].unit.name == source
+
+
+@pytest.mark.parametrize(
+    "stock",
+    [
+        "Use -v to get more diff",
+        "Full diff: (-: missing in left side, +: extra in left side)",
+        "At index 0 diff: 1 != 2",
+        "Left contains one more item: 3",
+        "Right contains 2 more items, first extra item: 3",
+        "Extra items in the left set:",
+        "Omitting 2 identical items, use -vv to show",
+        "Differing attributes:",
+        "...Full output truncated (4 lines hidden), use '-vv' to show",
+        "at 0x7f3face01add",
+    ],
+)
+def test_the_test_runners_own_words_and_memory_addresses_are_no_evidence(repo, stock):
+    names = ["diff", "index", "extra", "contains", "show", "attributes", "face"]
+    shop.write(repo, {f"shop/{name}.py": f"def {name}():\n    return 1\n" for name in names})
+    failure = "tests/test_cart.py:4: in test_tea\n    assert a == b\nE   assert [1] == [2]\n"
+
+    def ranking(text):
+        return [(h.location, h.confidence) for h in wb.diagnose(text, repo, "deep").hypotheses]
+
+    assert ranking(f"{failure}E     {stock}\n") == ranking(failure) != []

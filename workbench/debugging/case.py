@@ -25,7 +25,7 @@ CUT_SHORT = 0.6
 """What frames count for in a traceback that may have gone deeper."""
 PASSED_ON = 0.2
 """What frames count for once a value was seen to be wrong, and is traced to its source."""
-_ADDRESS = re.compile(r"https?://\S+")
+_ADDRESS = re.compile(r"https?://\S+|(?<=\bat )0x[0-9a-fA-F]+")
 _VERBAL = (Kind.NAME, Kind.TOPIC, Kind.WORDS, Kind.PASSAGE)
 _POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
 
@@ -40,7 +40,7 @@ class Case:
     ) -> None:
         self.symptoms, self.spectrum, self.observed = symptoms, spectrum, observed
         self.error = symptoms.error or Raised("", "")
-        # An address may point to a file, but its words say nothing about the fault.
+        # A link may point to a file, but no address, on the web or in memory, describes the fault.
         self._title, self._prose = (_ADDRESS.sub(" ", t) for t in (symptoms.title, symptoms.prose))
         self.classification = classify(symptoms)
         self.repository = Repository(repo, symptoms.cells)
@@ -65,10 +65,9 @@ class Case:
 
     @cached_property
     def search(self) -> Search:
-        messages = "\n".join(error.message for error in self.traces)
         framed = "\n".join(f"{p.frame.function} {p.frame.code}" for p in self.places[-4:])
         tests = " ".join(test.name for test in self.failing_tests)
-        passages = [(self._title, 2.0), (self._prose, 1.0), (messages, 0.7)]
+        passages = [(self._title, 2.0), (self._prose, 1.0), (self._messages, 0.7)]
         passages += [(self._calling_code, 0.7), (framed, 0.3), (tests, 1.0)]
         return Search(self.resolver.index, passages)
 
@@ -146,6 +145,10 @@ class Case:
         return [spot for spot, present in spots.items() if present]
 
     @cached_property
+    def _messages(self) -> str:
+        return _ADDRESS.sub(" ", "\n".join(error.own_words for error in self.traces))
+
+    @cached_property
     def _calling_code(self) -> str:
         """The reporter's own lines in the trace, which show what they called."""
         lines = []
@@ -208,7 +211,7 @@ class Case:
     def _from_what_was_said(self) -> Iterator[Clue]:
         title, prose = self._title, self._prose
         called = "" if self.places else self._calling_code  # frames show where those calls led
-        said = "\n".join([prose, called, *(error.message for error in self.traces)])
+        said = "\n".join([prose, called, self._messages])
         yield from names.name_clues(self.resolver, title, said)
         yield from names.path_clues(self.repository, f"{self.symptoms.prose}\n{self.error.message}")
         yield from names.topic_clues(self.repository, title, said)

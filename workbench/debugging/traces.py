@@ -66,6 +66,12 @@ _NOISE = re.compile(
     r"|\[Previous line|\[\.\.\. skipping|```\w*$"
     r"|(?:platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collected \d)"
 )
+_PYTEST_WORDS = re.compile(
+    r"^(?:Use -v to get more diff|Full diff:.*|At index \d+ diff:|Extra items in the \w+ set:"
+    r"|(?:Left|Right) contains \w+ more items?(?:, first extra item)?:|.*, use '?-vv?'? to show"
+    r"|(?:Common|Differing|Matching) (?:items|attributes):|Drill down into differing attribute)",
+    re.MULTILINE,
+)
 BUILD_FAILURE = "BuildFailure"
 
 
@@ -100,6 +106,11 @@ class Raised:
     @property
     def signature(self) -> str:
         return ": ".join(filter(None, [self.type, self.message.partition("\n")[0][:200]]))
+
+    @property
+    def own_words(self) -> str:
+        """The message without the phrases in which pytest explains every comparison."""
+        return _PYTEST_WORDS.sub("", self.message)
 
 
 @dataclass
