@@ -23,6 +23,11 @@ STYLES = ("long", "short", "native")
 TEST_SECONDS = 30
 MAX_TEST_BYTES = 20_000
 TRIES_PER_FAULT = 12
+# Only what Python needs in order to run. Other variables, such as CI, change what tests print.
+_INHERITED = re.compile(
+    r"PATH|HOME|USERPROFILE|APPDATA|SYSTEMROOT|TE?MP|TMPDIR|PYTHON(?:PATH|HOME|USERBASE)"
+    r"|(?:DY)?LD_LIBRARY_PATH|(?:OMP|OPENBLAS|MKL)_\w+"
+)
 _SWAPS: dict[type[ast.AST], type[ast.AST]] = {
     ast.Lt: ast.LtE,
     ast.LtE: ast.Lt,
@@ -114,16 +119,17 @@ def _tested_modules(folder: Path, package: str) -> list[tuple[str, str]]:
 
 
 def _pytest(folder: Path, target: str, style: str) -> tuple[int | None, str]:
-    command = [sys.executable, "-B", "-m", "pytest", "-xq", "--noconftest", f"--tb={style}"]
+    command = [sys.executable, "-BXutf8", "-m", "pytest", "-xq", "--noconftest", f"--tb={style}"]
     command += ["-p", "no:cacheprovider", "--disable-warnings", "--color=no", target]
     settings = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0", "COLUMNS": "80"}
+    inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
     try:
         done = subprocess.run(
             command,
             cwd=folder,
-            env=os.environ | settings | {"PYTEST_ADDOPTS": ""},
+            env=inherited | settings,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             errors="replace",
             timeout=TEST_SECONDS,
         )
