@@ -60,7 +60,7 @@ class GraphEditor(View):
         self._cycle: list[Edge] = []
         given = nx.DiGraph() if graph is None else read_dag(graph)
         if graph is None and self._data:
-            given.add_nodes_from(column for column in self._data.frame if column != intervened)
+            given.add_nodes_from(self._data.variables)
         self._labels = {str(node): node for node in given}
         start = sketch.snapshot(sketch.adopted(given))
         origin = content_id([sorted(self._labels), sorted(map(str, given.edges))])

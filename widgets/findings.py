@@ -9,6 +9,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
+from workbench.causal.conditions import column_of_targets, read_targets
 from workbench.core.errors import InputError, require_choice
 from workbench.core.progress import progress, track
 from workbench.core.text import listed
@@ -84,15 +85,14 @@ class DataFindings:
     """A table's answers about a graph. Each test is made once, however the graph changes."""
 
     def __init__(self, frame: pd.DataFrame, intervened: str | None, seed: int) -> None:
-        self.frame = frame
-        usual_but_absent = intervened == "intervened" and intervened not in frame
-        self.intervened = intervened = None if usual_but_absent else intervened
-        self.seed = seed
-        self.undisturbed = self.frame
-        if intervened:  # an intervention changes the graph, so its rows test another one
-            require_choice("column", intervened, frame.columns)
-            acted = self.frame[intervened]
-            self.undisturbed = self.frame[acted.isna() | (acted == "")]
+        self.frame, self.seed = frame, seed
+        self.intervened = column_of_targets(frame) if intervened == "intervened" else intervened
+        self.variables = [name for name in frame if name != self.intervened]
+        self.undisturbed = frame
+        if self.intervened:  # an intervention changes the graph, so its rows test another one
+            require_choice("column", self.intervened, frame.columns)
+            marks, strangers = read_targets(frame[self.intervened], self.variables)
+            self.undisturbed = frame[~marks.any(axis=1) & (strangers == "")]
         self._tests: dict[Independence, Any] = {}
         self._fits: dict[tuple[str, ...], pd.DataFrame | str] = {}
 
@@ -121,6 +121,8 @@ class DataFindings:
         with progress("Estimating edge probabilities", None) as advance:
             advance(0)
             rows = self.frame[[*columns, *filter(None, [self.intervened])]]
+            if self.intervened:  # acting on what is not drawn would pass for a hidden cause
+                rows = rows[read_targets(rows[self.intervened], columns)[1] == ""]
             try:
                 fit = learn_graph(rows, intervened=self.intervened, seed=self.seed)
                 self._fits[columns] = fit.edge_probabilities

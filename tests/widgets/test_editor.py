@@ -115,6 +115,25 @@ def test_intervened_rows_are_left_out_of_the_tests():
     assert editor.independencies().contradicted.tolist() == [False]
 
 
+@pytest.mark.parametrize("column", ["intervened", "Intervened", "knocked out"])
+@pytest.mark.parametrize("nothing", [None, "", "none", "control"])
+def test_interventions_are_read_as_the_learner_reads_them(column, nothing):
+    seen = chain_data().assign(**{column: nothing})
+    data = pd.concat([seen, chain_data().assign(c=lambda rows: rows.a, **{column: "c"})])
+    editor = GraphEditor("a -> b -> c", data=data)
+    assert editor.independencies().contradicted.tolist() == [False]
+    assert editor.content["data"]["rows"] == len(seen)
+    assert set(GraphEditor(data=data).graph) == set(chain_data())
+
+
+def test_a_part_of_an_experiments_variables_still_gets_probabilities():
+    data = pd.concat([chain_data(), chain_data().assign(c=0.0, intervened="c")])
+    editor = GraphEditor("a -> b", data=data)
+    click(editor, "watch")
+    assert editor.content["data"]["note"] == ""
+    assert drawn(editor)["a", "b"]["probability"] > 0.1
+
+
 def test_places_in_pixels_are_brought_to_scale():
     editor = GraphEditor('digraph { a [pos="0,300"]; b [pos="0,0"]; a -> b -> c }')
     assert (editor.positions["a"], editor.positions["b"]) == ((0, -1.2), (0, 0))
@@ -138,5 +157,5 @@ def test_variables_that_are_not_columns_are_named():
     assert editor.content["data"]["note"] == ""
     editor.rename_node("X", "a")
     editor.set_role("Z", "unobserved")
-    editor.wait()
+    click(editor, "watch")
     assert editor.content["data"]["absent"].startswith("Y is not a column")
