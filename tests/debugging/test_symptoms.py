@@ -1,4 +1,5 @@
 import json
+import textwrap
 import traceback
 
 import pytest
@@ -95,6 +96,17 @@ def test_a_name_under_a_report_is_no_exception():
 def test_a_margin_changes_nothing(crash, margin):
     quoted = "\r\n".join(margin + line for line in crash.splitlines())
     assert from_text(quoted).error == from_text(crash).error
+
+
+@pytest.mark.parametrize("margin", ["", "> "])
+def test_a_traceback_wrapped_by_mail_keeps_its_frames_and_its_diagnosis(crash, repo, margin):
+    expected = shop.places(wb.diagnose(crash, repo, "quick"))
+    for width in range(60, 81, 4):
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        wrapped = textwrap.indent("\n".join(map(wrapper.fill, crash.splitlines())), margin)
+        assert frames(wrapped) == frames(crash)
+        assert from_text(wrapped).error.type == "AttributeError"
+        assert shop.places(wb.diagnose(wrapped, repo, "quick")) == expected
 
 
 def test_chains_and_groups_lead_to_the_first_cause():

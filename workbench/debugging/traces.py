@@ -22,6 +22,9 @@ _LINK = re.compile(r"\[([^\[\]]{1,300})\]\([a-z+-]{1,30}:[/?][^\s)]*\)")
 _PYTHON = re.compile(
     r'File ["“](?P<path>[^"”]+)["”](?:, line (?P<line>\d{1,7}))?(?:,? in (?P<function>[\w.<>]+))?'
 )
+# Mail programs and trackers may break a frame's heading at any of its spaces.
+_HEADING = ("File", r'"([^"\n]{1,500})",', "line", r"(\d{1,7}),", "in", r"([\w.<>]{1,200}) ?$")
+_WRAPPED = re.compile(r"(?: ?\n[> ]{0,20}+| )".join(_HEADING), re.MULTILINE)
 _IN = r"(?:, in (?P<function>[\w.<>]+).*)?$"
 _FRAMES = (
     re.compile(r"File (?P<path>[^\"].*?):(?P<line>\d{1,7})" + _IN),
@@ -130,7 +133,7 @@ def plain_text(text: str) -> str:
 
 def read_traces(text: str) -> Reading:
     reader = _Reader()
-    for whole in text.split("\n"):
+    for whole in _WRAPPED.sub(r'File "\1", line \2, in \3', text).split("\n"):
         if not reader.read(_as_printed(whole[:MAX_LINE_CHARS].rstrip())):
             reader.reading.prose.append(whole)
     reader.close()
