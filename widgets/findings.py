@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from workbench.causal.conditions import column_of_targets, read_targets
+from workbench.causal.conditions import column_of_targets, targets_of
 from workbench.core.errors import InputError, require_choice
 from workbench.core.progress import progress, track
 from workbench.core.text import listed
@@ -91,8 +91,8 @@ class DataFindings:
         self.undisturbed = frame
         if self.intervened:  # an intervention changes the graph, so its rows test another one
             require_choice("column", self.intervened, frame.columns)
-            marks, strangers = read_targets(frame[self.intervened], self.variables)
-            self.undisturbed = frame[~marks.any(axis=1) & (strangers == "")]
+            acted = targets_of(frame[self.intervened], self.variables, others=True)
+            self.undisturbed = frame[~acted.any(axis=1)]
         self._tests: dict[Independence, Any] = {}
         self._fits: dict[tuple[str, ...], pd.DataFrame | str] = {}
 
@@ -122,7 +122,7 @@ class DataFindings:
             advance(0)
             rows = self.frame[[*columns, *filter(None, [self.intervened])]]
             if self.intervened:  # acting on what is not drawn would pass for a hidden cause
-                rows = rows[read_targets(rows[self.intervened], columns)[1] == ""]
+                rows = rows[~targets_of(rows[self.intervened], columns, others=True)[:, -1]]
             try:
                 fit = learn_graph(rows, intervened=self.intervened, seed=self.seed)
                 self._fits[columns] = fit.edge_probabilities

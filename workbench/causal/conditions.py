@@ -14,40 +14,36 @@ from workbench.core.errors import InputError, unknown
 _NOTHING = {"", "-", "none", "obs", "observational", "observed", "control", "nan", "na"}
 
 
-def targets_of(cells: pd.Series, names: Sequence[Any]) -> NDArray[np.bool_]:
+def targets_of(
+    cells: pd.Series, names: Sequence[Any], *, others: bool = False
+) -> NDArray[np.bool_]:
     """A row for each cell, true under each variable that it names.
 
     A cell holds one name, a list of names, or several names parted by `,` `;` `+` or `|`.
+    An unknown name is an error, unless `others` adds a last column that marks it.
     """
-    marks, strangers = read_targets(cells, names)
-    if stranger := next(filter(None, strangers), ""):
-        raise InputError(
-            f"The column {cells.name!r} must name the variables acted on, and be empty "
-            f"where there was none. {unknown('variable', stranger, names)} A column that "
-            "only labels conditions goes in batch=."
-        )
-    return marks
-
-
-def read_targets(
-    cells: pd.Series, names: Sequence[Any]
-) -> tuple[NDArray[np.bool_], NDArray[np.object_]]:
-    """As `targets_of`, and for each cell a target that is not among `names`, or else ""."""
     column = {str(name).strip().casefold(): i for i, name in enumerate(names)}
     column |= {str(name): i for i, name in enumerate(names)}
     several = (list, set, frozenset, np.ndarray)
     hashable = [tuple(c) if isinstance(c, several) else c for c in cells.tolist()]
     codes, distinct = pd.factorize(pd.Series(hashable, dtype=object))
-    patterns = np.zeros((len(distinct) + 1, len(names)), bool)  # the last is for empty cells
-    strangers = np.full(len(patterns), "", object)
-    for row, cell in enumerate(distinct):
+    patterns = np.zeros((len(distinct) + 1, len(names) + others), bool)  # last row: empty cells
+    for pattern, cell in zip(patterns, distinct, strict=False):
         for word in _words(cell, column):
             found = column.get(word, column.get(word.strip().casefold()))
             if found is not None:
-                patterns[row, found] = True
-            elif word.strip().casefold() not in _NOTHING:
-                strangers[row] = strangers[row] or word
-    return patterns[codes], strangers[codes]
+                pattern[found] = True
+            elif word.strip().casefold() in _NOTHING:
+                continue
+            elif others:
+                pattern[-1] = True
+            else:
+                raise InputError(
+                    f"The column {cells.name!r} must name the variables acted on, and be empty "
+                    f"where there was none. {unknown('variable', word, names)} A column that "
+                    "only labels conditions goes in batch=."
+                )
+    return np.asarray(patterns[codes])
 
 
 def column_of_targets(table: pd.DataFrame) -> Any:
