@@ -157,5 +157,5 @@ def test_variables_that_are_not_columns_are_named():
     assert editor.content["data"]["note"] == ""
     editor.rename_node("X", "a")
     editor.set_role("Z", "unobserved")
-    click(editor, "watch")
+    editor.wait()
     assert editor.content["data"]["absent"].startswith("Y is not a column")
