@@ -15,6 +15,9 @@ class Detached(Inquiry[Any]):
     def screen(self, hypothesis: Hypothesis[Any]) -> Hypothesis[Any]:
         return hypothesis
 
+    def _judged(self, ids: Iterable[str]) -> list[Hypothesis[Any]]:
+        return self.ledger.hypotheses(ids)
+
 
 def copy_hypotheses(members: Iterable[Hypothesis[Any]], source: Ledger, target: Run) -> None:
     """Bring `target` up to date with these hypotheses, their evidence, verdicts and statuses."""

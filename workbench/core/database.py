@@ -1,10 +1,14 @@
-"""The SQLite file under a ledger: its format, its locks and its append-only tables."""
+"""The SQLite file under a ledger: its format, its locks and its append-only tables.
+
+Nothing may open the file but SQLite. On POSIX, closing any descriptor of a file drops every lock
+that the process has on it, and another writer would then corrupt it.
+"""
 
 import re
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +18,23 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"HyWb")
 LOCK_WAIT_SECONDS = 60
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+CONTENTS = "_contents"
+"""The table of stored tables and files. It holds bytes, and so is not a table of records."""
+# The first value of a body is an id. JSON functions would fail on the NaN that a body may hold.
+HYPOTHESIS = "substr(body, 17, 16)"
+DATA = "substr(body, 11, 16)"
+_INDEXES = {
+    "verdicts": HYPOTHESIS,
+    "decisions": HYPOTHESIS,
+    "proposals": HYPOTHESIS,
+    "calls": DATA,
+}
+_HEADER = "SELECT * FROM pragma_application_id, pragma_user_version"
+_MENDS = {
+    "SQLITE_READONLY": "It is read-only. Make it and its folder writable, or work on a copy.",
+    "SQLITE_FULL": "Free some space on its disk. What it held before is whole.",
+    "SQLITE_BUSY": f"Another program held it locked for {LOCK_WAIT_SECONDS} s. Try again.",
+}
 
 
 class Database:
@@ -23,10 +44,10 @@ class Database:
         self.label = str(path) if path else "the ledger in memory"
         self._lock = threading.RLock()
         self._writable: Collection[str] | None = None
-        if path:
-            _refuse_foreign(path)
+        self._indexed = False
         with self._translated():
             if path:
+                _refuse_foreign(path)
                 path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
                 path or ":memory:",
@@ -34,10 +55,11 @@ class Database:
                 isolation_level=None,
                 check_same_thread=False,
             )
-        if not self.query("PRAGMA application_id")[0][0]:
+        if not self.query("PRAGMA page_count")[0][0]:
             with self.transaction():
                 self.query(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.query(f"PRAGMA user_version = {FORMAT_VERSION}")
+        _require_ours(self.label, *self.query(_HEADER)[0])
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._lock, self._translated():
@@ -62,22 +84,38 @@ class Database:
         rows = self.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
         return [name for (name,) in rows if _is_table_name(name)]
 
+    def has(self, table: str) -> bool:
+        sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
+        return bool(self.query(sql, [table]))
+
     def create(self, table: str) -> None:
-        if not _is_table_name(table):
+        """Make a table ready to be written."""
+        if not _is_table_name(table) and table != CONTENTS:
             raise LedgerError(f"A table's name is lower-case letters and _, unlike {table!r}.")
-        if table in self.tables():
-            return
-        with self.transaction():
-            self.query(
-                f'CREATE TABLE IF NOT EXISTS "{table}" (position INTEGER PRIMARY KEY, '
-                "id TEXT UNIQUE, run TEXT, seq INTEGER, created TEXT NOT NULL, "
-                "body TEXT NOT NULL, UNIQUE (run, seq))"
+        if not self.has(table):
+            columns = (
+                "id TEXT PRIMARY KEY, bytes BLOB NOT NULL"
+                if table == CONTENTS
+                else "position INTEGER PRIMARY KEY, id TEXT UNIQUE, run TEXT, seq INTEGER, "
+                "created TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (run, seq)"
             )
-            for change in ("update", "delete"):
-                self.query(
-                    f'CREATE TRIGGER IF NOT EXISTS "{table}_no_{change}" BEFORE {change} '
-                    f"ON \"{table}\" BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
-                )
+            with self.transaction():
+                self.query(f'CREATE TABLE IF NOT EXISTS "{table}" ({columns})')
+                for change in ("update", "delete"):
+                    self.query(
+                        f'CREATE TRIGGER IF NOT EXISTS "{table}_no_{change}" BEFORE {change} ON '
+                        f"\"{table}\" BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
+                    )
+                self._index()
+        elif not self._indexed:
+            self._index()
+
+    def _index(self) -> None:
+        """Add any index that is missing. Only a write does so: to read a file never changes it."""
+        self._indexed = True
+        for table, key in _INDEXES.items():
+            if self.has(table):
+                self.query(f'CREATE INDEX IF NOT EXISTS "{table}_by_key" ON "{table}" ({key})')
 
     @contextmanager
     def writing_only(self, tables: Collection[str]) -> Iterator[None]:
@@ -112,12 +150,13 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            mend = (
-                f"This job may write only: {', '.join(sorted(self._writable))}."
-                if self._writable is not None and "not authorized" in str(error)
-                else "Check that the file is whole, that its folder can be written, and that "
-                "no other program holds it locked."
+            mend = _MENDS.get(
+                "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2]),
+                "Check that the file is whole, that its folder can be written and has room, and "
+                "that no other program holds it locked.",
             )
+            if self._writable is not None and "not authorized" in str(error):
+                mend = f"This job may write only: {', '.join(sorted(self._writable))}."
             raise LedgerError(f"Cannot use {self.label}: {error}. {mend}") from error
 
 
@@ -126,21 +165,30 @@ def _is_table_name(name: str) -> bool:
 
 
 def _refuse_foreign(path: Path) -> None:
-    """Judge a file by its header alone: opening it with SQLite could already change it."""
-    try:
-        with path.open("rb") as file:
-            header = file.read(100)
-    except FileNotFoundError:
+    """Judge a file as immutable, since an ordinary connection could already change it."""
+    if path.is_dir():
+        raise LedgerError(f"Cannot open {path} as a ledger: it is a folder.")
+    if not path.exists() or not path.stat().st_size:
         return
-    except OSError as error:
-        raise LedgerError(f"Cannot open {path} as a ledger: {error.strerror}.") from error
-    if not header:
-        return
-    if not header.startswith(b"SQLite format 3\0") or header[68:72] != APPLICATION_ID.to_bytes(4):
-        raise LedgerError(f"{path} is not a workbench ledger. It is untouched; give another path.")
-    version = int.from_bytes(header[60:64])
+    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as probe:
+        try:
+            probe.execute("PRAGMA writable_schema = ON")  # read the header of a half-written file
+            header = [
+                probe.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "user_version")
+            ]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname != "SQLITE_NOTADB":
+                return  # the connection that follows takes a lock, and judges it again
+            header = [0, 0]
+    _require_ours(str(path), *header)
+
+
+def _require_ours(label: str, application: int, version: int) -> None:
+    if application != APPLICATION_ID:
+        raise LedgerError(f"{label} is not a workbench ledger. It is untouched; give another path.")
     if version > FORMAT_VERSION:
         raise LedgerError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            f"{label} has format {version}, and this release reads up to {FORMAT_VERSION}. "
             "It is untouched; upgrade the workbench to open it."
         )

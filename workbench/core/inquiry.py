@@ -77,7 +77,7 @@ class Inquiry(Generic[ClaimT]):
     @property
     def hypotheses(self) -> Hypotheses[ClaimT]:
         proposed = (event.hypothesis for event in self.run.read(Proposal))
-        return Hypotheses(self.ledger.hypotheses(proposed), self)
+        return Hypotheses(self._judged(proposed), self)
 
     @property
     def audit(self) -> list[Audit]:
@@ -91,7 +91,7 @@ class Inquiry(Generic[ClaimT]):
     def notices(self) -> list[str]:
         """What the user should know about how this result came about, such as a fallback."""
         told = (record for record in self.audit if record.outcome in ("notice", "failed"))
-        return list(dict.fromkeys(record.message for record in told))
+        return [*dict.fromkeys(record.message for record in told), *self.run.resumed()]
 
     @property
     def fingerprint(self) -> str:
@@ -99,7 +99,9 @@ class Inquiry(Generic[ClaimT]):
         return content_id([(member.id, member.verdict) for member in self.hypotheses])
 
     def evidence(self, hypothesis: Hypothesis[ClaimT]) -> list[Evidence]:
-        return list(self.ledger.get(Evidence, hypothesis.citations).values())
+        """What a hypothesis cites. A stored table comes with some of its rows, for plots."""
+        cited = self.ledger.get(Evidence, hypothesis.citations).values()
+        return [self.ledger.contents.illustrated(evidence) for evidence in cited]
 
     def screen(self, hypothesis: Hypothesis[ClaimT]) -> Hypothesis[ClaimT]:
         """Check a proposal without recording it. One that fails is audited, and raises."""
@@ -189,10 +191,15 @@ class Inquiry(Generic[ClaimT]):
 
     def current(self, hypothesis: Hypothesis[ClaimT]) -> Hypothesis[ClaimT]:
         """The same hypothesis, with its latest verdict and status."""
-        found = self.ledger.hypotheses([hypothesis.id])
+        found = self._judged([hypothesis.id])
         if not found:
             raise InputError("That hypothesis is not in this ledger. Propose it first.")
         return found[0]
+
+    def _judged(self, ids: Iterable[str]) -> list[Hypothesis[ClaimT]]:
+        """A verdict holds only under the settings that gave it, unless a person observed it."""
+        observed = getattr(self, "test_form", None) is not None
+        return self.ledger.hypotheses(ids, judged_as=None if observed else self.run.name)
 
     def _check_citations(self, hypothesis: Hypothesis[ClaimT]) -> None:
         if self.needs_citations and not hypothesis.citations:

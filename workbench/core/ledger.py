@@ -2,20 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import ValidationError
 
-from workbench.core.database import Database
-from workbench.core.errors import InputError, LedgerError, require_choice
+from workbench.core.contents import Contents
+from workbench.core.database import DATA, HYPOTHESIS, Database
+from workbench.core.errors import InputError, LedgerError, require_choice, unknown
 from workbench.core.hypothesis import Hypothesis, StoredHypothesis, restore
 from workbench.core.records import (
     Audit,
+    Call,
     Decision,
     Event,
     Evidence,
@@ -47,14 +50,45 @@ _STANDARD = (
     Decision,
     Audit,
 )
+_FILES = "$files"
+
+
+@dataclass
+class Opening:
+    """An entry point at work: the runs that it has started, and whether it `replays` a call.
+
+    `files` are named in the record of a new run, for a job that may write no other.
+    """
+
+    replays: bool = False
+    files: list[str] = field(default_factory=list)
+    runs: list["Run"] = field(default_factory=list)
+
+
+OPENING: ContextVar[Opening | None] = ContextVar("opening", default=None)
 
 
 class Ledger:
-    """An SQLite file, or memory when there is no path. Each write is committed at once."""
+    """An append-only SQLite file. Each write is committed at once.
+
+    Parameters
+    ----------
+    path : path, optional
+        The file, which is made if need be. Without one the ledger is in memory.
+
+    Examples
+    --------
+    >>> ledger = Ledger()
+    >>> ledger.start("example", {"seed": 1}).name
+    'example-1'
+    >>> ledger.runs()["example-1"].parameters
+    {'seed': 1}
+    """
 
     def __init__(self, path: "str | os.PathLike[str] | None" = None) -> None:
         self.path = Path(path).expanduser().absolute() if path else None
         self._database = Database(self.path)
+        self.contents = Contents(self._database, self.path)
 
     @classmethod
     def open(cls, ledger: LedgerLike) -> "Ledger":
@@ -79,23 +113,58 @@ class Ledger:
         """Within this block, SQLite itself denies a write of any other kind of record."""
         return self._database.writing_only([kind.ledger_table for kind in kinds])
 
-    def start(self, bench: str, parameters: dict[str, Any], name: str | None = None) -> "Run":
-        """Begin a run, or resume the one of that name if its parameters are the same."""
+    def start(
+        self,
+        bench: str,
+        parameters: dict[str, Any],
+        name: str | None = None,
+        *,
+        free: Collection[str] = (),
+    ) -> "Run":
+        """Begin a run, or resume the one of that name.
+
+        Parameters
+        ----------
+        bench : str
+            The folder of the bench, or the name of the widget.
+        parameters : dict
+            What a resumed run must find unchanged.
+        name : str, optional
+            By default the bench's name with a number that is not taken.
+        free : collection of str
+            The parameters that may differ on resuming.
+
+        Returns
+        -------
+        Run
+        """
+        opening = OPENING.get() or Opening()
         started = RunStarted(bench=bench, parameters=parameters)
-        with self.transaction():
-            known = self.runs()
-            if not name:
-                free = (f"{bench}-{number}" for number in range(1, len(known) + 2))
-                name = next(candidate for candidate in free if candidate not in known)
-            if name in known:
-                _require_same(name, known[name], started)
-            else:
-                self.write([started], name)
-        return Run(self, name)
+        run = self._resumed(name, started, free)  # needs no write, so a read-only file opens
+        if run is None:
+            with self.transaction():
+                run = self._resumed(name, started, free)
+                if run is None:
+                    run = Run(self, name or self._free_name(bench))
+                    files = {_FILES: opening.files} if opening.files else {}
+                    run.write(RunStarted(bench=bench, parameters=parameters | files))
+        opening.runs.append(run)
+        return run
+
+    def run(self, name: str) -> "Run":
+        """The run of that name, to go on with. An unknown name raises an `InputError`."""
+        rows = self._rows(RunStarted.ledger_table, str(name))
+        if not rows:
+            raise InputError(f"{unknown('run', name, self.runs())} The ledger is {self.label}.")
+        return Run(self, name, rows[0][3])
 
     def runs(self) -> dict[str, RunStarted]:
-        rows = self._rows(RunStarted.ledger_table, None)
-        return {run: self._parse(RunStarted, body) for _, run, _, _, body in rows}
+        """How every run was started, by name, oldest first. For one run, use `run`."""
+        return {row[1]: self._started(row[-1]) for row in self._rows(RunStarted.ledger_table, None)}
+
+    @property
+    def label(self) -> str:
+        return self._database.label
 
     def write(self, records: Iterable[Record], run: str | None = None) -> None:
         """Append records in one transaction. Events need the name of their run."""
@@ -119,26 +188,58 @@ class Ledger:
 
     def get(self, kind: type[FactT], ids: Iterable[str]) -> dict[str, FactT]:
         """Facts by id, in the order asked for. An id that is not there is left out."""
-        if kind.ledger_table not in self._database.tables():
+        if not self._database.has(kind.ledger_table):
             return {}
         sql = f'SELECT body FROM "{kind.ledger_table}" WHERE id = ?'
         found = ((key, self._database.query(sql, [key])) for key in dict.fromkeys(ids))
         return {key: self._parse(kind, rows[0][0]) for key, rows in found if rows}
 
-    def hypotheses(self, ids: Iterable[str] | None = None) -> list[Hypothesis[Any]]:
-        """Hypotheses, each with its latest verdict and the latest decision on it."""
+    def hypotheses(
+        self, ids: Iterable[str] | None = None, *, judged_as: str | None = None
+    ) -> list[Hypothesis[Any]]:
+        """Hypotheses, each with its latest verdict and the latest decision on it.
+
+        Parameters
+        ----------
+        ids : iterable of str, optional
+            Which ones; by default, all.
+        judged_as : str, optional
+            The name of a run. Verdicts reached under other settings than its own are passed over.
+
+        Returns
+        -------
+        list of Hypothesis
+        """
         stored = (
-            self.read(StoredHypothesis)
+            {record.id: record for record in self.read(StoredHypothesis)}
             if ids is None
-            else list(self.get(StoredHypothesis, ids).values())
+            else self.get(StoredHypothesis, ids)
         )
-        reviews = {event.hypothesis: event.review for event in self.read(Judgement)}
-        statuses = {event.hypothesis: event.status for event in self.read(Decision)}
-        keyed = ((record.id, record) for record in stored)
+        verdicts = self.latest(Judgement, stored, judged_as)
+        decisions = self.latest(Decision, stored)
         return [
-            restore(record, reviews.get(key), statuses.get(key, Status.PENDING))
-            for key, record in keyed
+            restore(
+                record,
+                verdicts[key].review if key in verdicts else None,
+                decisions[key].status if key in decisions else Status.PENDING,
+            )
+            for key, record in stored.items()
         ]
+
+    def latest(
+        self, kind: type[EventT], ids: Iterable[str], like: str | None = None
+    ) -> dict[str, EventT]:
+        """Each hypothesis's last verdict or decision, in runs set up `like` the named one."""
+        rows = self._latest(kind.ledger_table, ids, like)
+        return {key: self._parse(kind, row[-1]) for key, row in rows.items()}
+
+    def proposed_in(self, hypothesis: str) -> list[str]:
+        """The runs that put a hypothesis forward, the latest first."""
+        return self._runs_with(Proposal.ledger_table, HYPOTHESIS, hypothesis)
+
+    def runs_on(self, data: str) -> list[str]:
+        """The runs whose `Call` has this `data`, the latest first."""
+        return self._runs_with(Call.ledger_table, DATA, data)
 
     def tables(self) -> list[str]:
         """The names that `frame` takes."""
@@ -162,6 +263,7 @@ class Ledger:
         """Copy another ledger in, with `prefix` before its runs' names. A repeat adds nothing."""
         source = Ledger.open(other)
         with self.transaction():
+            self.contents.copy(source.contents)
             for table in source._database.tables():
                 self._database.create(table)
                 for fact_id, run, seq, created, body in source._rows(table, None):
@@ -174,6 +276,56 @@ class Ledger:
                         raise LedgerError(
                             f"Both ledgers hold a different run {renamed!r}. Give a prefix."
                         )
+
+    def _resumed(
+        self, name: str | None, started: RunStarted, free: Collection[str]
+    ) -> "Run | None":
+        if not name or not self._knows(name):
+            return None
+        run = self.run(name)
+        _require_same(name, run.started, started, free)
+        return run
+
+    def _knows(self, name: str) -> bool:
+        return bool(self._rows(RunStarted.ledger_table, name))
+
+    def _started(self, body: str) -> RunStarted:
+        started = self._parse(RunStarted, body)
+        started.parameters.pop(_FILES, None)
+        return started
+
+    def _free_name(self, bench: str) -> str:
+        """The number after the last that is taken, found by bisection."""
+        taken, free = 0, 1
+        while self._knows(f"{bench}-{free}"):
+            taken, free = free, 2 * free
+        while free - taken > 1:
+            middle = (taken + free) // 2
+            taken, free = (middle, free) if self._knows(f"{bench}-{middle}") else (taken, middle)
+        return f"{bench}-{free}"
+
+    def _latest(self, table: str, ids: Iterable[str], like: str | None = None) -> dict[str, Any]:
+        if not self._database.has(table):
+            return {}
+        settings = "(SELECT body FROM runs WHERE run = {})"
+        alike = f"AND {settings.format('e.run')} = {settings.format('?')}" if like else ""
+        keys = list(ids)
+        found: dict[str, Any] = {}
+        for start in range(0, len(keys), 500):
+            part = keys[start : start + 500]
+            sql = (
+                f'SELECT {HYPOTHESIS}, max(position), created, body FROM "{table}" e '
+                f"WHERE {HYPOTHESIS} IN ({', '.join('?' * len(part))}) {alike} GROUP BY 1"
+            )
+            rows = self._database.query(sql, [*part, like] if like else part)
+            found |= {key: (created, body) for key, _, created, body in rows}
+        return found
+
+    def _runs_with(self, table: str, key: str, value: str) -> list[str]:
+        if not self._database.has(table):
+            return []
+        sql = f'SELECT run FROM "{table}" WHERE {key} = ? ORDER BY position DESC'
+        return list(dict.fromkeys(run for (run,) in self._database.query(sql, [value])))
 
     def _insert(
         self, table: str, fact_id: str | None, run: str | None, created: str, body: str
@@ -191,7 +343,7 @@ class Ledger:
         )
 
     def _rows(self, table: str, run: str | None) -> list[Any]:
-        if table not in self._database.tables():
+        if not self._database.has(table):
             return []
         where, values = ("", []) if run is None else ("WHERE run = ?", [run])
         sql = f'SELECT id, run, seq, created, body FROM "{table}" {where} ORDER BY position'
@@ -209,10 +361,30 @@ class Ledger:
 
 @dataclass(frozen=True)
 class Run:
-    """A named part of a ledger."""
+    """A named part of a ledger. If it was resumed, `begun` is when it was first started."""
 
     ledger: Ledger
     name: str
+    begun: str | None = field(default=None, compare=False)
+
+    @property
+    def started(self) -> RunStarted:
+        return self.ledger._started(self.ledger._rows(RunStarted.ledger_table, self.name)[0][-1])
+
+    @property
+    def files(self) -> list[str]:
+        """The files that its job named; see `Opening`."""
+        return list(self.read(RunStarted)[0].parameters.get(_FILES, ()))
+
+    def resumed(self, argument: str = "run") -> list[str]:
+        """The notice that it was resumed, if it was. `argument` is what gave it its name."""
+        if self.begun is None:
+            return []
+        where = self.ledger.path.name if self.ledger.path else self.ledger.label
+        return [
+            f"Resumed {self.name!r} from {where}, where it was begun on {when(self.begun)}. "
+            f"To start afresh, give a new {argument}= or another ledger."
+        ]
 
     def write(self, *records: Record) -> None:
         self.ledger.write(records, self.name)
@@ -230,9 +402,14 @@ class Run:
         self.write(Audit(outcome=outcome, code=code, message=message, subject=subject or {}))
 
 
-def _require_same(name: str, first: RunStarted, second: RunStarted) -> None:
+def when(created: str) -> str:
+    """A stored time, to the minute."""
+    return f"{created[:10]} at {created[11:16]} UTC"
+
+
+def _require_same(name: str, first: RunStarted, second: RunStarted, free: Collection[str]) -> None:
     old, new = ({"bench": run.bench, **run.parameters} for run in (first, second))
-    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    changed = [key for key in old | new if old.get(key) != new.get(key) and key not in free]
     if changed:
         key = changed[0]
         raise LedgerError(

@@ -123,6 +123,16 @@ class RunStarted(Event):
     parameters: Json
 
 
+class Call(Event):
+    """The entry point that made a run, with its arguments. `data` is the id of the first."""
+
+    ledger_table = "calls"
+
+    data: str
+    entry: str
+    arguments: Json
+
+
 class Request(Schema):
     """An experiment to perform: the name of an environment's method, and its arguments."""
 
@@ -139,6 +149,32 @@ class Experiment(Event):
     evidence: str
     by: str
     why: str = ""
+
+
+class Attempt(Event):
+    """An experiment is "begun" before the system is called, and then gets one of the other stages.
+
+    `token` ties the two records together, and names the file of rows that could not be written.
+    """
+
+    ledger_table = "attempts"
+
+    token: str
+    stage: Literal["begun", "done", "failed", "interrupted"]
+    request: Request
+    after_experiments: int
+    by: str
+    why: str = ""
+
+
+class BudgetSet(Event):
+    """A run's budget changed. `given` is its system's own, and `used` that a run went on to it."""
+
+    ledger_table = "budgets"
+
+    budget: Json
+    given: Json
+    used: bool = False
 
 
 class Proposal(Event):
