@@ -1,0 +1,106 @@
+"""Brings an exploration, or a hypothesis that was put to the referee, back from a ledger."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from workbench.core.calls import arguments_of, is_file, last_call, needs, replay
+from workbench.core.errors import require_choice
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.inquiry import Inquiry
+from workbench.core.ledger import Ledger, Run
+from workbench.core.records import Evidence, Judgement, Review
+from workbench.tables.claim import RelationshipClaim
+from workbench.tables.exploration import Exploration, explore
+from workbench.tables.ruling import Ruling, referee
+
+TableHypothesis = Hypothesis[RelationshipClaim]
+_OF_THE_TABLE = ("frame", "time", "groups", "weights", "seed")
+"""The referee's arguments that hold for any claim. The others describe one cause and effect."""
+
+
+def remember(arguments: dict[str, Any], result: object) -> dict[str, Any]:
+    dag = arguments.get("dag", "")
+    return arguments | {"dag": Path(dag)} if is_file(dag) else arguments
+
+
+def reopen(run: Run, given: dict[str, Any]) -> "Exploration | Refereed":
+    call, settings = last_call(run), run.started.parameters
+    explored = call.entry == "explore" if call else "max_hypotheses" in settings
+    arguments = arguments_of(run, given)
+    if call is None:
+        if "frame" not in given:
+            raise needs(run, "frame", "The ledger holds only the hash of its table.")
+        taken = inspect.signature(explore).parameters
+        arguments = {name: value for name, value in settings.items() if name in taken} | given
+    if explored:
+        return _with_evidence(replay(explore, run, arguments))
+    found = Refereed(run, arguments)
+    if call is None and found.exploration.sweep.dataset.digest != settings["table"]:
+        raise needs(run, "frame", "That is not the table that it was made from.")
+    return found
+
+
+class Refereed(Inquiry[RelationshipClaim]):
+    """A run of `referee`, reopened. It also answers for the fields of its latest `Ruling`."""
+
+    claim_type = RelationshipClaim
+
+    def __init__(self, run: Run, arguments: dict[str, Any]) -> None:
+        super().__init__(run)
+        for name in arguments:
+            require_choice("argument", name, inspect.signature(referee).parameters)
+        self._arguments = arguments
+        shared = {n: arguments[n] for n in ("frame", "time", "groups") if n in arguments}
+        self.exploration = explore(**shared, max_hypotheses=0)
+        self.exploration.run = run
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not (hasattr(Ruling, name) or name in Ruling.__annotations__):
+            raise AttributeError(name)
+        return getattr(self.ruling(), name)
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.ruling()), *self.notices])
+
+    @property
+    def hypothesis(self) -> TableHypothesis:
+        return self.hypotheses[-1]
+
+    def ruling(self, hypothesis: TableHypothesis | None = None) -> Ruling:
+        """The verdict on a hypothesis, by default the latest, with its effect and interval."""
+        return self.exploration.ruling(hypothesis or self.hypothesis)
+
+    def cite(self, claim: RelationshipClaim) -> tuple[str, ...]:
+        return _with_evidence(self.exploration).cite(claim)
+
+    def screen(self, hypothesis: TableHypothesis) -> TableHypothesis:
+        return self.exploration.screen(hypothesis)
+
+    def evidence(self, hypothesis: TableHypothesis) -> list[Evidence]:
+        return self.exploration.evidence(hypothesis)
+
+    def field_choices(self) -> dict[str, list[str]]:
+        return self.exploration.field_choices()
+
+    def assess(self, hypothesis: TableHypothesis, **options: Any) -> Review:
+        """Takes any argument of `referee`. A refined claim keeps the design that was stated."""
+        claim, first = hypothesis.claim, self.hypotheses[0].claim
+        arguments = dict(self._arguments)
+        if (claim.cause_key, claim.effect_key) != (first.cause_key, first.effect_key):
+            arguments = {name: arguments[name] for name in _OF_THE_TABLE if name in arguments}
+        if claim.confounder_keys != first.confounder_keys or "cause" not in arguments:
+            arguments |= {"confounders": claim.confounder_keys or None, "dag": None}
+        arguments |= {"cause": claim.cause_key, "effect": claim.effect_key}
+        scratch = Ledger()
+        referee(**arguments | {"rigor": claim.suggested_rigor, **options}, ledger=scratch)
+        return scratch.read(Judgement)[-1].review
+
+
+def _with_evidence(found: Exploration) -> Exploration:
+    """A run that was copied or refereed holds only the evidence that it cites."""
+    keys = list(found.relationships["key"])
+    sample = keys[:: len(keys) // 200 + 1]
+    if len(found.ledger.get(Evidence, sample)) < len(set(sample)):
+        found.run.write(*found.sweep.evidence())
+    return found
