@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import DroppedError, Inquiry
@@ -182,6 +183,7 @@ class Exploration(Inquiry[RelationshipClaim]):
         return str(value)
 
 
+@recorded
 def explore(
     frame: TableLike,
     target: str | None = None,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import Inquiry
@@ -72,6 +73,7 @@ class Ruling:
         return f'<pre style="white-space:pre-wrap">{escape(str(self))}</pre>'
 
 
+@recorded
 def referee(
     frame: TableLike,
     cause: str,
