@@ -43,7 +43,7 @@ def reopen(run: Run, given: dict[str, Any]) -> Advisor:
     if stored := arguments.pop("report", None):
         report, table = DataReport.model_validate(stored), arguments["table"]
         if table is not None:
-            order = (report.time or False, report.groups or False)
+            order: tuple[Any, Any] = (report.time or False, report.groups or False)
             report._task = Task.of(table, report.target or None, report.task or None, *order)
             if report._task.digest != report.digest:
                 raise needs(run, "table", "That is not the table of its report.")

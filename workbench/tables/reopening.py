@@ -93,7 +93,8 @@ class Refereed(Inquiry[RelationshipClaim]):
             arguments |= {"confounders": claim.confounder_keys or None, "dag": None}
         arguments |= {"cause": claim.cause_key, "effect": claim.effect_key}
         scratch = Ledger()
-        referee(**arguments | {"rigor": claim.suggested_rigor, **options}, ledger=scratch)
+        arguments |= {"rigor": claim.suggested_rigor, **options}
+        referee(**arguments, ledger=scratch)
         return scratch.read(Judgement)[-1].review
 
 
