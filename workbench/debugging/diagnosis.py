@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import DroppedError, Hypotheses, Inquiry
@@ -284,6 +285,7 @@ class Diagnosis(Inquiry[RootCauseClaim]):
             self.run.audit("notice", "one_category", "The model's hypotheses are of one category.")
 
 
+@recorded
 def diagnose(
     symptoms: SymptomsLike | Symptoms,
     repo: PathLike | None = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench import llm
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import DroppedError
@@ -288,6 +289,7 @@ class Advisor(Registry):
         return turn
 
 
+@recorded
 def advise(
     table: "TableLike | DataReport | None" = None,
     target: str | None = None,

@@ -6,6 +6,7 @@ from functools import cache as once
 from pathlib import Path
 from typing import Any
 
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, MissingExtraError, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.ledger import Ledger, LedgerLike, Run
@@ -35,6 +36,7 @@ MAX_AUDITED_PROBLEMS = 1_000
 _TEMPLATE_CHARACTERS = 3_000
 
 
+@recorded
 def suggest_threads(
     messages: "Source | Iterable[Source]",
     *,
