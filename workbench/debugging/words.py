@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from workbench.core.progress import track
+from workbench.core.stemming import stem
 from workbench.debugging.clues import Clue, Kind, clue_at
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import MODULE
@@ -18,7 +19,6 @@ SATURATION = 1.5
 LENGTH_PENALTY = 0.7
 MAX_TERMS = 400
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ENDING = re.compile(r"(?<=...)(?:ation|ing|ed|er|e|(?<!s)s){1,3}$")
 _SEPARATORS = bytes(b if chr(b).isalnum() or b == 95 or b > 127 else 32 for b in range(256))
 _COMMON = """a about after all also an and any are as assert at be because been before bug but by
 can cannot could def do does doesn don error expected false for from get gives had has have here
@@ -38,8 +38,8 @@ def identifiers(text: str) -> list[str]:
 def terms_of(word: str) -> tuple[str, ...]:
     """The stems of an identifier's parts, and the whole of it if it has several."""
     parts = [part.lower() for part in _PARTS.findall(word[:80])]
-    stems = [_ENDING.sub("", part) for part in parts if len(part) > 1 and part not in STOP_WORDS]
-    return (*stems, _ENDING.sub("", "".join(parts))) if len(parts) > 1 else tuple(stems)
+    stems = [stem(part) for part in parts if len(part) > 1 and part not in STOP_WORDS]
+    return (*stems, stem("".join(parts))) if len(parts) > 1 else tuple(stems)
 
 
 def terms(text: str) -> list[str]:

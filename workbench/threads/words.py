@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.stemming import stem
+
 READ_CHARACTERS = 4_000
 """How much of a message is compared. The rest is mostly pasted logs and code."""
 
@@ -29,7 +31,6 @@ _ASKING = """
     largest measured method origin pro purpose risk role safe significance started symptom worse
     hour minute month tomorrow week year yesterday hm hmm uh um
 """
-_ENDINGS = (("ies", "y"), ("sses", "ss"), ("ss", "ss"), ("us", "us"), ("is", "is"), ("s", ""))
 
 
 def content_words(text: str) -> Iterator[tuple[str, int, int]]:
@@ -40,8 +41,8 @@ def content_words(text: str) -> Iterator[tuple[str, int, int]]:
             for place in range(start, max(end - 1, start + 1)):
                 stop = min(place + 2, end)
                 yield text[place:stop], place, stop
-        elif stem := _stem(match[0]):
-            yield stem, start, end
+        elif root := _telling_stem(match[0]):
+            yield root, start, end
 
 
 def word_counts(texts: Sequence[str]) -> tuple[Any, list[str]]:
@@ -52,7 +53,7 @@ def word_counts(texts: Sequence[str]) -> tuple[Any, list[str]]:
     indices: list[int] = []
     ends = [0]
     for text in texts:
-        indices += {columns.setdefault(stem, len(columns)) for stem, _, _ in content_words(text)}
+        indices += {columns.setdefault(root, len(columns)) for root, _, _ in content_words(text)}
         ends.append(len(indices))
     shape = (len(texts), max(len(columns), 1))
     counts = sparse.csr_array((np.ones(len(indices), np.float32), indices, ends), shape=shape)
@@ -60,20 +61,11 @@ def word_counts(texts: Sequence[str]) -> tuple[Any, list[str]]:
 
 
 @lru_cache(maxsize=200_000)
-def _stem(word: str) -> str:
-    """A word less its English inflection, or "" if it says nothing of the subject."""
+def _telling_stem(word: str) -> str:
+    """A word's stem, or "" if it says nothing of the subject."""
     word = unicodedata.normalize("NFKC", word).casefold()
-    if len(word) < 2 or len(word) > 40 or word.isdigit() or word in _common():
-        return ""
-    ending, replacement = next((pair for pair in _ENDINGS if word.endswith(pair[0])), ("", ""))
-    if len(word) > 3:
-        word = word.removesuffix(ending) + replacement
-    if word in _common():
-        return ""
-    for ending in ("ation", "ating", "ated", "ate", "ing", "ed", "e"):
-        if word.endswith(ending) and len(word) - len(ending) >= 4:
-            return word.removesuffix(ending)
-    return word
+    plain = not 2 <= len(word) <= 40 or word.isdigit()
+    return "" if plain or {word, word.removesuffix("s")} & _common() else stem(word)
 
 
 @cache
