@@ -360,3 +360,31 @@ def test_the_test_runners_own_words_and_memory_addresses_are_no_evidence(repo, s
         return [(h.location, h.confidence) for h in wb.diagnose(text, repo, "deep").hypotheses]
 
     assert ranking(f"{failure}E     {stock}\n") == ranking(failure) != []
+
+
+@pytest.mark.parametrize("run", [None, "named"])
+@pytest.mark.parametrize("how", ["reject", "disprove"])
+def test_a_cause_that_was_ruled_out_does_not_lead_again(repo, crash, tmp_path, run, how):
+    options = {"ledger": tmp_path / "work.db", "run": run}
+    found = wb.diagnose(crash, repo, **options)
+    first = found.hypotheses[0]
+    getattr(found, how)(first)
+    assert found.hypotheses[0].id == first.id  # the list in hand keeps its order
+    again = wb.diagnose(crash, repo, **options)
+    for later in (again, again.next_round()):
+        assert later.hypotheses[0].cause != first.cause
+        assert later.hypotheses[0].status == "pending"
+    other = wb.diagnose(crash.replace("Error", "Error: another failure"), repo, ledger=found.ledger)
+    assert not other.settled
+
+
+def test_a_cell_that_was_run_again_is_the_same_failure(tmp_path):
+    def failed(count):
+        trace = f"Cell In[{count}], line 2\n      1 rate = 2\n----> 2 total = rat * 3\n\n"
+        return f"NameError    Traceback (most recent call last)\n{trace}NameError: name 'rat'"
+
+    found = wb.diagnose(failed(1), ledger=tmp_path / "work.db")
+    first = found.disprove(found.hypotheses[0])
+    again = wb.diagnose(failed(2), ledger=tmp_path / "work.db")
+    assert again.settled == [first]
+    assert (first.line, first.category) not in [(h.line, h.category) for h in again.hypotheses]

@@ -1,6 +1,10 @@
 import json
+import os
+import subprocess
+import sys
 import textwrap
 import traceback
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -253,3 +257,44 @@ def test_any_text_gives_a_diagnosis_or_a_clear_error(lines):
     assert wb.diagnose(text, depth="deep").markdown().startswith("# Root-cause")
     source = Source("a.py", text)
     assert all(1 <= unit.start <= unit.end <= len(source.lines) for unit in source.units)
+
+
+@pytest.mark.parametrize("counts", [(None, None), (4, 5)])
+@pytest.mark.parametrize(
+    "path", ["/tmp/ipykernel_12/34{}.py", "/tmp/ipython-input-9{}.py", "<ipython-input-{}-0f3a>"]
+)
+def test_colabs_frames_are_found_in_their_cells(tmp_path, counts, path):
+    trace = [
+        "NameError                                 Traceback (most recent call last)",
+        f"{path.format(2)} in <cell line: 0>()\n      1 rate = 2\n----> 2 total(rate)\n",
+        "1 frames",
+        f"{path.format(1)} in total(rate)\n      1 def total(rate):\n----> 2     return rat * 3\n",
+        "NameError: name 'rat' is not defined",
+    ]
+    error = {"output_type": "error", "ename": "NameError", "evalue": "ignored", "traceback": trace}
+    sources = {"def total(rate):\n    return rat * 3": [], "rate = 2\ntotal(rate)": [error]}
+    cells = [
+        {"cell_type": "code", "execution_count": count, "source": source, "outputs": outputs}
+        for count, (source, outputs) in zip(counts, sources.items(), strict=True)
+    ]
+    (tmp_path / "colab.ipynb").write_text(json.dumps({"cells": cells}))
+    found = wb.diagnose(tmp_path / "colab.ipynb")
+    inner, outer = ("Cell In[4]", "Cell In[5]") if counts[0] else ("Cell 1", "Cell 2")
+    assert [(f.path, f.line) for f in found.case.error.frames] == [(outer, 2), (inner, 2)]
+    assert found.case.error.frames[0].shown == ((1, "rate = 2"), (2, "total(rate)"))
+    assert (found.hypotheses[0].cell, found.hypotheses[0].line) == (inner, 2)
+
+
+@pytest.mark.parametrize("style", ["long", "short"])
+def test_pytests_syntax_error_lies_in_the_imported_file(tmp_path, style):
+    (tmp_path / "broken.py").write_text("y = 0\nx = (1,\n")
+    (tmp_path / "lib.py").write_text("def load():\n    import broken\n")
+    (tmp_path / "test_it.py").write_text("import lib\ndef test_it():\n    lib.load()\n")
+    command = [sys.executable, "-m", "pytest", f"--tb={style}"]
+    plain = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    output = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, text=True).stdout
+    found = wb.diagnose(output, tmp_path)
+    frames = found.case.error.frames
+    assert [Path(frame.path).name for frame in frames] == ["test_it.py", "lib.py", "broken.py"]
+    assert (found.case.error.type, frames[-1].code) == ("SyntaxError", "x = (1,")
+    assert (found.hypotheses[0].file, found.hypotheses[0].line) == ("broken.py", 2)

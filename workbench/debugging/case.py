@@ -26,6 +26,7 @@ CUT_SHORT = 0.6
 PASSED_ON = 0.2
 """What frames count for once a value was seen to be wrong, and is traced to its source."""
 _ADDRESS = re.compile(r"https?://\S+|(?<=\bat )0x[0-9a-fA-F]+")
+_UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 _VERBAL = (Kind.NAME, Kind.TOPIC, Kind.WORDS, Kind.PASSAGE)
 _POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
 
@@ -166,6 +167,9 @@ class Case:
     def _discounted(self, clue: Clue) -> Clue:
         """Beside a traceback words count for less, and least for the way in, which every report
         names whether or not the fault is there."""
+        last = self.traces[self.error][-1:] if self.error.type in _UNPARSED else []
+        if last and last[0].frame == self.error.frames[-1] and clue.file != last[0].unit.file:
+            return replace(clue, strength=0.1 * clue.strength)  # the others only imported it
         if clue.kind not in _VERBAL or not (self.places or self.spectrum):
             return clue
         if self.spectrum or (clue.kind is not Kind.NAME and (self._steered or not self.reported)):

@@ -51,6 +51,8 @@ def repeated(claim: RootCauseClaim, settled: Iterable[RootCauseClaim]) -> RootCa
     """The settled claim that this one says again: the same place and idea, in any words."""
     for old in settled:
         places = [(c.file or c.cell, c.function) for c in (claim, old)]
+        if claim.cell and old.cell and claim.quotation and claim.quotation == old.quotation:
+            places[1] = claim.cell, old.function  # a cell has a new name each time that it runs
         same_file = places[0][0] == places[1][0]
         vague = not (claim.function or claim.line) or not (old.function or old.line)
         if places[0] == places[1] or (same_file and vague):

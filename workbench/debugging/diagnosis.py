@@ -21,6 +21,7 @@ from workbench.debugging.classification import Classification
 from workbench.debugging.dossier import code_evidence, symptom_evidence
 from workbench.debugging.heuristic import DEPTHS, Draft, Heuristic
 from workbench.debugging.masking import mask_secrets
+from workbench.debugging.memory import is_ruled_out, ruled_out
 from workbench.debugging.prompt import CONTRACT, read_reply
 from workbench.debugging.ranking import Suspect
 from workbench.debugging.spectrum import read_spectrum
@@ -73,22 +74,22 @@ class Diagnosis(Inquiry[RootCauseClaim]):
         super().__init__(run)
         self.case, self.depth, self.round = case, depth, round
         self._most, self._model, self._fallback = most, model, fallback
+        # Read once, so that the order does not shift while a person works down the list.
+        self._ruled_out = ruled_out(run, case)
 
     @property
     def hypotheses(self) -> Hypotheses[RootCauseClaim]:
-        """This round's, by confidence and then by ease."""
+        """This round's, by confidence and then by ease. Any ruled out on an earlier visit last."""
         own = (member for member in super().hypotheses if member.claim.round == self.round)
-        return Hypotheses(sorted(own, key=lambda member: member.claim.priority), self)
+        return Hypotheses(sorted(own, key=lambda h: (h.id in self._ruled_out, h.priority)), self)
 
     @property
     def settled(self) -> list[RootCause]:
-        """What earlier rounds disproved or confirmed."""
-        return [
-            member
-            for member in super().hypotheses
-            if member.claim.round < self.round
-            and member.verdict in (Verdict.REFUTED, Verdict.SUPPORTED)
-        ]
+        """What earlier rounds confirmed, and what they or earlier runs disproved or rejected."""
+        own = super().hypotheses
+        current = {member.id for member in own if member.claim.round >= self.round}
+        closed = {h.id: h for h in own if h.verdict == Verdict.SUPPORTED or is_ruled_out(h)}
+        return [h for key, h in (self._ruled_out | closed).items() if key not in current]
 
     @property
     def classification(self) -> Classification:
@@ -244,12 +245,17 @@ class Diagnosis(Inquiry[RootCauseClaim]):
         old, observed = self.case, "\n".join([self.case.observed, *read_traces(added.text).prose])
         case = Case(old.symptoms.joined(added), old.repository.root, old.spectrum, observed)
         settings = self.depth, self._most, self._model, self._fallback
-        return Diagnosis(self.run, case, *settings, self.round + 1)
+        following = Diagnosis(self.run, case, *settings, self.round + 1)
+        following._ruled_out |= self._ruled_out  # the added symptoms make it look another failure
+        return following
 
     def _proposed(self, added: str = "") -> "Diagnosis":
         if self.too_thin:
             message = "The symptoms are too thin to point to a cause. Collect: "
             self.run.audit("notice", "too_thin", message + " ".join(self.to_collect))
+        if self.round == 1 and self.settled:
+            message = f"{len(self.settled)} cause(s) that you ruled out earlier are left out."
+            self.run.audit("notice", "ruled_out", message)
         admitted = propose(
             self,
             model=self._model,
@@ -300,10 +306,36 @@ def diagnose(
 ) -> Diagnosis:
     """Rank the likely root causes of a failure, each with the check that would settle it.
 
-    `symptoms` is an exception, text, or the path of a log or a failed notebook. The code in `repo`
-    is read and never run. `depth` is "quick", "standard" or "deep", and `max_hypotheses` lowers
-    its number. `coverage` is a coverage.py file with a context for each test. A named `run` is
-    resumed at its latest round.
+    Fault localisation from stack frames, data flow, BM25 over identifiers and, with `coverage`,
+    Ochiai's score (Abreu, Zoeteweij and van Gemund, 2007).
+
+    Parameters
+    ----------
+    symptoms : exception, str or path
+        An exception, text, or the path of a log or a failed notebook.
+    repo : path, optional
+        The folder of the code, which is read and never run.
+    depth : {"quick", "standard", "deep"}
+        How many hypotheses, and how long their plans.
+    max_hypotheses : int, optional
+        Lowers the depth's number.
+    coverage : path, optional
+        A coverage.py file with a context for each test.
+    model : str or Model, optional
+        A language model to propose. With `fallback=False`, one that fails raises.
+    ledger, run : optional
+        Where to record. A named `run` is resumed at its latest round. A cause that was disproved
+        or rejected for this failure in that ledger does not lead again.
+
+    Returns
+    -------
+    Diagnosis
+
+    Examples
+    --------
+    >>> found = diagnose("KeyError: 'price'", model="heuristic")
+    >>> found.classification.signature
+    "KeyError: 'price'"
     """
     require_choice("depth", depth, DEPTHS)
     most = DEPTHS[depth].most

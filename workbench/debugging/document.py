@@ -69,7 +69,7 @@ def _blocks(diagnosis: "Diagnosis") -> Iterator[str]:
     )
     if settled := diagnosis.settled:
         yield "## Settled in earlier rounds"
-        yield _listed(f"{member.cause} {member.reason}" for member in settled)
+        yield _listed(f"{member.cause} {member.reason or 'You rejected it.'}" for member in settled)
     yield "## Ranked hypotheses"
     for rank, member in enumerate(members, 1):
         yield from _hypothesis(rank, member)

@@ -28,6 +28,7 @@ MAX_CHARS = 5_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000
 MAX_PROSE_CHARS = 40_000
 _FILE_NAME = re.compile(r"(?:[^\s:]+|(?:[/~.]|\w:\\)[^\n:]+)\.(?:txt|log|out|err|md|ipynb|gz)")
+_KERNEL_FILE = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|ipython-input-|^(?:Cell|Input) In")
 # Lists of versions and a template's instructions match code that has nothing to do with the fault.
 _BOILERPLATE = re.compile(
     r"<!--[\s\S]{0,2000}?-->"
@@ -179,13 +180,17 @@ def _from_notebook(path: PathLike) -> Symptoms:
     cells: dict[str, str] = {}
     failures = []
     try:
-        for cell in json.loads(text)["cells"]:
-            if cell["cell_type"] != "code" or not cell.get("execution_count"):
+        code = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
+        # Colab saves no counts, so there a cell without one may well have run.
+        uncounted = any(cell.get("outputs") and not cell.get("execution_count") for cell in code)
+        for number, cell in enumerate(code, 1):
+            count = cell.get("execution_count")
+            if not (count or uncounted):
                 continue
-            name = f"Cell In[{int(cell['execution_count'])}]"
+            name = f"Cell In[{int(count)}]" if count else f"Cell {number}"
             cells[name] = _clean("".join(cell["source"]))
             failures += [
-                "\n".join(output["traceback"]) or f"{output['ename']}: {output['evalue']}"
+                (name, "\n".join(output["traceback"]) or f"{output['ename']}: {output['evalue']}")
                 for output in cell.get("outputs", [])
                 if output["output_type"] == "error"
             ]
@@ -196,4 +201,22 @@ def _from_notebook(path: PathLike) -> Symptoms:
             f"{os.fspath(path)} holds no error. Give the notebook that papermill wrote, or "
             "describe the wrong result in words."
         )
-    return replace(from_text("\n".join(failures)), cells=cells)
+    found = from_text("\n".join(trace for _, trace in failures))
+    likeliest = [*(name for name, _ in failures), *reversed(cells)]
+    lines = {name: cells[name].split("\n") for name in likeliest}
+    errors = (replace(e, frames=tuple(_in_cell(f, lines) for f in e.frames)) for e in found.errors)
+    return replace(found, errors=tuple(errors), cells=cells)
+
+
+def _in_cell(frame: Frame, cells: Mapping[str, list[str]]) -> Frame:
+    """A frame that names a kernel's temporary file, moved to the cell that has its lines."""
+    if frame.path in cells or not _KERNEL_FILE.search(frame.path) or not frame.code:
+        return frame
+    shown = {*frame.shown, (frame.line, frame.code)}
+
+    def agreement(name: str) -> tuple[bool, int]:
+        lines = [line.strip() for line in cells[name]]
+        return frame.code in lines, sum(lines[n - 1 : n] == [code.strip()] for n, code in shown)
+
+    best = max(cells, key=agreement)
+    return replace(frame, path=best) if agreement(best)[0] else frame

@@ -18,6 +18,7 @@ _MARGIN = re.compile(
     r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]{8,20}Z?\]? |[a-z][\w.-]{0,40}[-_]\d{1,2} {1,20}\| "
     r"|#\d+ \d+\.\d+ |\[ *[\d.]{1,12}s?\] )?(?:INTERNALERROR> ?)?(?: {0,40}\|(?: |$))*"
 )
+_CELL_BODY = re.compile(r"(?<= in )<cell line: \d+>")  # what Colab calls a cell's top level
 _LINK = re.compile(r"\[([^\[\]]{1,300})\]\([a-z+-]{1,30}:[/?][^\s)]*\)")
 _PYTHON = re.compile(
     r'File ["“](?P<path>[^"”]+)["”](?:, line (?P<line>\d{1,7}))?(?:,? in (?P<function>[\w.<>]+))?'
@@ -153,7 +154,7 @@ def _completed(error: Raised, errors: list[Raised]) -> Raised:
 
 def _as_printed(line: str) -> str:
     """A line without what a log, Markdown or Rich's box has added to it."""
-    line = _LINK.sub(r"\1", _MARGIN.sub("", line, count=1))
+    line = _CELL_BODY.sub("<module>", _LINK.sub(r"\1", _MARGIN.sub("", line, count=1)))
     if line.startswith("│"):
         return line.replace("│", " ").replace("❱", "->").rstrip()
     return re.sub(r"\*\*(\w+)\*\*", r"__\1__", line) if 'File "' in line else line
@@ -177,6 +178,7 @@ class _Reader:
         self.indent = 0  # of the latest frame
         self.strayed = False  # whether prose has followed the latest frame
         self.marked = ""  # pytest's long style prints the failing line before its place
+        self.quoted: int | None = None  # the first frame that came in pytest's "E" lines
         self.code_line = ""  # the line before, if it was a frame's code
 
     def read(self, line: str) -> bool:
@@ -190,7 +192,7 @@ class _Reader:
             marked = code_line[len(line) - len(bare) : len(line)]
             self.frames[-1] = replace(self.frames[-1], marked=marked)
             return True
-        if self._pytest(line, bare):
+        if self._pytest(line, bare, wants_code):
             return True
         if self._frame(bare):
             self.indent, self.strayed = indent, False
@@ -202,6 +204,8 @@ class _Reader:
             self.innermost_first = "call first" in line
             # IPython names the type here too, which serves if the end of the trace is cut off.
             self.announced = heading[1] if (heading := re.match(r"(\w+) {2,}Trace", bare)) else ""
+            return True
+        if re.fullmatch(r"\d+ frames?", bare):  # Colab's label for those that it folds away
             return True
         if self.frames and not self.error and self._numbered(line):
             return True
@@ -230,8 +234,9 @@ class _Reader:
             kind, message = self.error or (self.announced or "", "")
             self.reading.errors.append(Raised(kind, message, frames, cut_short))
         self.frames, self.error, self.innermost_first, self.announced = [], None, False, None
+        self.quoted = None
 
-    def _pytest(self, line: str, bare: str) -> bool:
+    def _pytest(self, line: str, bare: str, wants_code: bool) -> bool:
         if failed := _FAILED_TEST.match(bare):
             self.reading.tests.append((failed[1], failed[2].replace("::", ".")))
         elif re.match(r"_{3,} .* _{3,}$", bare):
@@ -239,15 +244,20 @@ class _Reader:
         elif re.match(r"E(?: {2,}|$)", line.lstrip()):
             said = bare[1:].strip()
             if self._frame(said):
+                self.quoted = len(self.frames) - 1 if self.quoted is None else self.quoted
                 return True
             if self.error:
                 self.error = self.error[0], f"{self.error[1]}\n{said}"[:MAX_LINE_CHARS]
+            elif wants_code and self.quoted is not None and not _ERROR.match(said):
+                self.frames[-1] = replace(self.frames[-1], code=said)
             elif found := _ERROR.match(said) or _ANY_ERROR.match(said):
                 self.error = found["type"], found["message"] or ""
             elif said.startswith("assert "):
                 self.error = "AssertionError", said
         elif end := _PYTEST_END.match(bare):
-            self.frames.append(Frame(end["path"], int(end["line"]), code=self.marked))
+            # The long style prints a frame's place after the error, which may quote deeper ones.
+            place = len(self.frames) if self.quoted is None else self.quoted
+            self.frames.insert(place, Frame(end["path"], int(end["line"]), code=self.marked))
             self.marked = ""
             if end["type"]:
                 self.error = self.error or (end["type"], "")
