@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from scipy.cluster import hierarchy
 
 import workbench as wb
 from tests.threads.support import THREADS, history, members
@@ -13,7 +15,7 @@ from workbench import threads
 from workbench.benchmarks import threads as benchmark
 from workbench.core.errors import StoppedError
 from workbench.core.progress import listening
-from workbench.threads import embedding
+from workbench.threads import embedding, linkage
 
 
 class Counting:
@@ -37,7 +39,9 @@ def test_no_text_is_embedded_twice(tmp_path, saved):
         embedding._memory.cache_clear()  # as in a new process
     grown = history(("g1", "g", "user", "More on sourdough"))
     assert wb.suggest_threads(grown, embeddings=embedder, ledger=ledger).embedded == 1
-    assert sorted(embedder.seen) == sorted(set(grown.loc[grown["role"] == "user", "text"]))
+    assert len(set(embedder.seen)) == len(embedder.seen) == 8
+    assert "My sourdough starter smells of acetone. How often should I feed it?" in embedder.seen
+    assert not any("PRIVATE" in text for text in embedder.seen)
     assert bool(os.listdir(os.environ["WORKBENCH_CACHE"])) == saved
     assert wb.suggest_threads(grown, embeddings=Counting(), ledger=ledger).embedded == 8
 
@@ -125,6 +129,61 @@ def test_the_reference_conversations(minilm, reference_data):
     labelled = benchmark.reference(Path(reference_data))
     found = wb.suggest_threads(reference_data / "messages.jsonl", embeddings=minilm)
     assert threads.score_threads(members(found), labelled)["f1"] >= 0.8
+
+
+def test_real_conversations_are_linked_better_than_by_the_peer(minilm, reference_data):
+    for conversations in benchmark.real_sets(reference_data).values():
+        ours, peer = benchmark._beside_peer(benchmark.halved(conversations, 7), minilm)
+        assert ours > peer + 0.03
+
+
+class Planted:
+    """Texts "subject N" lie near their subject's direction, and subjects near their field's."""
+
+    name, key = "planted", uuid.uuid4().hex
+
+    def __init__(self, field, subject):
+        self.shares = np.sqrt([field, subject, 1 - field - subject])
+        self.key += repr(self.shares)
+
+    def embed(self, texts):
+        def vector(subject, own):
+            seeds = ([0, subject // 3], [1, subject], [2, own])
+            return self.shares @ [np.random.default_rng(s).normal(size=384) for s in seeds]
+
+        return np.array([vector(*map(int, text.split()[1:])) for text in texts])
+
+
+def planted(subjects, each, embedder):
+    rows = [
+        (f"{s}.{n}", f"t{s}.{n}", "user", f"zebra {s} {s * each + n}")
+        for s in subjects
+        for n in range(each)
+    ]
+    found = wb.suggest_threads(history(rows=rows), embeddings=embedder)
+    return members(found), {frozenset(f"{s}.{n}" for n in range(each)) for s in subjects}
+
+
+@pytest.mark.parametrize("subjects", [21, 300])
+def test_neighbouring_subjects_stay_apart_in_short_and_long_histories(subjects):
+    found, truth = planted(range(subjects), 2, Planted(field=0.15, subject=0.3))
+    assert len(found & truth) >= 0.95 * subjects
+
+
+def test_a_history_of_a_few_large_projects_is_not_shattered():
+    found, truth = planted(range(0, 12, 3), 30, Planted(field=0, subject=0.35))
+    assert len(found) == len(truth)
+    assert all(any(ours <= true and len(ours) >= 27 for true in truth) for ours in found)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_linkage_is_scipys(seed, monkeypatch):
+    monkeypatch.setattr(linkage, "_TIE", 1e-7)
+    rows = embedding.unit(np.random.default_rng(seed).normal(size=(80, 6)))
+    points = linkage.Points(rows, sparse.csr_array((80, 1), dtype=np.float32))
+    ours = linkage.average_linkage(points, np.full(80, 0.4), np.arange(80))
+    theirs = hierarchy.fcluster(hierarchy.linkage(rows, "average", "cosine"), 0.6, "distance")
+    assert ((ours[:, None] == ours) == (theirs[:, None] == theirs)).all()
 
 
 def test_the_score_counts_pairs_of_topics():

@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import zipfile
 from contextlib import suppress
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from tests.threads.support import history
-from workbench.threads import read_messages, sources
+from workbench.threads import archives, read_messages
 
 
 def texts(source):
@@ -146,7 +147,7 @@ def test_an_archive_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
         archive.writestr("conversations.json", "[" + " " * 10_000 + "]")
         archive.writestr("user.json", "{}")
     assert texts(tmp_path / "e.zip") == []
-    monkeypatch.setattr(sources, limit, 1)
+    monkeypatch.setattr(archives, limit, 1)
     with pytest.raises(wb.InputError, match="over the limit of 1 "):
         read_messages(tmp_path / "e.zip")
 
@@ -204,3 +205,37 @@ def test_an_empty_export_is_refused(tmp_path):
 def test_bare_texts_are_pointed_to_the_table_format(text):
     with pytest.raises(wb.InputError, match="list of dicts, with message_id, topic_id, role, text"):
         wb.suggest_threads([text, "another"], embeddings="lexical")
+
+
+def zipped(files):
+    held = io.BytesIO()
+    with zipfile.ZipFile(held, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return held.getvalue()
+
+
+def test_the_privacy_portals_zip_within_a_zip_is_read_packed_or_not(tmp_path, monkeypatch):
+    inner = zipped({"conversations-000.json": json.dumps([CHATGPT]), "export_manifest.json": "{}"})
+    files = {"User Online Activity/Conversations_1-chatgpt-0001.zip": inner, "report.html": ""}
+    files["User Online Activity/Files_1-files-0001.zip"] = "never opened"
+    (tmp_path / "portal.zip").write_bytes(zipped(files))
+    with zipfile.ZipFile(tmp_path / "portal.zip") as archive:
+        archive.extractall(tmp_path / "portal")
+    assert texts(tmp_path / "portal.zip") == texts(tmp_path / "portal") == ["What bird?", "Sure?"]
+    monkeypatch.setattr(archives, "MAX_BYTES", 100)
+    with pytest.raises(wb.InputError, match="over the limit"):
+        read_messages(tmp_path / "portal.zip")
+
+
+def test_claudes_manifest_says_what_to_download_and_then_reads_it(tmp_path):
+    names = ("conversations-000.zip", "projects-000.zip")
+    listed = [{"filename": name, "export_url": "https://example.invalid/secret"} for name in names]
+    manifest = tmp_path / "manifest-1.json"
+    manifest.write_text(json.dumps({"data_files": listed}, indent=1))
+    for source in (manifest, tmp_path):
+        with pytest.raises(wb.InputError, match=r"Download conversations-000\.zip from") as error:
+            read_messages(source)
+        assert "secret" not in str(error.value)
+    (tmp_path / names[0]).write_bytes(zipped({"conversations.json": json.dumps([CLAUDE])}))
+    assert texts(manifest) == texts(tmp_path) == ["Old style", "New"]

@@ -20,7 +20,7 @@ from workbench.core.errors import InputError, WorkbenchError, import_extra
 from workbench.core.executor import cores
 from workbench.core.progress import progress
 from workbench.files.text import PathLike, read_text
-from workbench.threads.words import READ_CHARACTERS, content_words
+from workbench.threads.words import READ_CHARACTERS
 
 Vectors: TypeAlias = NDArray[np.float32]
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -29,9 +29,8 @@ _ALIASES = ("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2")
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _BATCH_TOKENS = 1_024
 _CHUNK = 512
-_POOLING_VERSION = 1  # raise it whenever the same model and text would give another vector
-_PLAIN_TOKEN, _RARITY, _DAMPING = 0.22, 0.45, 2.2
-_COMMONEST_ID = 2_000  # from here on, BERT's vocabulary is in order of frequency
+_POOLING_VERSION = 2  # raise it whenever the same model and text would give another vector
+_DAMPING = 2.2
 _EMPTY_QUESTIONS = """
     What is it? What causes it? How is it measured? What are the risks? Is it safe? How much does it
     cost? How long does it take? Who invented it? When did it start? What are the types? How is it
@@ -50,7 +49,7 @@ class EmbeddingError(WorkbenchError):
 
 @runtime_checkable
 class Embedder(Protocol):
-    """Turns texts into rows of numbers. A longer row counts for more within its passage.
+    """Turns texts into rows of numbers. Only a row's direction counts.
 
     `key` must change whenever the numbers would.
     """
@@ -89,7 +88,7 @@ class OnnxEmbedder:
         return json.dumps([*digests, _POOLING_VERSION])
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """The sum of each text's tokens, weighted so that its subject outweighs its form."""
+        """The sum of each text's tokens, less what it has in common with any question."""
         sums = self._sums(texts)
         return sums - sums @ self._form
 
@@ -97,12 +96,12 @@ class OnnxEmbedder:
     def _form(self) -> Vectors:
         """Picks out the directions in which questions with no subject lie."""
         questions = re.findall(r"\w[^?]*\?", " ".join(_EMPTY_QUESTIONS.split()))
-        _, sizes, directions = np.linalg.svd(unit(self._sums(questions, even=True)), False)
+        _, sizes, directions = np.linalg.svd(unit(self._sums(questions)), False)
         shares = 1 - 1 / (1 + _DAMPING * sizes**2)
         return np.asarray(directions.T * shares @ directions, np.float32)
 
-    def _sums(self, texts: Sequence[str], even: bool = False) -> Vectors:
-        tokens, weights = zip(*map(self._tokens, texts), strict=True)
+    def _sums(self, texts: Sequence[str]) -> Vectors:
+        tokens = [self._tokens(text) for text in texts]
         rows: dict[int, Vectors] = {}
         # Texts of one length need no padding, so a vector does not depend on its batch.
         by_length = sorted(range(len(texts)), key=lambda row: len(tokens[row]))
@@ -111,18 +110,12 @@ class OnnxEmbedder:
             for start in range(0, len(alike), size):
                 batch = alike[start : start + size]
                 states = self._states(np.array([tokens[row] for row in batch], np.int64))
-                for row, state in zip(batch, states, strict=True):
-                    rows[row] = state.sum(axis=0) if even else weights[row] @ state
+                rows |= zip(batch, states.sum(axis=1), strict=True)
         return np.array([rows[row] for row in range(len(texts))], np.float32)
 
-    def _tokens(self, text: str) -> tuple[list[int], NDArray[np.float64]]:
+    def _tokens(self, text: str) -> list[int]:
         ids = list(self._tokenizer.encode(text).ids) or [0]
-        ids = ids[:-1][: MAX_TOKENS - 1] + ids[-1:]
-        words = " ".join(text[start:end] for _, start, end in content_words(text))
-        telling = set(self._tokenizer.encode(words, add_special_tokens=False).ids)
-        rarity = np.log(np.maximum(ids, _COMMONEST_ID) / _COMMONEST_ID)
-        tells = [token in telling for token in ids]
-        return ids, np.where(tells, 1 - _RARITY + _RARITY * rarity, _PLAIN_TOKEN)
+        return ids[:-1][: MAX_TOKENS - 1] + ids[-1:]
 
     def _states(self, ids: NDArray[np.int64]) -> Any:
         feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}

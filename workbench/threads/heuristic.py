@@ -9,8 +9,7 @@ import pandas as pd
 
 from workbench.core.hypothesis import Hypothesis
 from workbench.threads.claim import CONFIDENCES, Confidence, Quote, ThreadClaim
-from workbench.threads.embedding import Vectors
-from workbench.threads.grouping import Group, find_groups
+from workbench.threads.grouping import Embed, Group, find_groups
 from workbench.threads.messages import Message
 from workbench.threads.words import READ_CHARACTERS, content_words, word_counts
 
@@ -22,7 +21,7 @@ _SENTENCE = re.compile(r"\S.*?(?:[.?!](?=\s)|$)", re.MULTILINE)
 
 
 def propose_threads(
-    messages: Sequence[Message], vectors: Vectors | None, proposer: str
+    messages: Sequence[Message], embed: Embed | None, proposer: str
 ) -> Iterator[Hypothesis[ThreadClaim]]:
     """The surest and widest first. A thread spans two topics, unless there is only one."""
     texts = [message.text for message in messages]
@@ -30,8 +29,8 @@ def propose_threads(
     counts, stems = word_counts(texts)
     frequency = dict(zip(stems, counts.sum(axis=0).tolist(), strict=False))
     found = [
-        (_confidence(group, vectors is not None), spanned, group)
-        for group in find_groups(texts, topics, counts, vectors)
+        (_confidence(group, embed is not None), spanned, group)
+        for group in find_groups(texts, topics, counts, embed)
         if (spanned := len(set(topics[group.rows]))) > 1 or not topics.any()
     ]
     found.sort(key=lambda f: (-CONFIDENCES.index(f[0]), -f[1], -len(f[2].rows)))
@@ -49,7 +48,7 @@ def propose_threads(
             confidence=confidence,
             evidence=quotes,
         )
-        basis = "words" if vectors is None else "meaning and words"
+        basis = "words" if embed is None else "meaning and words"
         rationale = f"{group.passages:,} separate passages are alike in {basis}."
         yield Hypothesis(claim, proposer=proposer, rationale=rationale, refuted_if=REFUTED_IF)
 

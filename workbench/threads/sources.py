@@ -4,11 +4,9 @@ import json
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from lzma import LZMAError
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,18 +15,23 @@ import pandas as pd
 from workbench.core.errors import InputError
 from workbench.files import dates
 from workbench.files.table import as_frame, find_column
-from workbench.files.text import PathLike, decode, format_suffix, read_text
+from workbench.files.text import PathLike, format_suffix, read_text
+from workbench.threads.archives import (
+    CONVERSATIONS,
+    MAX_BYTES,
+    MAX_FILES,
+    archived,
+    holds_conversations,
+    is_manifest,
+    listed_archives,
+    require_within,
+)
 from workbench.threads.exports import conversation_entries, is_conversation, notebook_entries
 from workbench.threads.messages import Entry, History, MalformedError
 
 Source: TypeAlias = "pd.DataFrame | PathLike"
 Problems: TypeAlias = list[tuple[str, str]]
-MAX_BYTES = 500_000_000
-"""For one file, or for an export's conversations, once unpacked."""
-MAX_ARCHIVE_BYTES = 4_000_000_000
-MAX_FILES = 100_000
 COLUMNS = ("message_id", "topic_id", "role", "text")
-_CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-[0-9]+)?\.json")
 _GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 
 
@@ -63,7 +66,7 @@ def _entries(source: Any, dayfirst: bool | None, problems: Problems) -> Iterator
         return _folder(path, problems)
     if format_suffix(path) == ".ipynb":
         return _notebooks([path], path.parent, problems)
-    if os.path.isfile(path) and zipfile.is_zipfile(path) and (texts := _archived(path)):
+    if os.path.isfile(path) and zipfile.is_zipfile(path) and (texts := archived(path)):
         return _export(texts, problems)
     return _file(path, dayfirst, problems)
 
@@ -73,11 +76,14 @@ def _file(path: Path, dayfirst: bool | None, problems: Problems) -> Iterator[Ent
         text = read_text(path, max_bytes=MAX_BYTES)
         start = _skipped(text, 0)
         if text.startswith("[", start) or format_suffix(path) in (".json", ".jsonl", ".ndjson"):
+            first: Any = None
             with suppress(InputError):
                 _, first = next(_values(text, path.name), (0, None))
                 if is_conversation(first):
                     return _export([(path.name, text)], problems)
-            if _CONVERSATIONS.fullmatch(path.name) and '"topic_id"' not in text:
+            if is_manifest(first):
+                return _export(_unpacked(listed_archives(first, path)), problems)
+            if CONVERSATIONS.fullmatch(path.name) and '"topic_id"' not in text:
                 return _export([(path.name, text)], problems)
         if text.startswith("{", start) and (lines := _lines(text, path.name, problems)) is not None:
             return _table(lines, f"{path.name}, line", dayfirst)
@@ -180,37 +186,27 @@ def _skipped(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _archived(path: Path) -> list[tuple[str, str]]:
-    """The files of conversations in a zip. Nothing else in it is unpacked."""
-    _require_within(path.stat().st_size, MAX_ARCHIVE_BYTES, "bytes", path)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _require_within(len(archive.infolist()), MAX_FILES, "files", path)
-            members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(m.filename)]
-            unpacked = sum(member.file_size for member in members)
-            _require_within(unpacked, MAX_BYTES, "bytes of conversations", path)
-            texts = []
-            for member in sorted(members, key=lambda member: member.filename):
-                with archive.open(member) as file:  # stop at the stated size, even if it is false
-                    texts.append(
-                        (member.filename, decode(file.read(member.file_size), path.name)[0])
-                    )
-            return texts
-    except (OSError, EOFError, RuntimeError, zlib.error, LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot unpack {path.name}: {error}. Download it again.") from error
+def _unpacked(archives: Iterable[Path]) -> Iterator[tuple[str, str]]:
+    return chain.from_iterable(map(archived, archives))
 
 
 def _folder(folder: Path, problems: Problems) -> Iterator[Entry]:
-    parts = sorted(p for p in folder.glob("*.json") if _CONVERSATIONS.fullmatch(p.name))
-    _require_within(sum(p.stat().st_size for p in parts), MAX_BYTES, "bytes", folder)
+    parts = sorted(p for p in folder.glob("*.json") if CONVERSATIONS.fullmatch(p.name))
+    require_within(sum(p.stat().st_size for p in parts), MAX_BYTES, "bytes", folder)
+    found = () if parts else (*folder.glob("*.zip"), *folder.glob("*/*.zip"))
+    archives = sorted(path for path in found if holds_conversations(path.name))
     notebooks: list[Path] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
         notebooks += [Path(parent, n) for n in files if n.endswith(".ipynb") and n[0] != "."]
-        _require_within(len(notebooks), MAX_FILES, "notebooks", folder)
-    if not parts and not notebooks:
+        require_within(len(notebooks), MAX_FILES, "notebooks", folder)
+    if not (parts or archives or notebooks):
+        if manifest := min(folder.glob("*manifest*.json"), default=None):
+            yield from _file(manifest, None, problems)  # it says what is still to be downloaded
+            return
         raise InputError(f"{folder} holds no notebooks and no conversations.json. Check the path.")
-    yield from _export(((p.name, read_text(p, max_bytes=MAX_BYTES)) for p in parts), problems)
+    texts = ((part.name, read_text(part, max_bytes=MAX_BYTES)) for part in parts)
+    yield from _export(chain(texts, _unpacked(archives)), problems)
     yield from _notebooks(sorted(notebooks), folder, problems)
 
 
@@ -222,8 +218,3 @@ def _notebooks(paths: Iterable[Path], folder: Path, problems: Problems) -> Itera
             yield from notebook_entries(notebook, name, problems)
         except (ValueError, RecursionError) as error:
             problems.append((name, f"it is not a notebook ({error!s:.200}), so it was left out"))
-
-
-def _require_within(amount: int, limit: int, what: str, path: Path) -> None:
-    if amount > limit:
-        raise InputError(f"{path.name} is over the limit of {limit:,} {what}. Give a part of it.")

@@ -1,8 +1,9 @@
 """The job: read a history, suggest its threads, and change nothing else."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache as once
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from workbench.threads.embedding import (
     Embedder,
     EmbeddingError,
     OnnxEmbedder,
+    Vectors,
     default_cache,
     embed_once,
 )
@@ -51,11 +53,39 @@ def suggest_threads(
 ) -> Suggestions:
     """Suggest the threads in a table of messages, a chat export or a folder of notebooks.
 
-    `embeddings` is a model's name on the hub, its folder, an `Embedder`, or "lexical". `cache` is
-    the file that keeps embeddings, True for the one in the user's cache folder, or False for
-    memory; by default they go to disk only if the ledger does. With a language `model`, each
-    prompt holds up to `group_characters` of messages. With `fallback=False`, a model of either
-    kind that cannot be used raises.
+    Passages are embedded, and joined by average-linkage clustering with local scaling (Conneau et
+    al., "Word translation without parallel data", 2018).
+
+    Parameters
+    ----------
+    messages : DataFrame, path, or a list of them
+        A table has `message_id`, `topic_id`, `role`, `text` and optionally `created_at`.
+    embeddings : str, path or Embedder, optional
+        A model's name on the hub, its folder, an `Embedder`, or "lexical".
+    cache : path or bool, optional
+        The file that keeps embeddings, True for the one in the user's cache folder, or False for
+        memory. By default they go to disk only if the ledger does.
+    model : str or Model, optional
+        A language model to propose.
+    fallback : bool
+        If False, a model of either kind that cannot be used raises.
+    group_characters : int
+        How much text each of a language model's prompts holds.
+    dayfirst : bool, optional
+        Whether 03/04 is the third of April.
+    ledger, run : optional
+        Where to record, and under which name.
+
+    Returns
+    -------
+    Suggestions
+
+    Examples
+    --------
+    >>> texts = ["Feeding sourdough", "Slurm queue", "Dense sourdough"]
+    >>> rows = [dict(message_id=t, topic_id=t, role="user", text=t) for t in texts]
+    >>> suggest_threads(rows, embeddings="lexical", model="heuristic").hypotheses[0].title
+    'Sourdough'
     """
     if embeddings is not None and not isinstance(embeddings, str | os.PathLike | Embedder):
         raise InputError(f"embeddings must be a name, a folder or an Embedder, not {embeddings!r}.")
@@ -68,13 +98,16 @@ def suggest_threads(
 
     @once
     def heuristic() -> list[Hypothesis[ThreadClaim]]:
-        vectors, found.method = None, LEXICAL
         embedder = _embedder(source, found.run, fallback)
-        if embedder:
-            texts = [message.text for message in own]
-            vectors, found.embedded = embed_once(embedder, texts, _store(cache, book))
-            found.method = embedder.name
-        return list(propose_threads(own, vectors, found.method))
+        found.method = embedder.name if embedder else LEXICAL
+        return list(
+            propose_threads(own, partial(embed, embedder) if embedder else None, found.method)
+        )
+
+    def embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+        vectors, new = embed_once(embedder, texts, _store(cache, book))
+        found.embedded += new
+        return vectors
 
     def groups() -> Iterator[dict[str, Any]]:
         limit = min(room, chosen.max_prompt_chars - _TEMPLATE_CHARACTERS) if chosen else room
