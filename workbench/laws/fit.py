@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.ledger import Ledger, LedgerLike, Run
@@ -83,6 +84,7 @@ class LawFit(LawInquiry):
         return Readings.of(self.briefing, [data[data[fresh_column(self.briefing)] == fresh]])
 
 
+@recorded
 def fit_law(
     frame: "pd.DataFrame | str | os.PathLike[str]",
     target: str = "y",
