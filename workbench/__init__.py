@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from workbench.objectives.advisor import advise
     from workbench.objectives.document import load_objective
     from workbench.objectives.profiling import profile
+    from workbench.reopening import list_runs, reopen
     from workbench.tables.exploration import explore
     from workbench.tables.ruling import referee
     from workbench.threads.suggestions import suggest_threads

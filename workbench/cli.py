@@ -53,6 +53,10 @@ def _parser() -> argparse.ArgumentParser:
     listing = commands.add_parser("list", help="list the reports and their parameters")
     listing.set_defaults(command=_list)
 
+    runs = commands.add_parser("runs", help="list the runs that a ledger holds")
+    runs.add_argument("ledger", metavar="FILE", help="a ledger")
+    runs.set_defaults(command=_runs)
+
     doctor = commands.add_parser("doctor", help="show the model's settings and try one call")
     doctor.add_argument("--model", help="provider:name (default: from the LLM_ variables)")
     doctor.set_defaults(command=_doctor)
@@ -163,6 +167,20 @@ def _list(options: argparse.Namespace) -> None:
         title = notebook.cells[0].source.partition("\n")[0].lstrip("# ")
         cells = [cell.source for cell in catalogue.parameter_cells(notebook)]
         print(f"{name}: {title}", *(textwrap.indent(cell, "    ") for cell in cells), "", sep="\n")
+
+
+def _runs(options: argparse.Namespace) -> None:
+    from workbench.reopening import list_runs
+
+    runs = list_runs(options.ledger)
+    if runs.empty:
+        print(f"{options.ledger} holds no run.")
+        return
+    rows = [list(runs), *([" ".join(str(cell).split()) for cell in row] for row in runs.to_numpy())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(f"\nTo go on with one: wb.reopen({options.ledger!r}, run=NAME)")
 
 
 def _doctor(options: argparse.Namespace) -> None:

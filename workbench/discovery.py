@@ -1,6 +1,7 @@
 """`discover`: hands a system to its bench, and the bench to the one loop."""
 
 import importlib
+import logging
 from typing import Any
 
 from workbench.core.environment import Environment
@@ -10,7 +11,24 @@ from workbench.core.loop import Investigation, Scientist, name_of
 
 
 def investigate(world: Environment[Any], **settings: Any) -> Investigation[Any, Any]:
-    """Open or resume a run without making any experiment, to drive it step by step."""
+    """Open or resume a run without making any experiment, to drive it step by step.
+
+    Parameters
+    ----------
+    world : Environment
+    **settings
+        `seed`, `ledger` and `run`, as for `discover`.
+
+    Returns
+    -------
+    Investigation
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> len(investigate(envs.CausalWorld(3)).perform(envs.observe(5)).rows)
+    5
+    """
     return investigation_type(world)(world, **settings)
 
 
@@ -25,9 +43,31 @@ def discover(
 ) -> Any:
     """Let a scientist experiment on a system until it stops, then review its answer.
 
-    `scientist` is one of the bench's own by name, or any object with `next_experiment` and
-    `hypothesis`; `options` go to the named one. Calling again with the same `ledger` and `run`
-    resumes without repeating an experiment.
+    Parameters
+    ----------
+    world : Environment
+        A simulated world, or your own `envs.CausalSystem` or `envs.LawSystem`.
+    scientist : str or Scientist, optional
+        One of the bench's own by name, or any object with `next_experiment` and `hypothesis`.
+    seed : int
+        Seeds the scientist's choices.
+    ledger, run : optional
+        A file to record in, and the run's name there. The same two resume the run without
+        repeating a finished experiment, and go on with it if the system's budget is now larger.
+    **options
+        These go to a scientist that is chosen by name.
+
+    Returns
+    -------
+    Investigation
+        The bench's run, with its `hypothesis`, `verdict`, `log` and `notices`.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> run = discover(envs.CausalWorld(3, budget=envs.Budget(3, 60)), "round_robin")
+    >>> run.spent.samples
+    60
     """
     if scientist is None or isinstance(scientist, str):
         scientist = investigation_type(world).scientist(scientist, **options)
@@ -39,9 +79,10 @@ def discover(
             f"{type(scientist).__name__} lacks one."
         )
     settings = {"scientist": name_of(scientist)}
-    return investigate(world, seed=seed, ledger=ledger, run=run, settings=settings).complete(
-        scientist
-    )
+    found = investigate(world, seed=seed, ledger=ledger, run=run, settings=settings)
+    for notice in found.run.resumed():  # said at once: this may not be the rig that began it
+        logging.getLogger(__name__).warning(notice)
+    return found.complete(scientist)
 
 
 def investigation_type(world: Environment[Any]) -> type[Investigation[Any, Any]]:

@@ -34,17 +34,26 @@ class Budget:
             _less(self.interventions, spent.interventions), _less(self.samples, spent.samples)
         )
 
+    def exceeds(self, other: "Budget") -> bool:
+        """Whether it allows more than `other` of anything."""
+        pairs = ((self.interventions, other.interventions), (self.samples, other.samples))
+        return any(b is not None and (a is None or a > b) for a, b in pairs)
+
+    def in_words(self) -> str:
+        limits = ((self.interventions, "interventions"), (self.samples, "rows"))
+        return " and ".join(f"{n:,} {what}" for n, what in limits if n is not None) or "no limit"
+
     def require(self, cost: Cost) -> None:
         """Raise a `BudgetError` unless this budget covers `cost`."""
         if self.interventions is not None and cost.interventions > self.interventions:
             raise BudgetError(
                 f"That needs {cost.interventions} intervention(s) and the budget has "
-                f"{self.interventions} left. Observe instead, or start with a larger budget."
+                f"{self.interventions} left. Observe instead, or raise the budget."
             )
         if self.samples is not None and cost.samples > self.samples:
             raise BudgetError(
                 f"That needs {cost.samples} row(s) and the budget has {self.samples} left. "
-                "Ask for fewer, or start with a larger budget."
+                "Ask for fewer, or raise the budget."
             )
 
 

@@ -79,7 +79,7 @@ def record_call(run: Run, entry: str, arguments: Mapping[str, Any]) -> None:
         if name not in NEVER_STORED:
             try:
                 stored[name] = encode(value, functools.partial(_keep, run.ledger.contents))
-            except (UnstorableError, OSError):
+            except (UnstorableError, OSError, RecursionError):
                 stored[name] = {TYPE: "absent", "type": type(value).__name__}
     first = next(iter(stored.values()), None)
     data = content_id(first.get("hash", first) if isinstance(first, dict) else first)
@@ -90,6 +90,16 @@ def record_call(run: Run, entry: str, arguments: Mapping[str, Any]) -> None:
         except LedgerError:
             if run.begun is None:  # a resumed run may be read from a read-only file
                 raise
+
+
+def record_world(run: Run, world: Any) -> None:
+    """Store how one of the workbench's own systems was made."""
+    kind = type(world)
+    if kind.__module__.startswith("workbench.envs."):
+        positional, named = world.made_with
+        arguments = by_name(inspect.signature(kind.__init__).bind(None, *positional, **named))
+        kept = {name: value for name, value in arguments.items() if name not in ("self", "budget")}
+        record_call(run, kind.__name__, kept)
 
 
 def last_call(run: Run) -> Call | None:

@@ -1,7 +1,7 @@
 """The small interface of anything that can be experimented on."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from workbench.core.budget import Budget, Cost
 from workbench.core.errors import InputError
@@ -32,6 +32,14 @@ class Environment(ABC, Generic[BriefingT]):
 
     bench: ClassVar[str]
     """The folder of the bench that investigates this sort of system."""
+
+    made_with: tuple[tuple[Any, ...], dict[str, Any]]
+    """The constructor's arguments, from which `wb.reopen` makes a simulated world again."""
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        made = super().__new__(cls)
+        made.made_with = (positional, named)
+        return made
 
     def __init__(self, briefing: BriefingT, budget: Budget) -> None:
         if not isinstance(budget, Budget):

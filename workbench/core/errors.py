@@ -5,7 +5,9 @@ import importlib
 import inspect
 import numbers
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 class WorkbenchError(Exception):
@@ -26,6 +28,18 @@ class BudgetError(RefusedError):
 
 class LedgerError(WorkbenchError):
     """A ledger cannot be opened, read or written."""
+
+
+class HeldError(LedgerError):
+    """Another process or widget is experimenting in this run."""
+
+
+class UnsavedError(LedgerError):
+    """An experiment's `rows` could not be written to the ledger. `path` is a copy, if any."""
+
+    def __init__(self, message: str, rows: Any = None, path: Path | None = None) -> None:
+        super().__init__(message)
+        self.rows, self.path = rows, path
 
 
 class MissingExtraError(WorkbenchError, ImportError):

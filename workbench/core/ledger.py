@@ -182,9 +182,9 @@ class Ledger:
                 fact_id = record.id if isinstance(record, Fact) else None
                 self._insert(record.ledger_table, fact_id, run, created, body)
 
-    def read(self, kind: type[RecordT], run: str | None = None) -> list[RecordT]:
+    def read(self, kind: type[RecordT], run: str | None = None, skip: int = 0) -> list[RecordT]:
         """Records of one kind, oldest first. A fact belongs to the run that first wrote it."""
-        return [self._parse(kind, row[-1]) for row in self._rows(kind.ledger_table, run)]
+        return [self._parse(kind, row[-1]) for row in self._rows(kind.ledger_table, run, skip)]
 
     def get(self, kind: type[FactT], ids: Iterable[str]) -> dict[str, FactT]:
         """Facts by id, in the order asked for. An id that is not there is left out."""
@@ -342,12 +342,12 @@ class Ledger:
             [fact_id, run, seq, created, body],
         )
 
-    def _rows(self, table: str, run: str | None) -> list[Any]:
+    def _rows(self, table: str, run: str | None, skip: int = 0) -> list[Any]:
         if not self._database.has(table):
             return []
         where, values = ("", []) if run is None else ("WHERE run = ?", [run])
         sql = f'SELECT id, run, seq, created, body FROM "{table}" {where} ORDER BY position'
-        return self._database.query(sql, values)
+        return self._database.query(f"{sql} LIMIT -1 OFFSET ?", [*values, skip])
 
     def _parse(self, kind: type[RecordT], body: str) -> RecordT:
         try:
@@ -389,8 +389,8 @@ class Run:
     def write(self, *records: Record) -> None:
         self.ledger.write(records, self.name)
 
-    def read(self, kind: type[EventT]) -> list[EventT]:
-        return self.ledger.read(kind, self.name)
+    def read(self, kind: type[EventT], skip: int = 0) -> list[EventT]:
+        return self.ledger.read(kind, self.name, skip)
 
     def audit(
         self,

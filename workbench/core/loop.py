@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, runtime_checkable
 
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.budget import Budget, Cost
+from workbench.core.calls import record_world
 from workbench.core.environment import Briefing, Environment
 from workbench.core.errors import (
     BudgetError,
     InputError,
-    RefusedError,
+    LedgerError,
     WorkbenchError,
     require_choice,
     require_count,
@@ -22,23 +24,14 @@ from workbench.core.hypothesis import Claim, Hypothesis
 from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.progress import progress
-from workbench.core.records import Evidence, Experiment, Proposal, Request, Verdict
+from workbench.core.records import BudgetSet, Proposal, Request, Verdict
+from workbench.core.trials import Trial as Trial
+from workbench.core.trials import TrialLog
 
 ClaimT = TypeVar("ClaimT", bound=Claim)
 BriefingT = TypeVar("BriefingT", bound=Briefing)
 MAX_EXPERIMENTS = 10_000
 """Ends a run whose budget is unlimited and whose scientist never stops."""
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """An experiment with its result."""
-
-    request: Request
-    rows: pd.DataFrame
-    evidence: str
-    by: str
-    why: str
 
 
 @dataclass(frozen=True)
@@ -96,7 +89,7 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
         *,
         seed: int = 0,
         ledger: LedgerLike = None,
-        run: str | None = None,
+        run: str | Run | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
         self.environment = environment
@@ -107,12 +100,16 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
             "scientist_seed": self.seed,
             **(settings or {}),
         }
-        super().__init__(Ledger.open(ledger).start(environment.bench, parameters, run))
-        self.trials = _read_trials(self.run)
-        recorded = [trial.request for trial in self.trials]
-        if recorded[: len(environment.history)] == environment.history:
-            for request in recorded[len(environment.history) :]:
-                environment.charge(request)
+        if not isinstance(run, Run):
+            free = ("budget",) if settings else ("budget", "scientist")
+            run = Ledger.open(ledger).start(environment.bench, parameters, run, free=free)
+            if run.begun is None:
+                record_world(run, environment)
+        super().__init__(run)
+        self._log = TrialLog(run, environment)
+        self.trials = self._log.trials
+        self.caveats: list[str] = []
+        """Notices about this opening of the run, which are not recorded."""
         self._joined: list[Scientist] = []
 
     # What a bench overrides, besides `check` and `assess`
@@ -144,11 +141,16 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
 
     @property
     def spent(self) -> Cost:
-        return self.spent_by(len(self.trials))
+        """What the run has paid, for interrupted experiments too."""
+        return self.spent_by(len(self.trials) + 1)
+
+    @property
+    def notices(self) -> list[str]:
+        return [*super().notices, *self.caveats]
 
     def spent_by(self, experiments: int) -> Cost:
         price = self.environment.briefing.cost
-        return sum((price(trial.request) for trial in self.trials[:experiments]), Cost())
+        return sum(map(price, self._log.requests(experiments)), Cost())
 
     @property
     def history(self) -> list[tuple[int, Hypothesis[ClaimT]]]:
@@ -189,34 +191,77 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
             self.run.write(hypothesis.stored(), proposal)
 
     def perform(self, request: Request, *, by: str = "person", why: str = "") -> Trial:
-        """Run one experiment and record it. A refusal is audited, costs nothing, and raises."""
-        try:
-            rows = self.environment.perform(request)
-        except RefusedError as error:
-            self.run.audit("dropped", "refused_experiment", str(error), request)
-            raise
-        summary = self.environment.briefing.describe(request)
-        evidence = Evidence(
-            kind="experiment",
-            summary=summary,
-            details=request.model_dump(),
-            columns=rows.to_dict("list"),
-        )
-        self.run.write(evidence, Experiment(request=request, evidence=evidence.id, by=by, why=why))
-        self.trials.append(Trial(request, pd.DataFrame(evidence.columns), evidence.id, by, why))
-        return self.trials[-1]
+        """Run one experiment. It is recorded as begun before the system is called.
+
+        Parameters
+        ----------
+        request : Request
+            Such as `envs.observe(10)`. A refusal is audited, costs nothing, and raises.
+        by, why : str
+            Who chose it and why, for the log.
+
+        Returns
+        -------
+        Trial
+            Its rows are in the ledger by then. If they cannot be, an `UnsavedError` has them.
+        """
+        return self._log.perform(request, by, why)
+
+    def follow(self) -> None:
+        """Read the experiments that another process or widget has added to this run."""
+        self._log.follow()
+
+    def raise_budget(self, budget: Budget | None = None, **totals: int | None) -> Self:
+        """Allow the run more, after which `complete` goes on with it.
+
+        Parameters
+        ----------
+        budget : Budget, optional
+            The new totals, which count what is already spent.
+        **totals
+            Or `interventions=` and `samples=`. One left out stays as it is; None lifts it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import workbench as wb
+        >>> run = wb.investigate(wb.envs.CausalWorld(3, budget=wb.envs.Budget(3, 60)))
+        >>> run.raise_budget(samples=100).state.remaining
+        Budget(interventions=3, samples=100)
+        """
+        if not isinstance(budget, Budget | None):
+            raise InputError(f"budget must be an envs.Budget(...), not {budget!r}.")
+        with self._log.held():
+            old = self.environment.budget
+            for name in totals:
+                require_choice("part of a budget", name, asdict(old))
+            new = replace(budget or old, **totals)
+            if old.exceeds(new):
+                raise InputError(
+                    f"That would lower the budget from {old.in_words()} to {new.in_words()}. "
+                    "Give the new totals, with what is already spent."
+                )
+            if new != old:
+                self._log.set_budget(new)
+        return self
 
     def step(self, scientist: Scientist) -> bool:
         """Let a scientist make one experiment and update its answer. False once it stops."""
-        self._welcome(scientist)
-        wanted = scientist.next_experiment(self.state)
-        if wanted is None:
-            return False
-        plan = Plan(wanted) if isinstance(wanted, Request) else wanted
-        if not isinstance(plan, Plan):
-            raise InputError(f"next_experiment must return a Plan, a Request or None: {plan!r}.")
-        self.perform(plan.request, by=name_of(scientist), why=plan.why)
-        self.consult(scientist)
+        with self._log.held():
+            self._welcome(scientist)
+            wanted = scientist.next_experiment(self.state)
+            if wanted is None:
+                return False
+            plan = Plan(wanted) if isinstance(wanted, Request) else wanted
+            if not isinstance(plan, Plan):
+                raise InputError(
+                    f"next_experiment must return a Plan, a Request or None: {plan!r}."
+                )
+            self.perform(plan.request, by=name_of(scientist), why=plan.why)
+            self.consult(scientist)
         return True
 
     def consult(self, scientist: Scientist) -> Hypothesis[ClaimT] | None:
@@ -236,24 +281,50 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
         self.record(hypothesis)
         return hypothesis
 
-    def complete(self, scientist: Scientist) -> Self:
-        """Step until the scientist stops, then review its answer. A failure keeps what was done."""
-        if self.hypothesis and self.hypothesis.review:
+    def complete(self, scientist: Scientist | str | None = None) -> Self:
+        """Step until the scientist stops, then review its answer. A failure keeps what was done.
+
+        Parameters
+        ----------
+        scientist : Scientist or str, optional
+            By default the bench's own that began the run, with its default options.
+
+        Returns
+        -------
+        self
+            At once, if it has been reviewed and its budget has not changed since.
+        """
+        if self._finished():
+            self.follow()
             return self
-        try:
-            self._mind_earlier_spending()
-            if self.trials:  # the last run may have died between an experiment and its answer
-                self.consult(scientist)
-            with progress("Experiments", self.environment.budget.samples, "rows") as advance:
-                advance(self.spent.samples)
-                while len(self.trials) < MAX_EXPERIMENTS and self.step(scientist):
-                    advance(len(self.trials[-1].rows))
-            if final := self.consult(scientist):
-                self.test(final)
-        except WorkbenchError as error:
-            self.run.audit("failed", "run_failed", str(error))
-            raise
+        if scientist is None or isinstance(scientist, str):
+            scientist = self.scientist(scientist or self.run.started.parameters.get("scientist"))
+        with self._log.held():
+            try:
+                if not self._finished():  # another process may have done it meanwhile
+                    self._go_on(scientist)
+            except WorkbenchError as error:
+                with suppress(LedgerError):  # which must not hide the first error
+                    self.run.audit("failed", "run_failed", str(error))
+                raise
         return self
+
+    def _finished(self) -> bool:
+        raised = any(not event.used for event in self.run.read(BudgetSet)[-1:])
+        return bool(not raised and self.hypothesis and self.hypothesis.review)
+
+    def _go_on(self, scientist: Scientist) -> None:
+        self._mind_earlier_spending()
+        if self.trials:  # the last run may have died between an experiment and its answer
+            self.consult(scientist)
+        with progress("Experiments", self.environment.budget.samples, "rows") as advance:
+            advance(self.spent.samples)
+            while len(self.trials) < MAX_EXPERIMENTS and self.step(scientist):
+                advance(len(self.trials[-1].rows))
+        if final := self.consult(scientist):
+            self.test(final)
+        for event in self.run.read(BudgetSet)[-1:]:
+            self.run.write(event.model_copy(update={"used": True}))
 
     def _mind_earlier_spending(self) -> None:
         """A system keeps its budget from one run to the next, as when a cell is run again."""
@@ -270,12 +341,3 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
         if join and not any(scientist is known for known in self._joined):
             self._joined.append(scientist)
             join(self.run)
-
-
-def _read_trials(run: Run) -> list[Trial]:
-    experiments = run.read(Experiment)
-    evidence = run.ledger.get(Evidence, (experiment.evidence for experiment in experiments))
-    return [
-        Trial(e.request, pd.DataFrame(evidence[e.evidence].columns), e.evidence, e.by, e.why)
-        for e in experiments
-    ]
