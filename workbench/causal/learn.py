@@ -16,6 +16,7 @@ from workbench.causal.conditions import column_of_targets
 from workbench.causal.dataset import Dataset, prepare
 from workbench.causal.model import MIN_EFFECT, CausalModel, Edge
 from workbench.causal.review import checked_claim, review_graph
+from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import Inquiry
@@ -27,6 +28,7 @@ from workbench.graphs.knowledge import Knowledge
 REFUTED_IF = "An intervention moves a variable otherwise than the graph predicts."
 
 
+@recorded
 def learn_graph(
     frame: "TableLike | None" = None,
     intervened: str | None = "intervened",
