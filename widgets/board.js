@@ -58,7 +58,7 @@ function board(ui) {
       editing = null;
       ui.redraw();
     };
-    const [title, verb] = { propose: ["A new hypothesis", "Propose"], refine: ["A new version", "Save as new version"], test: ["What the test needs", "Run the test"] }[purpose];
+    const [title, verb] = { propose: [`A new hypothesis${ui.state.receiver ? ` in ${ui.state.receiver}` : ""}`, "Propose"], refine: ["A new version", "Save as new version"], test: ["What the test needs", "Run the test"] }[purpose];
     const row = (field) => h("label.wb-field", {},
       h("span", {}, field.label, field.required && " *"), control(field, typed), field.help && h("small.wb-note", {}, field.help));
     return h("div.wb-editing", { "data-key": purpose }, form(send, heading(title), h("div.wb-fields", {}, fields.map(row)),
@@ -85,7 +85,7 @@ function board(ui) {
   }
 
   function actions(card) {
-    const { can_test, test_asks } = ui.state;
+    const { can_test, test_asks } = card;
     const open = drawers.has(card.id);
     const toggle = () => (drawers.delete(card.id) ? ui.redraw() : fetchEvidence(card.id));
     const decide = (label, status) => button(label,
@@ -108,6 +108,7 @@ function board(ui) {
       h("div.wb-card-top", {}, h("strong", {}, card.statement),
         h("div.wb-row", {},
           card.status !== "pending" && badge(card.status === "accepted" ? "✓ accepted" : "✗ rejected", card.status === "accepted" ? "good" : "bad"),
+          card.run && ui.state.runs.length > 1 && badge(shortened(card.run, 28)),
           card.version > 1 && badge(`version ${card.version}`, "info"),
           card.superseded && badge("has a newer version"),
           badge(["", "person", card.generator].includes(card.proposer) ? who : `${who} · ${shortened(card.proposer, 28)}`, tone))),
@@ -120,7 +121,7 @@ function board(ui) {
   }
 
   function filters() {
-    const { selection, verdicts, can_propose, can_test, test_asks, untested } = ui.state;
+    const { selection, verdicts, can_propose, untested, runs } = ui.state;
     const filter = (key, label, options) =>
       select(options, selection[key], (value) => browse({ [key]: value }), { "aria-label": label });
     const oninput = (event) => {
@@ -132,12 +133,13 @@ function board(ui) {
     query.seen = selection.search;
     return h("div.wb-row.wb-filters", {},
       input(query, "text", { type: "search", placeholder: "Search", "aria-label": "Search", oninput }),
+      runs.length > 0 && filter("run", "Run", [["", "Any run"], ...runs.map((name) => [name, shortened(name, 28)])]),
       filter("verdict", "Verdict", [["", "Any verdict"], ...Object.keys(TONES).map((key) => [key, `${key} (${verdicts[key] ?? 0})`])]),
       filter("status", "Status", [["", "Any status"], "pending", "accepted", "rejected"]),
       filter("generator", "Proposer", [["", "Anyone"], "heuristic", ["llm", "model"], ["human", "person"]]),
       filter("order", "Order", ORDERS),
-      can_test && !test_asks && untested > 1 && button(`Test ${untested} untested`, () => ui.act("test_untested"), { disabled: busy() }),
-      can_propose && primary("+ Propose", () => edit("propose")));
+      untested > 1 && button(`Test ${untested} untested`, () => ui.act("test_untested"), { disabled: busy() }),
+      (can_propose || runs.length > 0) && primary("+ Propose", () => edit("propose")));
   }
 
   function pager() {

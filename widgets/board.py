@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from workbench.core.copying import Replica, last_decided
 from workbench.core.errors import InputError, require_choice
 from workbench.core.hypothesis import Claim, Hypothesis, UnknownClaim
 from workbench.core.inquiry import DroppedError, Inquiry
-from workbench.core.ledger import Ledger, LedgerLike
+from workbench.core.ledger import Ledger, LedgerLike, when
 from workbench.core.progress import track
 from workbench.core.records import (
     Audit,
@@ -26,6 +27,7 @@ from workbench.widgets import cards, mirror
 from workbench.widgets.forms import form_fields, form_values, offer
 from workbench.widgets.plots import evidence_view, worded
 from workbench.widgets.view import View, action, table_picture
+from workbench.widgets.whole_ledger import WholeLedger
 
 PAGE = 10
 PICTURED = 25
@@ -44,6 +46,7 @@ class Selection(Schema):
 
     tab: Literal["hypotheses", "dropped"] = "hypotheses"
     search: str = Field(default="", max_length=1000)
+    run: str = ""
     verdict: Verdict | Literal[""] = ""
     status: Status | Literal[""] = ""
     generator: GeneratorType | Literal[""] = ""
@@ -59,9 +62,26 @@ class Reasons(Schema):
 class Board(View):
     """Cards for a bench's result, for its `.hypotheses`, or for all those of a `ledger`.
 
-    A list that was sliced or filtered no longer knows its bench: give that as `inquiry`, to test
-    its members and open their evidence. An inquiry whose `test` needs a person's input offers a
-    pydantic model as `test_form`; the Board asks for its fields and passes them as options.
+    An inquiry whose `test` needs a person's input offers a pydantic model as `test_form`; the
+    Board asks for its fields and passes them as options.
+
+    Parameters
+    ----------
+    hypotheses : Inquiry or iterable of Hypothesis, optional
+        Without it the Board shows the ledger, and reopens a run when it needs that run's data.
+    inquiry : Inquiry, optional
+        The bench of a sliced or filtered list, to test its members and open their evidence.
+    ledger : path or Ledger, optional
+        Where the work is saved, with the result's run and data. By default the result's own.
+    name : str, optional
+        The name of this board's own state, such as its filters.
+    run : str, optional
+        With a `ledger` alone, the run to show at first.
+
+    Examples
+    --------
+    >>> Board(ledger=Ledger())
+    <Board: no hypotheses>
     """
 
     assets = ("plots", "board")
@@ -74,6 +94,7 @@ class Board(View):
         inquiry: Inquiry[Any] | None = None,
         ledger: LedgerLike = None,
         name: str | None = None,
+        run: str | None = None,
     ) -> None:
         if isinstance(hypotheses, Inquiry):
             inquiry = hypotheses
@@ -81,16 +102,25 @@ class Board(View):
         store = inquiry.ledger if inquiry and not ledger else Ledger.open(ledger)
         if inquiry and store.path and store.path == inquiry.ledger.path:
             store = inquiry.ledger
-        given = _members(hypotheses, inquiry, store)
-        self._whole_ledger = hypotheses is None and inquiry is None
-        default = "board" if self._whole_ledger else f"board-{_origin(given, inquiry)}"
+        whole = hypotheses is None and inquiry is None
+        if run is not None and not whole:
+            raise InputError("run= chooses among a ledger's runs. Give it with ledger= alone.")
+        chosen = {} if run is None else {"run": store.run(run).name, "page": 0}
+        given = [] if whole else _members(hypotheses, inquiry)
+        default = "board" if whole else f"board-{_origin(given, inquiry)}"
         self.run = store.start("board", {}, name or default)
-        self.inquiry = inquiry or mirror.Detached(self.run)
-        self._restore(given, detached=inquiry is None)
+        self._whole = WholeLedger(self.run) if whole else None
+        self.inquiry = inquiry or self._whole or mirror.Detached(self.run)
         self._order = {member.id: rank for rank, member in enumerate(given)}
-        self._hidden = {h.id for h in self.inquiry.hypotheses} - {*self._order, *self._touched()}
+        self._decided = last_decided(self._order, store)
+        latest = store.names(but=["board"], most=1)
+        self._latest_run = store.run(latest[0]).begun if latest else None
+        self._replica: Replica | None = None
+        self._hidden: set[str] = set()
+        if not whole:
+            self._restore(given)
         views = self.recorded("browse")
-        self.selection = Selection.model_validate(views[-1].state if views else {})
+        self.selection = Selection.model_validate((views[-1].state if views else {}) | chosen)
         self._load()
         super().__init__(self.run)
 
@@ -120,6 +150,10 @@ class Board(View):
     @action()
     def browse(self, **changes: Any) -> None:
         """Filter, sort or turn the page: see `Selection` for the names."""
+        if changes.get("run"):
+            if self._whole is None:
+                raise InputError("This board shows one result. Board(ledger=...) has every run.")
+            self.run.ledger.run(changes["run"])
         self.selection = _valid(Selection, self.selection.model_dump() | {"page": 0} | changes)
         self.record("browse", **self.selection.model_dump())
         self._reload()
@@ -132,7 +166,7 @@ class Board(View):
     @action("Testing")
     def test(self, id: str, typed: Mapping[str, str] | None = None) -> None:
         options = {}
-        if model := self._test_form():
+        if model := self._test_form(self._member(id)):
             options = dict(_valid(model, form_values(form_fields(model), typed or {})))
         self._act("test", lambda: self.inquiry.test(self._member(id), **options))
 
@@ -140,7 +174,7 @@ class Board(View):
     def test_untested(self) -> None:
         """Test every untested hypothesis that passes the filters."""
         try:
-            for member in track([h for h in self.visible if not h.review], "Testing"):
+            for member in track(self._testable(self.visible), "Testing"):
                 self._keep("test", self.inquiry.test(member))
         finally:
             self._reload()
@@ -148,15 +182,16 @@ class Board(View):
     @action(replies=True)
     def form(self, purpose: str, id: str | None = None) -> list[dict[str, Any]]:
         """The fields to fill in to "propose", "refine" or "test"."""
-        if purpose == "test":
-            return form_fields(self._test_form() or Schema)
         old = self._member(id) if id else None
+        if purpose == "test":
+            return form_fields(self._test_form(old) or Schema)
+        source = self._whole.inquiry_for(old) if self._whole else self.inquiry
         reasons = Reasons(rationale=old.rationale, refuted_if=old.refuted_if) if old else None
         model = type(old.claim) if old else self._claim_type()
         if model is None:
             raise InputError("This board has no claim type. Give it the result of a bench.")
         own = form_fields(model, old.claim if old else None)
-        choices: dict[str, list[str]] = getattr(self.inquiry, "field_choices", dict)()
+        choices: dict[str, list[str]] = getattr(source, "field_choices", dict)()
         for field in own:
             if choices.get(field["name"]):
                 offer(field, choices[field["name"]])
@@ -181,8 +216,9 @@ class Board(View):
 
         made = self._act("refine" if id else "propose", put_forward)
         if made not in self.visible:
-            self.selection = Selection(order=self.selection.order)
-        self.browse(page=self.visible.index(made) // PAGE, tab="hypotheses")
+            self.selection = Selection(order=self.selection.order, run=self.selection.run)
+        place = self.visible.index(made) if made in self.visible else 0
+        self.browse(page=place // PAGE, tab="hypotheses")
 
     @action(replies=True)
     def evidence(self, id: str, start: int = 0) -> list[dict[str, Any]]:
@@ -207,9 +243,9 @@ class Board(View):
             "pages": last + 1,
             "total": len(self._members),
             "matching": len(visible),
-            "untested": sum(not member.review for member in visible),
+            "untested": len(self._testable(visible)),
             "verdicts": Counter(member.verdict.value for member in self._members.values()),
-            "cards": [cards.card(member, self._family) for member in visible[part]],
+            "cards": [self._card(member) for member in visible[part]],
             "dropped_count": len(dropped),
             "dropped": [
                 {
@@ -221,9 +257,26 @@ class Board(View):
             ],
             "notices": self._notices,
             "can_propose": self._claim_type() is not None,
-            "can_test": type(self.inquiry).assess is not Inquiry.assess,
-            "test_asks": self._test_form() is not None,
+            "can_test": any(map(self._can_test, visible[part] if self._whole else [None])),
+            "test_asks": self._test_form(None) is not None,
+            "runs": self._whole.runs() if self._whole else [],
+            "receiver": self._whole and self._whole.receiver(),
         }
+
+    def opening_notices(self) -> list[str]:
+        if self._whole and self._latest_run:
+            begun = f"whose latest run was begun on {when(self._latest_run)}"
+        elif self.run.begun:
+            begun = f"where it was begun on {when(self.run.begun)}"
+        elif self._decided:
+            begun = f"with your decisions up to {when(self._decided)}"
+        else:
+            return []
+        path = self.run.ledger.path
+        return [
+            f"Resumed from {path.name if path else 'its ledger'}, {begun}. Decisions belong to "
+            "the ledger, so to start afresh, give another ledger=."
+        ]
 
     def summary(self) -> str:
         counts = Counter(member.verdict for member in self._members.values())
@@ -245,6 +298,10 @@ class Board(View):
 
     def _load(self) -> None:
         """Read the ledger. Each version of a hypothesis follows the one that it refines."""
+        if self._replica:
+            self._replica.sync()
+        if self._whole:
+            self._whole.chosen = self.selection.run
         family = {member.id: member for member in self.inquiry.hypotheses}
         ranks: dict[str, tuple[int, ...]] = {}
         for number, (key, member) in enumerate(family.items()):
@@ -252,7 +309,7 @@ class Board(View):
             ranks[key] = (*ranks.get(member.refines or "", ()), rank)
         shown = sorted(set(family) - self._hidden, key=ranks.__getitem__)
         self._family, self._members = family, {key: family[key] for key in shown}
-        audit = self.run.ledger.read(Audit) if self._whole_ledger else self.inquiry.audit
+        audit = self.inquiry.audit
         audit += [Audit(**r) for event in self.recorded("dropped") for r in event.state["audit"]]
         self._dropped = [*{content_id(r): r for r in audit if r.outcome == "dropped"}.values()]
         self._notices = self.inquiry.notices
@@ -263,7 +320,8 @@ class Board(View):
             self._keep(name, changed)
             return changed
         except DroppedError:
-            self.record("dropped", audit=self.inquiry.dropped[-1:])
+            if not self._whole:
+                self.record("dropped", audit=self.inquiry.dropped[-1:])
             raise
         finally:
             self._reload()
@@ -275,24 +333,23 @@ class Board(View):
 
     def _keep(self, name: str, changed: Hypothesis[Any]) -> None:
         self._hidden.discard(changed.id)
-        with self.run.ledger.transaction():
-            self._save([changed])
+        with self._lock:
+            if self._replica:
+                self._replica.sync()
             self.record(name, hypothesis=changed.id)
 
-    def _save(self, members: Iterable[Hypothesis[Any]]) -> None:
-        if self.run.ledger is not self.inquiry.ledger:
-            mirror.copy_hypotheses(members, self.inquiry.ledger, self.run)
-
-    def _restore(self, given: list[Hypothesis[Any]], detached: bool) -> None:
-        """Give the inquiry back what was done on this board before a restart."""
-        store, touched = self.run.ledger, self._touched()
-        if detached:
-            stored = {member.id: member for member in store.hypotheses(h.id for h in given)}
-            mirror.copy_hypotheses((stored.get(h.id, h) for h in given), store, self.run)
+    def _restore(self, given: list[Hypothesis[Any]]) -> None:
+        """Save the result, and give it back what was done with it before."""
+        inquiry, touched = self.inquiry, self._touched()
+        if isinstance(inquiry, mirror.Detached):
+            inquiry.take(given)
+        self._hidden = {h.id for h in inquiry.hypotheses} - {*self._order, *touched}
+        if isinstance(inquiry, mirror.Detached):
             return
-        if store is not self.inquiry.ledger:
-            self._save(h for h in self.inquiry.hypotheses if h.id not in touched)
-        mirror.copy_hypotheses(store.hypotheses(touched), store, self.inquiry.run)
+        if inquiry.ledger is not self.run.ledger:
+            self._replica = mirror.replica_of(inquiry, self.run.ledger)
+        home = self._replica.copy if self._replica else inquiry.run
+        mirror.carry_over(inquiry, home, self.run, touched)
 
     def _touched(self) -> list[str]:
         return [e.state["hypothesis"] for e in self.recorded() if "hypothesis" in e.state]
@@ -303,17 +360,40 @@ class Board(View):
         require_choice("hypothesis", key, self._family)
         return self._family[key]
 
+    def _card(self, member: Hypothesis[Any]) -> dict[str, Any]:
+        return cards.card(member, self._family) | {
+            "run": self._whole and self._whole.owner(member),
+            "can_test": self._can_test(member),
+            "test_asks": self._test_form(member) is not None,
+        }
+
+    def _bench(self, member: Hypothesis[Any] | None) -> Any:
+        """The inquiry that answers for a hypothesis or, on a whole ledger, its class."""
+        if self._whole is None:
+            return self.inquiry
+        return self._whole.type_of(self._whole.owner(member) if member else None)
+
+    def _can_test(self, member: Hypothesis[Any] | None) -> bool:
+        bench = self._bench(member)
+        kind: Any = bench if isinstance(bench, type) else type(bench)
+        return kind.assess is not Inquiry.assess
+
+    def _testable(self, members: list[Hypothesis[Any]]) -> list[Hypothesis[Any]]:
+        """The untested that can be tested without asking the person anything."""
+        return [h for h in members if not h.review and self._can_test(h) and not self._test_form(h)]
+
     def _claim_type(self) -> type[Claim] | None:
         kinds = {type(member.claim) for member in self._members.values()} - {UnknownClaim}
-        return getattr(self.inquiry, "claim_type", kinds.pop() if len(kinds) == 1 else None)
+        bench = self._whole.type_of(self._whole.receiver()) if self._whole else self.inquiry
+        return getattr(bench, "claim_type", kinds.pop() if len(kinds) == 1 else None)
 
-    def _test_form(self) -> type[BaseModel] | None:
-        return getattr(self.inquiry, "test_form", None)
+    def _test_form(self, member: Hypothesis[Any] | None) -> type[BaseModel] | None:
+        return getattr(self._bench(member), "test_form", None)
 
 
-def _members(given: Any, inquiry: Inquiry[Any] | None, store: Ledger) -> list[Hypothesis[Any]]:
-    if given is None or given is inquiry:
-        return inquiry.hypotheses if inquiry else store.hypotheses()
+def _members(given: Any, inquiry: Inquiry[Any] | None) -> list[Hypothesis[Any]]:
+    if inquiry and (given is None or given is inquiry):
+        return inquiry.hypotheses
     members = list(given) if isinstance(given, Iterable) else [given]
     for member in members:
         if not isinstance(member, Hypothesis):
@@ -329,7 +409,7 @@ def _origin(given: list[Hypothesis[Any]], inquiry: Inquiry[Any] | None) -> str:
     if inquiry is None:
         return content_id(sorted(member.id for member in given))
     seeds = sorted(h.id for h in given if h.generator_type != GeneratorType.HUMAN)
-    return content_id([seeds, inquiry.ledger.runs()[inquiry.run.name]])
+    return content_id([seeds, inquiry.run.started])
 
 
 def _valid(model: type[Any], values: Mapping[str, Any]) -> Any:

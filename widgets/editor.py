@@ -19,7 +19,7 @@ from workbench.files.table import TableLike, as_frame
 from workbench.files.text import decode, unix_lines, write_file
 from workbench.graphs import formats
 from workbench.graphs.adjustment import Edge, Identification
-from workbench.graphs.attributes import ROLES
+from workbench.graphs.attributes import ROLES, place_of
 from workbench.graphs.convert import read_dag
 from workbench.graphs.layout import Point, layered_layout
 from workbench.widgets import findings, sketch
@@ -64,12 +64,24 @@ class GraphEditor(View):
         self._labels = {str(node): node for node in given}
         start = sketch.snapshot(sketch.adopted(given))
         origin = content_id([sorted(self._labels), sorted(map(str, given.edges))])
-        self.run = Ledger.open(ledger).start("editor", {}, name or f"editor-{origin}")
+        # The layout is left out unless it was given, since another release may draw another.
+        marks = sketch.marks(start)
+        places = {str(n): place for n in given if (place := place_of(given.nodes[n]))}
+        store = Ledger.open(ledger)
+        if not name:
+            name = f"editor-{origin}"
+            first = next(iter(store.read(Action, name)), None)
+            if first and not _same_input(first, origin, marks, places):
+                name = f"editor-{content_id([origin, marks, places])}"
+        self.run = store.start("editor", {}, name)
         self._history = sketch.History(self.recorded())
-        opened = [event.state["origin"] for event in self.recorded("open")]
+        opened = self.recorded("open")[-1:]
         # A new starting graph under an old name is one more edit, so Undo brings the old back.
-        if not opened or (graph is not None and opened[-1] != origin):
-            self._commit("open", graph=start, origin=origin)
+        self._replaced = bool(
+            opened and graph is not None and not _same_input(opened[0], origin, marks, places)
+        )
+        if self._replaced or not opened:
+            self._commit("open", graph=start, origin=origin, places=content_id(places))
         super().__init__(self.run)
 
     # Reading
@@ -302,6 +314,12 @@ class GraphEditor(View):
             },
         }
 
+    def opening_notices(self) -> list[str]:
+        changed = (
+            "The graph that you gave has changed, and is shown. Undo brings the saved one back."
+        )
+        return super().opening_notices() + [changed] * self._replaced
+
     def summary(self) -> str:
         graph = self._working()
         return f"{len(graph)} variables, {graph.number_of_edges()} edges"
@@ -356,3 +374,9 @@ class GraphEditor(View):
         self._require_free()
         if str(name) in graph:
             raise InputError(f"There is already a variable named {name!r}. Choose another name.")
+
+
+def _same_input(opened: Action, origin: str, marks: str, places: dict[str, Point]) -> bool:
+    state, given = opened.state, content_id(places)
+    saved = (state["origin"], sketch.marks(state["graph"]), state.get("places", given))
+    return saved == (origin, marks, given)

@@ -8,7 +8,26 @@ function budgetMeters(ui) {
     return h("div.wb-meter", {}, h("span", {}, h("strong", {}, String(left)), ` of ${plural(limit, word)} left`),
       h("div.wb-bar", {}, h("div", { style: `width:${(100 * left) / (limit || 1)}%` })));
   };
-  return [meter("interventions", "intervention"), meter("samples", "row")];
+  return [meter("interventions", "intervention"), meter("samples", "row"), budgetRaiser(ui)];
+}
+
+function budgetRaiser(ui) {
+  const limits = [["interventions", "Interventions in all"], ["samples", "Rows in all"]]
+    .filter(([key]) => ui.state.budget[key] !== null);
+  const show = (totals) => () => {
+    ui.raising = totals;
+    ui.redraw();
+  };
+  if (!limits.length || ui.state.finished) return false;
+  if (!ui.raising) return button("Raise the budget", show({ ...ui.state.budget }), { class: "quiet" });
+  const send = async () => {
+    const typed = (text) => (/^\s*\d+\s*$/.test(text) ? Number(text) : text);
+    const totals = Object.fromEntries(limits.map(([key]) => [key, typed(ui.raising[key])]));
+    if ((await ui.act("raise_budget", totals)).ok) ui.raising = null;
+  };
+  return h("div.wb-raise", {}, form(send, h("div.wb-row", {},
+    limits.map(([key, label]) => labelled(label, input(ui.raising, key, { inputmode: "numeric" }))),
+    submitButton("Raise", !labIsIdle(ui)), button("Cancel", show(null)))));
 }
 
 const labIsIdle = (ui) => !ui.activity.busy && !ui.state.finished;

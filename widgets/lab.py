@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
+from workbench.core.budget import Budget
 from workbench.core.environment import Environment
 from workbench.core.errors import InputError, require_choice
 from workbench.core.ledger import LedgerLike
@@ -14,12 +15,31 @@ from workbench.core.records import Request, content_id
 from workbench.discovery import investigate, investigation_type
 from workbench.widgets.view import View, action
 
+_TOLD = ("interrupted", "budget_changed")
+
 
 class Lab(View):
     """Experiment on a world, or on your own system, by hand.
 
     `Lab(world)` makes the `PANEL` of `workbench.widgets.<world.bench>_lab`, a subclass of this.
-    `scientists` adds your own, by name, to those that can be asked to take a step.
+
+    Parameters
+    ----------
+    world : Environment
+        A simulated world, or your own system.
+    scientists : mapping, optional
+        Your own, by name, beside those that can be asked to take a step.
+    seed : int
+        Seeds the scientists' choices.
+    ledger, name : optional
+        A file to save in, and the run's name there. By default the name is made from the world's
+        settings and budget. With a name, a world with a larger budget goes on with the same run.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> Lab(envs.CausalWorld(3)).experiment(rows=5).shape
+    (5, 3)
     """
 
     def __new__(cls, world: Environment[Any], **_: Any) -> Self:
@@ -86,6 +106,13 @@ class Lab(View):
         return stepped
 
     @action()
+    def raise_budget(self, budget: Budget | None = None, **totals: int | None) -> None:
+        """Allow more, as in `raise_budget(samples=200)`: see `Investigation.raise_budget`."""
+        self.require_open()
+        self.investigation.raise_budget(budget, **totals)
+        self.refresh()
+
+    @action()
     def inspect(self, trial: int) -> None:
         """Show an earlier experiment, counting from 0."""
         require_choice("experiment", trial, range(len(self.investigation.trials)))
@@ -105,6 +132,14 @@ class Lab(View):
             raise InputError(
                 "The answer has been shown. To play again, make a new world, or give a new name."
             )
+
+    def refresh(self) -> None:
+        self.investigation.follow()  # another Lab or process may be driving the same run
+        super().refresh()
+
+    def opening_notices(self) -> list[str]:
+        told = [a.message for a in self.investigation.audit if a.code in _TOLD]
+        return [*super().opening_notices(), *dict.fromkeys(told)]
 
     def describe(self) -> dict[str, Any]:
         last = self.recorded("experiment", "step")[-1:]

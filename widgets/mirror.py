@@ -3,10 +3,23 @@
 from collections.abc import Iterable
 from typing import Any
 
+from workbench.core.calls import last_call
+from workbench.core.copying import Replica
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Ledger, Run
-from workbench.core.records import Decision, Evidence, Judgement, Proposal, Record
+from workbench.core.records import (
+    Decision,
+    Experiment,
+    GeneratorType,
+    Judgement,
+    Proposal,
+    Record,
+    Status,
+    content_id,
+)
+
+ENOUGH_TO_RECOGNISE = 20
 
 
 class Detached(Inquiry[Any]):
@@ -15,25 +28,63 @@ class Detached(Inquiry[Any]):
     def screen(self, hypothesis: Hypothesis[Any]) -> Hypothesis[Any]:
         return hypothesis
 
+    def take(self, members: list[Hypothesis[Any]]) -> None:
+        """Record hypotheses as given. A decision that the ledger already holds stands."""
+        keys = [member.id for member in members]
+        proposed = {event.hypothesis for event in self.run.read(Proposal)}
+        judged, decided = (self.ledger.latest(kind, keys) for kind in (Judgement, Decision))
+        records: list[Record] = []
+        for member in members:
+            if member.id not in proposed:
+                records += [member.stored(), Proposal(hypothesis=member.id)]
+            verdict = member.review and Judgement(hypothesis=member.id, review=member.review)
+            if verdict and content_id(verdict) != content_id(judged.get(member.id)):
+                records.append(verdict)
+            if member.status != Status.PENDING and member.id not in decided:
+                records.append(Decision(hypothesis=member.id, status=member.status))
+        if records:
+            self.run.write(*records)
+
     def _judged(self, ids: Iterable[str]) -> list[Hypothesis[Any]]:
         return self.ledger.hypotheses(ids)
 
 
-def copy_hypotheses(members: Iterable[Hypothesis[Any]], source: Ledger, target: Run) -> None:
-    """Bring `target` up to date with these hypotheses, their evidence, verdicts and statuses."""
-    members = list(members)
-    proposed = {event.hypothesis for event in target.read(Proposal)}
-    held = {h.id: h for h in target.ledger.hypotheses(member.id for member in members)}
-    notes = {event.hypothesis: event.note for event in source.read(Decision)}
-    new = [member for member in members if member.id not in proposed]
-    records: list[Record] = [*source.get(Evidence, (c for h in new for c in h.citations)).values()]
-    for member in new:
-        records += [member.stored(), Proposal(hypothesis=member.id)]
-    for member in members:
-        known = held.get(member.id, Hypothesis(member.claim))
-        if member.review and member.review != known.review:
-            records.append(Judgement(hypothesis=member.id, review=member.review))
-        if member.status != known.status:
-            note = notes.get(member.id, "")
-            records.append(Decision(hypothesis=member.id, status=member.status, note=note))
-    target.write(*records)
+def replica_of(inquiry: Inquiry[Any], store: Ledger) -> Replica:
+    """Save an inquiry's run under a name that the same result will find again."""
+    run, call = inquiry.run, last_call(inquiry.run)
+    seeds = sorted(h.id for h in inquiry.hypotheses if h.generator_type != GeneratorType.HUMAN)
+    made = [event.evidence for event in run.read(Experiment)]
+    key = content_id([run.started, call, seeds, made])
+    replica = Replica(run, store, f"{run.started.bench}-{key[:8]}")
+    replica.sync()
+    return replica
+
+
+def carry_over(inquiry: Inquiry[Any], home: Run, board: Run, touched: list[str]) -> None:
+    """Add to `home`, the inquiry's run in the board's ledger, what people did in its forerunners.
+
+    Those are the hypotheses `touched` on this board, and people's own in runs on the same evidence.
+    A verdict comes along only if it was reached under the same settings.
+    """
+    store, own = home.ledger, {member.id: member for member in inquiry.hypotheses}
+    call = last_call(home)
+    kin = store.runs_on(call.data) if call else []
+    kin += [name for key in list(own)[:ENOUGH_TO_RECOGNISE] for name in store.proposed_in(key)]
+    others = (e.hypothesis for name in dict.fromkeys(kin) for e in store.read(Proposal, name))
+    keys = [
+        member.id
+        for member in store.hypotheses(key for key in others if key not in own)
+        if member.generator_type is GeneratorType.HUMAN
+        and type(member.claim) is getattr(inquiry, "claim_type", None)
+        and member.citations
+        and set(member.citations) <= set(inquiry.cite(member.claim))
+    ]
+    keys = list(dict.fromkeys([*keys, *touched]))
+    records: list[Record] = [Proposal(hypothesis=key) for key in keys if key not in own]
+    untested = [key for key in dict.fromkeys([*own, *keys]) if not (key in own and own[key].review)]
+    # The first release kept a board's verdicts in the board's own run.
+    verdicts = {e.hypothesis: e for e in board.read(Judgement) if e.hypothesis in untested}
+    like = None if inquiry.person_judges else home.name
+    records += (verdicts | store.latest(Judgement, untested, like)).values()
+    if records:
+        home.write(*records)

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 
 from workbench.core.errors import InputError, require_choice
-from workbench.core.records import Action, plain
+from workbench.core.records import Action, content_id, plain
 from workbench.graphs.attributes import ROLES, place_of
 from workbench.graphs.formats import named
 from workbench.graphs.layout import layered_layout
@@ -50,6 +50,13 @@ class History:
 
 def snapshot(graph: nx.DiGraph) -> Snapshot:
     return dict(plain(nx.node_link_data(graph, edges="edges")))
+
+
+def marks(stored: Snapshot) -> str:
+    """An id of all that a graph says besides its shape and places: roles, edge marks and so on."""
+    graph = restored(stored)
+    nodes = {n: {k: v for k, v in a.items() if k not in ("x", "y")} for n, a in graph.nodes.items()}
+    return content_id([nodes, {str(edge): a for edge, a in graph.edges.items()}, graph.graph])
 
 
 def restored(stored: Snapshot) -> nx.DiGraph:

@@ -124,7 +124,9 @@ function titleBar(ui, title, ...rest) {
   const saved = ui.state.ledger
     ? h("span.wb-saved", {}, `✓ Saved in ${ui.state.ledger}`)
     : h("span.wb-saved", { title: 'Pass ledger="work.db" to keep this across restarts.' }, "○ Unsaved: no ledger file");
-  return h("div.wb-title", {}, h("strong", {}, title), rest, saved);
+  const notices = ui.notices.map((text) => h("p.wb-note", {}, `ⓘ ${text}`));
+  return h("div.wb-title", {}, h("strong", {}, title), rest, saved,
+    notices.length > 0 && h("div.wb-notices", { role: "note" }, notices));
 }
 
 /** The error and the progress of a widget. It floats, so that nothing moves under the pointer. */
@@ -152,7 +154,7 @@ function keepKey(event) {
 
 /**
  * Turn a component into an anywidget module. A component is given a `ui`, with `state`,
- * `activity`, `act(name, arguments)`, `redraw()` and `part(name)`, and returns its draw function.
+ * `activity`, `notices`, `act(name, arguments)`, `redraw()` and `part(name)`, and returns its draw function.
  */
 function widget(component) {
   function render({ model, el }) {
@@ -166,6 +168,9 @@ function widget(component) {
       },
       get activity() {
         return part ? model.get("parts")[part].activity : model.get("activity");
+      },
+      get notices() {
+        return part ? [] : model.get("notices");
       },
       act: (action, values = {}) =>
         new Promise((resolve) => {
@@ -198,7 +203,7 @@ function widget(component) {
         waiting.get(reply.id)?.(reply);
         if (waiting.delete(reply.id)) queueMicrotask(redraw);
       });
-    const changes = ["change:content", "change:activity", "change:parts"];
+    const changes = ["change:content", "change:activity", "change:parts", "change:notices"];
     const resized = new ResizeObserver(() => requestAnimationFrame(redraw));
     changes.forEach((name) => model.on(name, redraw));
     model.on("msg:custom", hear);

@@ -59,6 +59,8 @@ class View(anywidget.AnyWidget):
     content = traitlets.Dict().tag(sync=True)
     activity = traitlets.Dict().tag(sync=True)
     parts = traitlets.Dict().tag(sync=True)
+    notices: Any = traitlets.List().tag(sync=True)
+    """What is shown under the title, such as that saved work was resumed."""
 
     def __init__(self, run: Run, parts: "dict[str, View] | None" = None) -> None:
         self.run = run
@@ -91,6 +93,10 @@ class View(anywidget.AnyWidget):
         """What stands in where there is no kernel: see `figure_picture` and `table_picture`."""
         raise NotImplementedError
 
+    def opening_notices(self) -> list[str]:
+        """What the person should know about where this state came from."""
+        return self.run.resumed("name")
+
     def follow_up(self) -> None:
         """Called after each action from the browser, to `start` any work that it made due."""
 
@@ -113,6 +119,7 @@ class View(anywidget.AnyWidget):
         with self._lock:
             path = self.run.ledger.path
             shown = {**self.describe(), "ledger": path.name if path else None}
+            self.notices = self.opening_notices()
             self.content = _finite(shown) | {"revision": self.content.get("revision", 0) + 1}
 
     def wait(self) -> None:

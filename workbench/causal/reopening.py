@@ -10,6 +10,8 @@ from workbench.core.ledger import Run
 from workbench.core.records import Evidence, Experiment, GeneratorType
 from workbench.envs.causal_system import CausalSystem
 
+RESULT = GraphFit
+
 
 def remember(arguments: dict[str, Any], result: GraphFit) -> dict[str, Any]:
     """The settings alone, since the run keeps its own tables."""

@@ -1,8 +1,9 @@
 """Records the call that made a run, so that `wb.reopen` can make it again.
 
 An entry point is marked `@recorded`, and needs nothing else: every argument that it has or gains
-is stored. The module `reopening` of its bench may define two functions, of the call's arguments by
-name. `remember(arguments, result)` returns what to store instead, or None to store nothing, and
+is stored. The module `reopening` of its bench has `reopen(run, given)`, which returns an instance
+of its `RESULT`. It may have two more functions, of the call's arguments by name:
+`remember(arguments, result)` returns what to store instead, or None to store nothing, and
 `files(arguments)` lists files to name in the record of the run itself.
 """
 
@@ -54,6 +55,7 @@ def recorded(entry: Callable[P, ResultT]) -> Callable[P, ResultT]:
                 bound.arguments[name] = list(value)
         arguments = by_name(bound)
         first = next(iter(signature.parameters))
+        _refuse_own_ledger(arguments.get(first), arguments.get("ledger"))
         bench = entry.__module__.partition(".")[2].partition(".")[0]
         hooks, outer = reopening_of(bench), OPENING.get()
         replays = bool(outer and outer.replays)
@@ -82,7 +84,7 @@ def record_call(run: Run, entry: str, arguments: Mapping[str, Any]) -> None:
             except (UnstorableError, OSError, RecursionError):
                 stored[name] = {TYPE: "absent", "type": type(value).__name__}
     first = next(iter(stored.values()), None)
-    data = content_id(first.get("hash", first) if isinstance(first, dict) else first)
+    data = content_id(first.get("hash", first) if isinstance(first, dict) else first or run.name)
     call = Call(data=data, entry=entry, arguments=stored)
     if [content_id(last) for last in run.read(Call)[-1:]] != [content_id(call)]:
         try:
@@ -166,6 +168,13 @@ def opening(state: Opening) -> Iterator[Opening]:
         yield state
     finally:
         OPENING.reset(token)
+
+
+def _refuse_own_ledger(data: Any, ledger: Any) -> None:
+    """To read a ledger as a file would drop this process's locks on it."""
+    path = getattr(ledger, "path", ledger)
+    if is_file(data) and is_file(path) and Path(data).expanduser().samefile(Path(path).expanduser()):
+        raise InputError(f"{data} is a ledger, not data. To go on with its work, use wb.reopen.")
 
 
 def _keep(contents: Contents, value: Any) -> Any:

@@ -80,6 +80,11 @@ class Inquiry(Generic[ClaimT]):
         return Hypotheses(self._judged(proposed), self)
 
     @property
+    def person_judges(self) -> bool:
+        """Whether its verdicts rest on what a person reports, as they do with a `test_form`."""
+        return getattr(self, "test_form", None) is not None
+
+    @property
     def audit(self) -> list[Audit]:
         return self.run.read(Audit)
 
@@ -198,8 +203,7 @@ class Inquiry(Generic[ClaimT]):
 
     def _judged(self, ids: Iterable[str]) -> list[Hypothesis[ClaimT]]:
         """A verdict holds only under the settings that gave it, unless a person observed it."""
-        observed = getattr(self, "test_form", None) is not None
-        return self.ledger.hypotheses(ids, judged_as=None if observed else self.run.name)
+        return self.ledger.hypotheses(ids, judged_as=None if self.person_judges else self.run.name)
 
     def _check_citations(self, hypothesis: Hypothesis[ClaimT]) -> None:
         if self.needs_citations and not hypothesis.citations:

@@ -162,6 +162,16 @@ class Ledger:
         """How every run was started, by name, oldest first. For one run, use `run`."""
         return {row[1]: self._started(row[-1]) for row in self._rows(RunStarted.ledger_table, None)}
 
+    def names(
+        self, bench: str | None = None, but: Collection[str] = (), most: int = -1
+    ) -> list[str]:
+        """The names of the `most` latest runs, of one `bench` or of all `but` some."""
+        starts = [f'{{"bench": {json.dumps(name)},' for name in ([bench] if bench else but)]
+        tests = [f"instr(body, ?) {'=' if bench else '!='} 1" for _ in starts] or ["1"]
+        sql = f"SELECT run FROM runs WHERE {' AND '.join(tests)} ORDER BY position DESC LIMIT ?"
+        found = self._database.query(sql, [*starts, most]) if self._database.has("runs") else []
+        return [name for (name,) in found]
+
     @property
     def label(self) -> str:
         return self._database.label
@@ -309,17 +319,19 @@ class Ledger:
             return {}
         settings = "(SELECT body FROM runs WHERE run = {})"
         alike = f"AND {settings.format('e.run')} = {settings.format('?')}" if like else ""
-        keys = list(ids)
-        found: dict[str, Any] = {}
-        for start in range(0, len(keys), 500):
-            part = keys[start : start + 500]
-            sql = (
-                f'SELECT {HYPOTHESIS}, max(position), created, body FROM "{table}" e '
-                f"WHERE {HYPOTHESIS} IN ({', '.join('?' * len(part))}) {alike} GROUP BY 1"
-            )
-            rows = self._database.query(sql, [*part, like] if like else part)
-            found |= {key: (created, body) for key, _, created, body in rows}
-        return found
+        sql = (
+            f'SELECT {HYPOTHESIS}, max(position), created, body FROM "{table}" e '
+            f"WHERE {HYPOTHESIS} IN (SELECT value FROM json_each(?)) {alike} GROUP BY 1"
+        )
+        rows = self._database.query(sql, [json.dumps(list(ids)), *([like] if like else [])])
+        return {key: (created, body) for key, _, created, body in rows}
+
+    def _facts(self, table: str, ids: Iterable[str]) -> list[Any]:
+        sql = (
+            f'SELECT id, run, seq, created, body FROM "{table}" '
+            "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY position"
+        )
+        return self._database.query(sql, [json.dumps(list(ids))])
 
     def _runs_with(self, table: str, key: str, value: str) -> list[str]:
         if not self._database.has(table):

@@ -1,6 +1,5 @@
 """A run's experiments, kept with a write-ahead log so that each is paid for once."""
 
-import io
 import secrets
 import tempfile
 import threading
@@ -229,9 +228,7 @@ class TrialLog:
         if attempt.token in _UNSAVED:
             return _UNSAVED[attempt.token]
         for file in filter(Path.is_file, self._rescue_files(attempt)):
-            return pd.read_csv(
-                io.BytesIO(file.read_bytes()), float_precision="round_trip", skip_blank_lines=False
-            )
+            return pd.read_csv(file, engine="pyarrow")  # which reads every float exactly
         return None
 
     def _rescue_files(self, attempt: Attempt) -> list[Path]:

@@ -10,6 +10,8 @@ from workbench.core.ledger import Run
 from workbench.debugging.diagnosis import Diagnosis, diagnose
 from workbench.debugging.symptoms import Symptoms, read_symptoms
 
+RESULT = Diagnosis
+
 
 def remember(arguments: dict[str, Any], result: Diagnosis) -> dict[str, Any]:
     """The symptoms as they were read, with secrets masked, and never the log itself."""

@@ -12,6 +12,8 @@ from workbench.core.records import Evidence
 from workbench.envs.law_system import LawBriefing, LawSystem
 from workbench.laws.fit import LawFit, fit_law
 
+RESULT = LawFit
+
 
 def reopen(run: Run, given: dict[str, Any]) -> LawFit:
     if last_call(run):

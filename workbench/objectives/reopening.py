@@ -13,6 +13,8 @@ from workbench.objectives.document import ObjectiveDocument, load_objective
 from workbench.objectives.report import DataReport
 from workbench.objectives.task import Task
 
+RESULT = Advisor
+
 
 def remember(arguments: dict[str, Any], result: Advisor) -> dict[str, Any]:
     """A report or an objective as it was read, since their files go on changing."""

@@ -14,6 +14,7 @@ from workbench.tables.claim import RelationshipClaim
 from workbench.tables.exploration import Exploration, explore
 from workbench.tables.ruling import Ruling, referee
 
+RESULT = Exploration
 TableHypothesis = Hypothesis[RelationshipClaim]
 _OF_THE_TABLE = ("frame", "time", "groups", "weights", "seed")
 """The referee's arguments that hold for any claim. The others describe one cause and effect."""

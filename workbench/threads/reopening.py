@@ -14,6 +14,8 @@ from workbench.threads.claim import ThreadSuggestion
 from workbench.threads.inquiry import Suggestions
 from workbench.threads.sources import read_messages
 
+RESULT = Suggestions
+
 
 def files(arguments: dict[str, Any]) -> list[str]:
     given = arguments.get("messages")
