@@ -167,10 +167,10 @@ def test_a_larger_budget_goes_on_with_the_run(path, caplog):
 
 
 def test_a_search_for_a_law_goes_on_too():
-    run = wb.discover(meter(4))
+    run = wb.discover(meter(2))
     assert run.verdict != "supported"
     assert run.raise_budget(envs.Budget(samples=80)).complete().verdict == "supported"
-    assert 4 < run.spent.samples <= 80
+    assert 2 < run.spent.samples <= 80
 
 
 def test_a_named_lab_takes_a_larger_budget(path):

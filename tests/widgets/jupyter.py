@@ -86,6 +86,20 @@ class Notebook:
         self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         self.page.wait_for_function(READY)
 
+    def switch(self, name):
+        """Close this notebook and end its kernel, then open a blank one of that name."""
+        _write_blank(self.folder / name)
+        self.page.evaluate(
+            """async (path) => {
+              const old = jupyterapp.shell.currentWidget;
+              await old.sessionContext.shutdown();
+              old.dispose();
+              await jupyterapp.commands.execute("docmanager:open", { path });
+            }""",
+            name,
+        )
+        self.page.wait_for_function(READY)
+
     def theme(self, name):
         """Switch to "Light" or "Dark"."""
         theme = f"JupyterLab {name}"
@@ -102,10 +116,7 @@ def open_notebook(folder: Path, **page_options):
     if chromium is None:
         required = os.environ.get("WORKBENCH_REQUIRE_BROWSER") == "1"
         (pytest.fail if required else pytest.skip)("chromium is not installed")
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    blank = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()])
-    blank.metadata.kernelspec = kernel
-    nbformat.write(blank, folder / "work.ipynb")
+    _write_blank(folder / "work.ipynb")
     with _server(folder) as (address, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(**{"viewport": {"width": 1280, "height": 1300}} | page_options)
@@ -117,6 +128,13 @@ def open_notebook(folder: Path, **page_options):
         page.evaluate("async () => { await jupyterapp.restored; jupyterapp.shell.collapseLeft(); }")
         yield notebook
         browser.close()
+
+
+def _write_blank(path):
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    blank = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()])
+    blank.metadata.kernelspec = kernel
+    nbformat.write(blank, path)
 
 
 @contextmanager

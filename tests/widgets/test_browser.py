@@ -223,3 +223,59 @@ def test_slow_work_shows_progress_and_is_stopped(notebook):
     press(board, "Stop")
     expect(board.get_by_role("alert")).to_contain_text("Stopped")
     assert 0 < notebook.value("sum(bool(h.review) for h in garden.hypotheses)") < 1000
+
+
+def test_a_lab_raises_its_budget_and_says_when_it_resumes(notebook):
+    cell = IMPORTS + "lab = widgets.Lab(envs.CausalWorld(3), ledger='raise.db')\nlab"
+    lab = notebook.show(cell)
+    expect(lab.get_by_role("note")).to_have_count(0)
+    press(lab, "Raise the budget")
+    lab.get_by_label("Rows in all").fill("many")
+    press(lab, "Raise")
+    expect(lab.get_by_role("alert")).to_contain_text("whole number")
+    lab.get_by_label("Rows in all").fill("90")
+    press(lab, "Raise")
+    expect(lab).to_contain_text("90 of 90 rows left")
+    lab = notebook.show(cell)
+    expect(lab.get_by_role("note")).to_contain_text("To start afresh")
+    expect(lab).to_contain_text("90 of 90 rows left")
+
+
+def test_work_is_carried_to_a_new_notebook_and_back(notebook):
+    first_cell = IMPORTS + (
+        "import workbench as wb\nfrom tests.widgets.support import chain_data\n"
+        "widgets.Board(wb.explore(chain_data()), ledger='carried.db')"
+    )
+    board = notebook.show(first_cell)
+    accepted = board.locator(".wb-card").first.get_attribute("data-key")
+    press(board.locator(".wb-card").first, "Accept")
+    expect(board.locator(".wb-card.accepted")).to_have_count(1)
+
+    notebook.switch("next-day.ipynb")
+    board = notebook.show(IMPORTS + "board = widgets.Board(ledger='carried.db')\nboard")
+    expect(board.get_by_role("note")).to_contain_text("Resumed from carried.db")
+    board.get_by_label("Run", exact=True).select_option(index=1)
+    assert notebook.value("board.selection.run").startswith("tables-")
+    press(board, "+ Propose")
+    board.locator("[name=cause_key]").select_option("c")
+    board.locator("[name=effect_key]").select_option("c")
+    press(board, "Propose")
+    expect(board.get_by_role("alert")).to_contain_text("both cause and effect")
+    board.locator("[name=effect_key]").select_option("b")
+    press(board, "Propose")
+    mine = board.locator(".wb-card", has_text="✎ person")
+    expect(mine).to_contain_text("untested")
+    press(mine, "Test")
+    expect(mine).not_to_contain_text("untested")
+    mine.get_by_role("button", name="cites").click()
+    expect(mine.locator(".wb-evidence svg circle").first).to_be_visible()
+    press(mine, "Reject")
+    expect(board.locator(".wb-card.rejected")).to_have_count(1)
+    verdict = mine.locator(".wb-callout").inner_text()
+
+    notebook.switch("work.ipynb")
+    board = notebook.show(first_cell)
+    expect(board.locator(".wb-card.accepted")).to_have_attribute("data-key", accepted)
+    assert board.locator(".wb-card.rejected .wb-callout").inner_text() == verdict
+    decisions = notebook.value("list(wb.Ledger('carried.db').frame('decisions')['status'])")
+    assert decisions == ["accepted", "rejected"]

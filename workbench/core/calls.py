@@ -173,7 +173,11 @@ def opening(state: Opening) -> Iterator[Opening]:
 def _refuse_own_ledger(data: Any, ledger: Any) -> None:
     """To read a ledger as a file would drop this process's locks on it."""
     path = getattr(ledger, "path", ledger)
-    if is_file(data) and is_file(path) and Path(data).expanduser().samefile(Path(path).expanduser()):
+    if (
+        is_file(data)
+        and is_file(path)
+        and Path(data).expanduser().samefile(Path(path).expanduser())
+    ):
         raise InputError(f"{data} is a ledger, not data. To go on with its work, use wb.reopen.")
 
 
