@@ -14,6 +14,7 @@ function objectiveEditor(ui) {
   let tab = "objective";
   let edited = null;
   let opened = null;
+  const picked = {};
   const spaced = (name) => name.replaceAll("_", " ");
   const busy = () => !!ui.activity.busy;
 
@@ -75,6 +76,25 @@ function objectiveEditor(ui) {
       h("div.wb-row", {}, submitButton("Apply", busy()), button("Cancel", () => choose("objective"))));
   }
 
+  // A row for each edit that a suggestion can make, with a control in each gap of its label.
+  function direct([kind, label, takes]) {
+    const { options } = ui.state;
+    const values = (picked[kind] ??= takes.map((what) => options[what]?.[0]?.[0] ?? ""));
+    const name = label.replaceAll("{}", "…");
+    const gap = (what, place) => {
+      const named = { "aria-label": `${name} (${place + 1})` };
+      return options[what]
+        ? select(options[what], values[place], (value) => (values[place] = value), named)
+        : input(values, place, { ...named, size: 5, placeholder: { share: "20%", count: "10" }[what] ?? "0.8" });
+    };
+    return form(() => ui.act("apply", { kind, arguments: values }), h("div.wb-row", {},
+      label.split("{}").map((words, place) => [words.trim() && h("span", {}, words.trim()), place < takes.length && gap(takes[place], place)]),
+      h("button.wb-push", { type: "submit", disabled: busy(), "aria-label": name }, "Apply")));
+  }
+
+  const offers = (suggestions) => suggestions.length > 0 && h("div.wb-row.wb-offers", {},
+    suggestions.map((suggestion) => button(suggestion.label, () => ui.act("pick", { suggestion }), { disabled: busy() })));
+
   const outline = () => h("div.wb-stack", {},
     h("p.wb-statement", {}, ui.state.objective.what),
     h("dl.wb-outline", {}, ui.state.parts.map(([title, lines]) =>
@@ -84,9 +104,12 @@ function objectiveEditor(ui) {
     heading(title), replies.map((reply) => h("p.wb-callout.info", {}, reply)),
     changes.length > 0 && table(["Changed", "From", "To", "Why"], changes.map((c) => [spaced(c.field), c.before, c.after, c.why])));
 
-  const finding = ({ level, code, message, acknowledged }) =>
-    h("div.wb-callout.wb-finding", { class: !acknowledged && LEVELS[level] },
-      badge(acknowledged ? "acknowledged" : level), h("span", {}, message),
+  // The latest request's suggestions stand under its round, so they are not shown twice.
+  const finding = ({ level, code, message, acknowledged, suggestions }) =>
+    h("div.wb-callout.wb-finding", { class: !acknowledged && LEVELS[code === "when_known" ? "warning" : level] },
+      badge(acknowledged ? "acknowledged" : code === "when_known" ? "question" : level),
+      h("div.wb-stack", {}, h("span", {}, message),
+        !acknowledged && offers(suggestions.filter(({ said }) => !ui.state.suggestions.some((other) => other.said === said)))),
       level === "warning" && !acknowledged && button("Acknowledge", () => ui.act("acknowledge", { code })));
 
   function result({ verdict, reason, checks, composite, estimator, differences, notes }) {
@@ -103,30 +126,37 @@ function objectiveEditor(ui) {
   function conversation() {
     const { findings, rounds, offer, lock } = ui.state;
     const blocked = findings.some(({ level }) => level === "error");
+    const save = () => ui.act("save", { path: draft.path, overwrite: draft.overwrite });
     const hint = { placeholder: "swap accuracy for F1, make recall count more, 10 folds", "aria-label": "Feedback" };
     return h("div.wb-section.wb-stack", {},
+      ui.state.notices.map((text) => note(text)),
       findings.map(finding),
       round(rounds.at(-1)),
+      offers(ui.state.suggestions),
       h("div.wb-row", {}, offer.map((word) => button(word[0].toUpperCase() + word.slice(1), () => say(word)))),
       form(() => say(draft.feedback), h("div.wb-row.wb-say", {}, input(draft, "feedback", hint), submitButton("Send", busy()))),
       h("div.wb-row", {},
+        button("Undo", () => ui.act("undo"), { disabled: !ui.state.undo || busy() }),
         button("Alternative", () => say("alternative"), { disabled: busy() }),
         lock
           ? primary("Evaluate", () => ui.act("evaluate"), { disabled: busy() })
           : primary("Accept", () => ui.act("accept"), { disabled: blocked || busy() }),
         input(draft, "path", { class: "wb-push", "aria-label": "File", size: 26 }),
         h("label.wb-row", {}, h("input", { type: "checkbox", checked: draft.overwrite, onchange: (event) => (draft.overwrite = event.target.checked) }), "Overwrite"),
-        button("Save", () => ui.act("save", { path: draft.path, overwrite: draft.overwrite }))),
-      !!ui.state.saved && note(ui.state.saved));
+        button("Save", save)),
+      ui.state.unsaved
+        ? h("div.wb-callout.info.wb-finding", {},
+          h("div", {}, `Version ${ui.state.version} is locked, and not yet saved as it stands.`), primary("Write OBJECTIVE.md", save))
+        : !!ui.state.saved && note(ui.state.saved));
   }
 
-  const views = { objective: outline, edit: editor, history: () => h("div.wb-stack", {}, ui.state.rounds.map(round)) };
+  const views = { objective: outline, adjust: () => h("div.wb-adjust", {}, ui.state.edits.map(direct)), edit: editor, history: () => h("div.wb-stack", {}, ui.state.rounds.map(round)) };
   return () => [
     titleBar(ui, "Objective", badge(`version ${ui.state.version}`),
       ui.state.lock ? badge(`locked ${ui.state.lock}`, "good") : badge("draft", "info"),
       ui.state.proposer === "llm" && badge("from a model", "model"),
       ui.state.late && badge("made after the fact", "warn")),
-    tabs([["objective", "Objective"], ["edit", "Edit"], ["history", "History"]], tab, choose),
+    tabs([["objective", "Objective"], ["adjust", "Adjust"], ["edit", "Edit"], ["history", "History"]], tab, choose),
     h("div.wb-section", { "data-key": tab }, views[tab]()),
     tab !== "edit" && conversation(),
     tab !== "edit" && ui.state.outcome && result(ui.state.outcome),

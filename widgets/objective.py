@@ -1,5 +1,6 @@
 """Shows the advisor's objective, and takes edits, feedback and the decision to accept it."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,10 @@ from workbench.core.errors import InputError
 from workbench.core.ledger import LedgerLike
 from workbench.core.records import plain
 from workbench.files.text import PathLike
-from workbench.objectives import catalogue
+from workbench.objectives import catalogue, choices
 from workbench.objectives.advisor import Advisor, advise
 from workbench.objectives.document import OBJECTIVE_PATH
+from workbench.objectives.history import Suggestion
 from workbench.widgets.view import View, action, table_picture
 
 _SHOWN_ROUNDS = 30
@@ -18,8 +20,23 @@ _SHOWN_ROUNDS = 30
 class ObjectiveEditor(View):
     """Refine, accept and test an objective.
 
-    `source` is an advisor, or whatever `advise` takes, along with its other arguments. With the
-    same `ledger` and `name`, it carries on where it stopped.
+    Parameters
+    ----------
+    source : Advisor, or whatever `advise` takes
+    target : str, optional
+    estimator : scikit-learn estimator, optional
+        What Evaluate tests, in place of the objective's own model family.
+    ledger, name : optional
+        With the same two, it carries on where it stopped.
+    **options
+        Passed to `advise`.
+
+    Examples
+    --------
+    >>> editor = ObjectiveEditor(direction="Predict churn", planning=None, model="heuristic")
+    >>> editor.apply("folds", [10])
+    >>> editor.advisor.objective.evaluation.k_folds
+    10
     """
 
     assets = ("objective",)
@@ -54,6 +71,21 @@ class ObjectiveEditor(View):
         self.refresh()
 
     @action()
+    def apply(self, kind: str, arguments: list[str | float]) -> None:
+        self.advisor.apply(kind, *arguments)
+        self.refresh()
+
+    @action()
+    def pick(self, suggestion: Suggestion | dict[str, Any]) -> None:
+        self.advisor.apply(Suggestion.model_validate(suggestion))
+        self.refresh()
+
+    @action()
+    def undo(self) -> None:
+        self.advisor.undo()
+        self.refresh()
+
+    @action()
     def acknowledge(self, code: str) -> None:
         self.advisor.acknowledge(code)
         self.refresh()
@@ -70,7 +102,12 @@ class ObjectiveEditor(View):
 
     @action()
     def save(self, path: PathLike = OBJECTIVE_PATH, overwrite: bool = False) -> Path:
-        written = self.advisor.save(path, overwrite=overwrite)
+        """Write OBJECTIVE.md. A file that is just as this widget left it is replaced."""
+        target = Path(path).expanduser()
+        held = _digest(target / "OBJECTIVE.md" if target.is_dir() else target)
+        own = any(event.state["file"] == held for event in self.recorded("saved"))
+        written = self.advisor.save(path, overwrite=overwrite or own)
+        self.record("saved", file=_digest(written), state=self._state())
         self._saved = f"Version {self.advisor.version} was written to {written}."
         self.refresh()
         return written
@@ -78,11 +115,13 @@ class ObjectiveEditor(View):
     def describe(self) -> dict[str, Any]:
         advisor = self.advisor
         objective, lock, history = advisor.objective, advisor.lock, advisor.history
+        findings = advisor.validate().findings
+        found = {finding.message for finding in findings}
         return {
             "objective": plain(objective),
             "proposer": advisor.hypothesis.generator_type,
             "parts": self._described(),
-            "findings": advisor.validate().findings,
+            "findings": findings,
             "rounds": [
                 {"title": turn.title, "changes": turn.changes, "replies": turn.replies}
                 for turn in history[-_SHOWN_ROUNDS:]
@@ -94,6 +133,13 @@ class ObjectiveEditor(View):
             "outcome": advisor.outcome,
             "path": OBJECTIVE_PATH,
             "saved": self._saved,
+            "unsaved": bool(lock)
+            and self._state() not in (e.state["state"] for e in self.recorded("saved")[-1:]),
+            "suggestions": advisor.suggestions,
+            "undo": advisor.can_undo,
+            "notices": [text for text in advisor.notices if text not in found],
+            "edits": [[kind, e.label, e.takes] for kind, e in choices.EDITS.items()],
+            "options": {k: list(v.items()) for k, v in choices.options(advisor.report).items()},
             "choices": {
                 "comparison": catalogue.COMPARISONS,
                 "strategy": catalogue.STRATEGIES,
@@ -112,5 +158,18 @@ class ObjectiveEditor(View):
             self.advisor.objective.statement(), ["Objective", self.summary()], rows
         )
 
+    def _state(self) -> str:
+        """Changes with all that makes a saved file out of date."""
+        advisor = self.advisor
+        tested = advisor.outcome.attempts if advisor.outcome else 0
+        return f"{advisor.objective.digest} {bool(advisor.lock)} {tested}"
+
     def _described(self) -> list[tuple[str, list[str]]]:
         return list(self.advisor.objective.outline().items())
+
+
+def _digest(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return ""

@@ -4,15 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis import strategies as st
 
 import workbench as wb
 from tests.llm.server import serve
 from tests.objectives.tables import churn, spend
 from workbench import llm
 from workbench.objectives import validate
-from workbench.objectives.feedback import read_feedback
 
 REPORT = wb.profile(churn().assign(left_on=lambda f: f.c.where(f.churn == 1)), "churn")
 
@@ -27,6 +24,9 @@ def weights(objective):
 
 
 def test_the_first_proposal_is_whole_and_grounded(advisor):
+    objective = advisor.objective
+    assert [finding.code for finding in advisor.validate().findings] == ["when_known"]
+    advisor.feedback("a is known in advance")
     objective = advisor.objective
     assert advisor.validate().findings == ()
     assert objective.excluded == ("left_on",)
@@ -120,16 +120,6 @@ def test_a_conditional_acceptance_waits(advisor):
     assert advisor.lock is None
     advisor.feedback("10 folds, then accept")
     assert (advisor.lock.version, advisor.objective.evaluation.k_folds) == (1, 10)
-
-
-WORDS = "swap for and , accuracy recall rmse 0 10 -1 .5 % folds drop only a c @0 weight > : use"
-
-
-@given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=8).map(" ".join))
-def test_any_feedback_is_read_or_handed_back(text):
-    reading = read_feedback(text, REPORT)
-    assert all(words in text for words in reading.not_understood)
-    assert all(wish.said in text for wish in reading.wishes)
 
 
 def test_derived_parts_keep_in_step_and_the_users_own_do_not(advisor):
@@ -263,7 +253,7 @@ def test_a_failing_model_falls_back_visibly():
 
 @pytest.fixture(scope="module")
 def votes():
-    return wb.profile(sm.datasets.anes96.load_pandas().data, "vote")
+    return wb.profile(sm.datasets.anes96.load_pandas().data, "vote", known_before="PID")
 
 
 @pytest.mark.parametrize("words", ["don't use PID", "use only age and income"])

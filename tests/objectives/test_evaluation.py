@@ -142,7 +142,11 @@ def test_no_split_crosses_time_or_groups(column, holdout):
     unit = np.random.default_rng(0).integers(0, 30, 400)
     strategy = "holdout" if holdout else "grouped" if "group" in column else "time-series-split"
     advisor = locked(
-        spend().assign(a=unit, unit=unit), "spend", strategy=strategy, **{column: "unit"}
+        spend().assign(a=unit, unit=unit),
+        "spend",
+        known_before=["b", "plan"],
+        strategy=strategy,
+        **{column: "unit"},
     )
     Spy.seen.clear()
     assert np.isfinite(advisor.evaluate(Spy(), prepare=False).metrics.high).all()

@@ -11,7 +11,7 @@ def test_the_report_takes_a_file_and_feedback_to_a_verdict(tmp_path):
     parameters = {
         "data": str(tmp_path / "spend.csv"),
         "target": "spend",
-        "feedback": "swap RMSE for R2 | 6 folds, and add glitter",
+        "feedback": "swap RMSE for R2 | 6 folds. add glitter",
         "planning": str(tmp_path),
     }
     out = tmp_path / "out.ipynb"

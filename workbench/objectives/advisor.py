@@ -16,7 +16,7 @@ from workbench.core.records import GeneratorType
 from workbench.files.table import TableLike
 from workbench.files.text import PathLike
 from workbench.llm.model import ModelLike
-from workbench.objectives import context, drafting, edits
+from workbench.objectives import context, drafting
 from workbench.objectives.claim import Objective
 from workbench.objectives.document import ObjectiveDocument, load_objective
 from workbench.objectives.feedback import (
@@ -25,22 +25,24 @@ from workbench.objectives.feedback import (
     Reading,
     misspelling,
     read_feedback,
+    unclear_clauses,
+    understood_clauses,
 )
-from workbench.objectives.history import Change, Round, differences
+from workbench.objectives.history import Round, Suggestion, differences
 from workbench.objectives.profiling import profile
 from workbench.objectives.prompt import CONTRACT, Revision, prompt_values
-from workbench.objectives.registry import UNGROUNDED, Registry
+from workbench.objectives.registry import UNGROUNDED
 from workbench.objectives.report import DataReport
+from workbench.objectives.revising import Reviser
+from workbench.objectives.suggesting import nearest
 from workbench.objectives.validation import normalised, validate
-from workbench.objectives.wishes import Wish, grant, trade_offs
+from workbench.objectives.wishes import grant, trade_offs
 
-ROUNDS_BEFORE_OFFER = 15
-OFFER = ("finalise", "reset", "continue")
 _MAX_HINTS = 5
 
 
-class Advisor(Registry):
-    """Each of `feedback`, `edit`, `alternative` and `reset` returns the `Round` that it made."""
+class Advisor(Reviser):
+    """`feedback`, `apply`, `edit`, `alternative`, `undo` and `reset` each return a `Round`."""
 
     def __init__(
         self,
@@ -64,16 +66,36 @@ class Advisor(Registry):
 
     def __repr__(self) -> str:
         state = "locked" if self.lock else "draft"
-        return f"<Advisor (version {self.version}, {state}): {self.objective.statement()}>"
+        head = f"<Advisor (version {self.version}, {state}): {self.objective.statement()}>"
+        return "\n".join([head, *self.notices])
 
     def feedback(self, text: str) -> Round:
-        """Act on plain words. Whatever is not understood is said to be so, and changes nothing."""
+        """Act on plain words. A sentence that is not wholly understood changes nothing.
+
+        Parameters
+        ----------
+        text : str
+            One or more sentences, such as "Swap accuracy for F1. Use 10 folds."
+
+        Returns
+        -------
+        Round
+            With its `changes`, the sentences `not_understood`, and `suggestions` for `apply`.
+
+        Examples
+        --------
+        >>> advisor = advise(direction="Predict churn", planning=None, model="heuristic")
+        >>> advisor.feedback("I'd call it a failure if AUC is under 0.75").suggestions[0]
+        <Suggestion: Wrong if ROC AUC is no better than 0.75>
+        """
         reading = read_feedback(_words("Feedback", text), self.report)
         if not (reading.wishes or reading.commands or reading.not_understood):
             raise InputError(f"There is no request in that. Try {EXAMPLES}.")
         commands = dict.fromkeys(reading.commands)
         # A command amid words that were not understood may be conditional, so it waits.
         if not reading.not_understood:
+            if "undo" in commands:
+                self.undo()
             if "reset" in commands:
                 self.reset()
             if "alternative" in commands:
@@ -92,17 +114,6 @@ class Advisor(Registry):
                 self._log("blocked", self.hypothesis, feedback=text, messages=[str(error)])
         return self.history[-1]
 
-    def edit(self, **fields: Any) -> Round:
-        """Set any field, as in `edit(k_folds=10, non_goals=[...])`."""
-        old = self.objective
-        strategy = old.changed(**fields).evaluation.strategy
-        switched = strategy != old.evaluation.strategy and "evaluation" not in fields
-        base = drafting.with_strategy(old, strategy, self.report) if switched else old
-        new, changes, told = self._settled(old, base.changed(**fields), "you edited it")
-        kept = self._kept(new)
-        told += [] if changes else ["Nothing changed."]
-        return self._log("edit", kept, changes=changes, messages=told)
-
     def alternative(self) -> Round:
         """Another hypothesis, never one that this run has proposed before."""
         old, seen = self.hypothesis, [member.claim for member in self.hypotheses]
@@ -118,12 +129,6 @@ class Advisor(Registry):
             return self._log("alternative", old, messages=told)
         changes = differences(old.claim, found.claim, "a different hypothesis")
         return self._log("alternative", found, changes=changes, messages=[found.what, *told])
-
-    def reset(self) -> Round:
-        """Go back to the first proposal. The history stays."""
-        first = self.ledger.hypotheses([self.history[0].hypothesis])[0]
-        changes = differences(self.objective, first.claim, "back to the first proposal")
-        return self._log("reset", first, changes=changes)
 
     def check(self, hypothesis: Hypothesis[Objective]) -> Hypothesis[Objective]:
         objective, told = normalised(hypothesis.claim)
@@ -145,19 +150,31 @@ class Advisor(Registry):
 
     def _open(self) -> None:
         draft = drafting.first_draft(self.brief)
-        reading = read_feedback(self.brief.direction, self.report)
-        wished, told = grant(reading.wishes, draft, self.report)
+        requests = context.without_aim(self.brief.direction)
+        reading = read_feedback(requests, self.report)
+        wished, refused = grant(reading.wishes, draft, self.report)
+        # Prose belongs in a direction. Only a sentence that is partly a request is left unmet.
+        unclear = [said for said in reading.not_understood if understood_clauses(said, self.report)]
         draft = normalised(drafting.follow(draft, wished, self.brief, self._pinned()))[0]
-        if reading.not_understood:  # the direction is an idea, and not only settings
+        if reading.not_understood or requests != self.brief.direction:  # the direction is an idea
             idea = " ".join(self.brief.direction.split()).rstrip(".")
             draft = draft.changed(
                 what=f"{idea[0].upper()}{idea[1:]}. In testable form: {draft.what}"
             )
         found, said, _ = self._proposed(draft, draft)
         found = found or self.admit([self._wrapped(draft)])[0]
+        offered, told = self._handed_back(unclear, refused, found.claim)
         told += said + ([] if self.brief.grounded else [UNGROUNDED])
         aims = [wish.aim for wish in reading.wishes if wish.aim]
-        self._log("propose", found, messages=[found.what, *told], aims=aims)
+        self._log(
+            "propose",
+            found,
+            messages=[found.what, *told],
+            aims=aims,
+            not_understood=unclear,
+            refused=tuple(refused),
+            suggestions=offered,
+        )
 
     def _revise(self, text: str, reading: Reading) -> bool:
         """Make a round of it. True if every wish was plainly understood and granted."""
@@ -166,18 +183,17 @@ class Advisor(Registry):
         new, changes, told = self._settled(old.claim, wished, "you asked for it", wishes)
         found = None
         if unclear and self._model:
-            found, said, left = self._proposed(None, new, feedback=text, applied=bool(changes))
+            found, said, left = self._proposed(
+                None, new, feedback=". ".join(unclear) if wishes else text
+            )
             told += said
             if found:
                 unclear = left
                 changes = differences(old.claim, found.claim, found.rationale)
-        told, settled = refused + told, not (refused or reading.not_understood)
+        offered, replies = self._handed_back(unclear, refused, found.claim if found else new)
+        told, settled = replies + told, not (refused or reading.not_understood)
         if reading.commands and not settled:
             told.append(f"“{reading.commands[-1]}” was held back until the rest is settled.")
-        for place, words in enumerate(unclear):
-            hint = misspelling(words, self.report) if place < _MAX_HINTS else ""
-            hint = hint or f"Try {EXAMPLES}, or edit a field."
-            told.append(f"Not understood: “{words}”. {hint}")
         told += [] if changes or told else ["That was already so. Nothing changed."]
         aims = [wish.aim for wish in wishes if wish.aim]
         self._log(
@@ -187,24 +203,28 @@ class Advisor(Registry):
             changes=changes,
             messages=told,
             not_understood=unclear,
+            refused=tuple(refused),
+            suggestions=offered,
             aims=aims,
             trade_offs=trade_offs(aims, (aim for r in self._since("reset") for aim in r.aims)),
         )
         return settled
 
-    def _settled(
-        self, old: Objective, asked: Objective, why: str, wishes: Iterable[Wish] = ()
-    ) -> tuple[Objective, list[Change], list[str]]:
-        asked, told = normalised(asked)
-        new = drafting.follow(old, asked, self.brief, self._pinned(wishes))
-        followed = [change.field for change in differences(asked, new, "")]
-        return new, differences(old, new, why, followed), told
-
-    def _pinned(self, wishes: Iterable[Wish] = ()) -> set[str]:
-        """The metrics whose thresholds were asked for, now or earlier."""
-        said = [self.brief.direction, *(r.feedback for r in self._since("reset", "alternative"))]
-        earlier = (wish for text in said for wish in read_feedback(text, self.report).wishes)
-        return {w.arguments[0] for w in (*earlier, *wishes) if w.edit is edits.set_threshold}
+    def _handed_back(
+        self, unclear: list[str], refused: dict[str, str], objective: Objective
+    ) -> tuple[list[Suggestion], list[str]]:
+        """The edits to offer for what was not done, and what to say of it."""
+        sentences = [*unclear, *refused][:_MAX_HINTS]
+        offered = [one for said in sentences for one in nearest(said, objective, self.report)]
+        told = list(refused.values())
+        for said in unclear:
+            clauses = unclear_clauses(said, self.report)[:_MAX_HINTS] if said in sentences else []
+            hint = next(filter(None, (misspelling(words, self.report) for words in clauses)), "")
+            if any(one.said == said for one in offered):
+                hint = hint or "Pick an edit that says what you meant."
+            hint = hint or f"Try {EXAMPLES}, or edit a field."
+            told.append(f"Not understood: “{said}”. That sentence changed nothing. {hint}")
+        return offered, told
 
     def _proposed(
         self,
@@ -212,7 +232,6 @@ class Advisor(Registry):
         base: Objective,
         feedback: str = "",
         earlier: Iterable[Objective] = (),
-        applied: bool = False,
     ) -> tuple[Hypothesis[Objective] | None, list[str], list[str]]:
         """The model's revision of `base` or else `default`, what to tell, and what was unclear."""
         start = len(self.audit)
@@ -224,12 +243,11 @@ class Advisor(Registry):
             yield replace(self._wrapped(revised), rationale=" ".join(reply.explanation.split()))
 
         statements = list(dict.fromkeys(objective.what for objective in earlier))
-        request = feedback + "\n(Its plain requests are already applied.)" * applied
         admitted = llm.propose(
             self,
             model=self._model or "heuristic",
             contract=CONTRACT,
-            values=lambda: prompt_values(self.brief, base, request, statements),
+            values=lambda: prompt_values(self.brief, base, feedback, statements),
             read=read,
             heuristic=lambda: [self._wrapped(default)] if default else [],
             fallback=self._fallback,
@@ -239,54 +257,6 @@ class Advisor(Registry):
         if found and found.generator_type is GeneratorType.LLM:
             told.append(found.rationale)
         return found, told, unclear
-
-    def _wrapped(self, objective: Objective) -> Hypothesis[Objective]:
-        return Hypothesis(
-            objective,
-            self.cite(objective),
-            proposer="advisor",
-            rationale=objective.why,
-            refuted_if=" ".join(map(str, objective.falsification)),
-            refines=self.history[-1].hypothesis if self.history else None,
-        )
-
-    def _kept(self, objective: Objective) -> Hypothesis[Objective]:
-        if objective == self.objective:
-            return self.hypothesis
-        changed = replace(
-            self._wrapped(objective), generator_type=GeneratorType.HUMAN, proposer="person"
-        )
-        return self.admit([changed])[0]
-
-    def _since(self, *actions: str) -> list[Round]:
-        history = self.history
-        marks = (place for place, turn in enumerate(history) if turn.action in actions)
-        return history[max(marks, default=-1) + 1 :]
-
-    def _log(
-        self,
-        action: str,
-        hypothesis: Hypothesis[Objective],
-        messages: Iterable[str] = (),
-        **more: Any,
-    ) -> Round:
-        counted = ("feedback", "edit", "alternative")
-        history, told = self.history, list(messages)
-        number = (history[-1].number if history else 0) + (action in counted)
-        spent = sum(r.action in counted for r in self._since("reset", "continue", "accept"))
-        if action in counted and spent + 1 >= ROUNDS_BEFORE_OFFER:
-            more["offer"] = OFFER
-            told.append(f"That makes {spent + 1} rounds. Say “finalise”, “reset” or “continue”.")
-        if more.get("changes") and self.lock:
-            late = " Results have been seen, so it is marked as made after the fact."
-            told.append(
-                f"This is now version {self.version + 1}.{late * self._late(hypothesis.claim)}"
-            )
-        turn = Round(
-            number=number, action=action, hypothesis=hypothesis.id, messages=(*told,), **more
-        )
-        self.run.write(turn)
-        return turn
 
 
 @recorded
@@ -307,9 +277,38 @@ def advise(
 ) -> Advisor:
     """Propose an objective from a table or its report, from a `direction`, or from both.
 
-    With no table, DATA_REPORT.md in the folder `planning` grounds it; failing that, only your
-    `description` does, with a warning. PROJECT.md there gives context. `objective` carries on from
-    a saved one. Other arguments go to `profile`.
+    The objective is pre-registered: it is locked by its hash before the model is tested.
+
+    Parameters
+    ----------
+    table : DataFrame, path or DataReport, optional
+        With none, DATA_REPORT.md in `planning` grounds it; failing that, only `description` does.
+    target : str, optional
+        The column to predict.
+    direction, description : str
+        What you want to find out, and what the data are, in your own words.
+    objective : Objective, ObjectiveDocument or path, optional
+        A saved objective to carry on from.
+    planning : path or None
+        The folder of DATA_REPORT.md, and of PROJECT.md, which gives context.
+    model : str or Model, optional
+        A language model to advise. With `fallback=False`, one that fails raises.
+    seed : int
+    ledger, run : optional
+        Where to record. A named `run` is resumed.
+    **profiling
+        Passed to `profile`.
+
+    Returns
+    -------
+    Advisor
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> frame = load_diabetes(as_frame=True).frame
+    >>> str(advise(frame, "target", planning=None, model="heuristic").objective.evaluation)
+    'k-fold, 5 folds, seed 0'
     """
     direction, description = _words("direction", direction), _words("description", description)
     seed = require_count("seed", seed, 0, 2**32 - 1)

@@ -15,7 +15,10 @@ K_FOLD, STRATIFIED, TIME_SERIES, HOLDOUT, GROUPED = STRATEGIES = (
     "holdout",
     "grouped",
 )
-OWN, LITERATURE, MAJORITY, RANDOM = BASELINE_TYPES = ("own", "literature", "majority", "random")
+OWN, LITERATURE, MAJORITY, RANDOM = "own", "literature", "majority", "random"
+LAST_VALUE, SEASONAL = NAIVE = ("last_value", "seasonal")
+GUESSES = (MAJORITY, RANDOM, *NAIVE)
+BASELINE_TYPES = (OWN, LITERATURE, *GUESSES)
 ESTIMATORS = {
     "gradient_boosting": "gradient boosting",
     "linear": "a linear model",

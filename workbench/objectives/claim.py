@@ -120,6 +120,11 @@ class Evaluation(Schema):
         return 5 if self.k_folds is None else self.k_folds
 
     @property
+    def timed(self) -> bool:
+        holdout = self.strategy == catalogue.HOLDOUT and bool(self.time_column)
+        return holdout or self.strategy == catalogue.TIME_SERIES
+
+    @property
     def share(self) -> float:
         return 0.2 if self.test_size is None else self.test_size
 

@@ -99,6 +99,11 @@ def described(text: str, target: str | None, task: str | None) -> DataReport:
     )
 
 
+def without_aim(direction: str) -> str:
+    """A direction less an opening such as "Predict churn early,", which asks for no setting."""
+    return re.sub(rf"(?i)^[^,;.\n]*{_VERB} .*?(?:[,;\n]|\.(?:\s|$)| and |$)", "", direction)
+
+
 def target_named(table: TableLike, direction: str) -> tuple[TableLike, str]:
     """The table, read, and the column that a direction such as "predict churn" asks about."""
     frame = as_frame(table)

@@ -1,14 +1,13 @@
 """Proposes objectives without a model, and keeps their worked-out parts in step with edits.
 
-Thresholds come from the report alone. No model is fitted, so no result is seen before the lock.
+Thresholds come from the report alone. The model to be tested is not fitted before the lock.
 """
 
-import math
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
 
-from workbench.objectives import catalogue
+from workbench.core.errors import InputError
+from workbench.objectives import catalogue, grounds
 from workbench.objectives.catalogue import (
     ESTIMATORS,
     GROUPED,
@@ -21,7 +20,8 @@ from workbench.objectives.catalogue import (
 )
 from workbench.objectives.claim import MAX_ITEMS, Baseline, Criterion, Metric, Objective
 from workbench.objectives.context import Brief
-from workbench.objectives.report import DUPLICATE_ROWS, DataReport, Relationship
+from workbench.objectives.grounds import suggested_metric
+from workbench.objectives.report import DUPLICATE_ROWS, DataReport
 from workbench.objectives.task import CLASSIFICATION, REGRESSION
 
 _LARGE = 100_000
@@ -35,14 +35,16 @@ def first_draft(brief: Brief) -> Objective:
     """The plain question: can the target be predicted, honestly, better than by guessing?"""
     report = brief.report
     strategy = usual_strategy(report)
-    family = "linear" if 0 < report.rows < _FEW_ROWS else "gradient_boosting"
+    # The rarest class limits what can be learned, however many other rows there are.
+    size = min(report.rows, 2 * min(report.classes.values(), default=report.rows))
+    family = "linear" if 0 < size < _FEW_ROWS else "gradient_boosting"
     unfit = [c.name for c in report.columns if c.type == "identifier" and c.name != report.target]
     draft = Objective.parse(
         {
             "context": " ".join(filter(None, _context(brief))),
             "what": f"{_subject(family)} can predict {_goal(report)} for {_unseen(report)}, "
             "from what is known in advance, clearly better than guessing.",
-            "baselines": [guess(report, catalogue.MAJORITY)],
+            "baselines": [guess(report, kind) for kind in _usual_guesses(report)],
             "non_goals": [
                 *brief.project.non_goals,
                 f"Showing what causes {_goal(report)}: a good prediction is no proof of cause.",
@@ -60,8 +62,7 @@ def first_draft(brief: Brief) -> Objective:
             "evaluation": {"random_state": brief.seed},
         }
     )
-    usable = _usable(brief, draft)
-    draft = with_strategy(draft.changed(why=_why(usable), **_confidence(usable)), strategy, report)
+    draft = with_strategy(draft.changed(**_reasons(draft, brief)), strategy, report)
     if report.task == REGRESSION:
         weights = {"rmse": 0.6, "mae": 0.4} if report.spread else {"r2": 1.0}
     else:
@@ -78,8 +79,10 @@ def alternatives(brief: Brief, current: Objective) -> Iterator[Objective]:
     kept = ("evaluation", "excluded", "known_before", "context", "drop_duplicates")
     first = first_draft(brief)
     base = _regrounded(first, first.changed(**{n: getattr(current, n) for n in kept}), brief)
-    goal, chance = _goal(report), base.baselines[0]
-    strong = [found.column for found in _honest(report) if found.column not in base.excluded]
+    goal = _goal(report)
+    strong = [
+        found.column for found in grounds.related(report) if found.column not in base.excluded
+    ]
 
     def angle(what: str, why: str, weights: dict[str, float] | None = None, **more: Any) -> Any:
         changed = _regrounded(base, base.changed(what=what, why=why, **more), brief)
@@ -91,7 +94,7 @@ def alternatives(brief: Brief, current: Objective) -> Iterator[Objective]:
         "If curves and interactions matter, a flexible model should gain over a linear one. If "
         "it does not, the simpler model is the one to keep.",
         estimator="gradient_boosting",
-        baselines=[family_baseline("linear"), chance],
+        baselines=[family_baseline("linear"), *base.baselines],
         confidence="low",
         confidence_reason="The report looks at one column at a time, so it shows no interactions.",
     )
@@ -167,23 +170,6 @@ def follow(old: Objective, new: Objective, brief: Brief, pinned: Collection[str]
     return new.changed(**changes)
 
 
-def suggested_metric(name: str, weight: float, objective: Objective, report: DataReport) -> Metric:
-    """A metric whose bar is about what the strongest honest column should reach alone."""
-    start = catalogue.chance(name, report, objective.positive_class)
-    if start is None:
-        return Metric(name=name, weight=weight)
-    usable = (found for found in _honest(report) if _uses(objective, found.column))
-    effect = max((abs(found.effect) for found in usable), default=0.0 if _honest(report) else 0.3)
-    share = min(max(effect**2, 0.05), 0.8)
-    gains = {"rmse": 1 - math.sqrt(1 - share), "mae": 1 - math.sqrt(1 - share)}
-    gains |= dict.fromkeys(("r2", "mse", "brier", "log_loss", "average_precision", "f1"), share)
-    if name == "accuracy" and report.imbalance != "LOW":
-        gains[name] = share
-    gain = gains.get(name, min(max(0.9 * effect, 0.1), 0.8))
-    threshold = float(f"{start + gain * (MEASURES[name].best - start):.3g}")
-    return Metric(name=name, threshold=threshold, weight=weight)
-
-
 def usual_strategy(report: DataReport) -> str:
     if report.time or report.groups:
         return TIME_SERIES if report.time else GROUPED
@@ -205,8 +191,24 @@ def with_strategy(objective: Objective, strategy: str, report: DataReport) -> Ob
 
 
 def guess(report: DataReport, kind: str) -> Baseline:
+    if kind == catalogue.SEASONAL and not report.season:
+        raise InputError("No season was found. Give its length in steps, as season=12.")
+    if kind in catalogue.NAIVE:
+        seasonal = f"the seasonal value, {report.season} steps back"
+        return Baseline(
+            name=seasonal if kind == catalogue.SEASONAL else "the last value", type=kind
+        )
     name = "the mean" if report.task == REGRESSION else "the majority class"
     return Baseline(name=name if kind == catalogue.MAJORITY else "random guessing", type=kind)
+
+
+def _usual_guesses(report: DataReport) -> list[str]:
+    naive = catalogue.NAIVE[: 1 + bool(report.season)]
+    return [catalogue.MAJORITY, *(naive if report.time and report.task == REGRESSION else ())]
+
+
+def _reasons(objective: Objective, brief: Brief) -> dict[str, str]:
+    return {"why": grounds.why(objective, brief), **grounds.confidence(objective, brief)}
 
 
 def family_baseline(family: str) -> Baseline:
@@ -222,12 +224,12 @@ def _regrounded(
     old: Objective, new: Objective, brief: Brief, pinned: Collection[str] = ()
 ) -> Objective:
     """Redraft the reason, the confidence and the thresholds from the columns now in use."""
-    before, after = _usable(brief, old), _usable(brief, new)
-    if before.report.relationships == after.report.relationships:
+    before, after = _reasons(old, brief), _reasons(new, brief)
+    if before == after:
         return new
-    changes: dict[str, Any] = {"why": _why(after)} if new.why == _why(before) else {}
-    if all(getattr(new, name) == text for name, text in _confidence(before).items()):
-        changes |= _confidence(after)
+    changes: dict[str, Any] = {"why": after["why"]} if new.why == before["why"] else {}
+    if all(getattr(new, name) == before[name] for name in ("confidence", "confidence_reason")):
+        changes |= grounds.confidence(new, brief)
 
     def redrafted(metric: Metric) -> Metric:
         if metric.name in pinned or metric.name not in MEASURES:
@@ -238,16 +240,6 @@ def _regrounded(
         return now if metric == was else metric
 
     return new.changed(metrics=[*map(redrafted, new.metrics)], **changes)
-
-
-def _uses(objective: Objective, column: str) -> bool:
-    return column not in objective.excluded and column in (objective.features or [column])
-
-
-def _usable(brief: Brief, objective: Objective) -> Brief:
-    """The brief, with the relationships of only those columns that the objective uses."""
-    kept = tuple(r for r in brief.report.relationships if _uses(objective, r.column))
-    return replace(brief, report=brief.report.model_copy(update={"relationships": kept}))
 
 
 def _worked_out(objective: Objective, brief: Brief) -> dict[str, Any]:
@@ -270,6 +262,7 @@ def _criteria(objective: Objective, report: DataReport) -> Iterator[Criterion]:
         better = 1 if MEASURES[main.name].best > start else -1
         hoped = max(better * (main.threshold - start), 0.0)
     rivals = [b for b in objective.baselines if b.value is None or b.metric == main.name]
+    rivals = [b for b in rivals if b.type not in catalogue.NAIVE]  # the verdict weighs these itself
     weak = (
         "A gain on guessing of under a third of the one hoped for would mean that the columns hold "
         f"little usable signal about {_goal(report)}."
@@ -337,43 +330,11 @@ def _justification(objective: Objective) -> str:
     }.get(plan.strategy, "")
 
 
-def _honest(report: DataReport) -> list[Relationship]:
-    barred = {*report.leaking, report.groups, report.split}
-    return [r for r in report.relationships if r.q <= 0.05 and r.column not in barred]
-
-
 def _context(brief: Brief) -> list[str]:
     report = brief.report
-    facts = report.overview() if report.columns else list(report.notes)
+    facts = report.facts() if report.columns else list(report.notes)
     aim = f"The aim: {brief.direction.rstrip('.')}." if brief.direction else ""
     return [brief.project.summary, aim, brief.description, *facts]
-
-
-def _why(brief: Brief) -> str:
-    strongest = _honest(brief.report)[:3]
-    if strongest:
-        listed = ", ".join(f"{found.column} ({found.effect:+.2f})" for found in strongest)
-        return (
-            f"The columns most related to {_goal(brief.report)} that do not seem to leak are "
-            f"{listed}. The thresholds are about what the first should reach alone."
-        )
-    if brief.report.columns:
-        return "No column alone is clearly related to the target, so any signal lies in several."
-    return "It is the first thing to settle. The thresholds are conventions until data are seen."
-
-
-def _confidence(brief: Brief) -> dict[str, str]:
-    report = brief.report
-    effect = max((abs(found.effect) for found in _honest(report)), default=0.0)
-    scarce = min(report.classes.values(), default=report.rows)
-    level = "high" if effect >= 0.5 and scarce >= 100 else "medium" if effect >= 0.2 else "low"
-    rows = f"{scarce:,} rows" + (" in the rarest class" if report.classes else "")
-    reason = f"The strongest honest relationship has an effect of {effect:.2f}, with {rows}."
-    if not effect:
-        reason = "No honest column is known to be related to the target."
-    if not brief.grounded:
-        reason = "No data report grounds it: it rests on your description alone."
-    return {"confidence": level, "confidence_reason": reason}
 
 
 def _subject(family: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from workbench.core.errors import InputError
-from workbench.objectives import catalogue, drafting
+from workbench.objectives import catalogue, drafting, grounds
 from workbench.objectives.catalogue import HOLDOUT, MEASURES, label
 from workbench.objectives.claim import Baseline, Criterion, Metric, Objective
 from workbench.objectives.report import DataReport
@@ -206,7 +206,7 @@ def _main(objective: Objective) -> Metric:
 def _fresh(objective: Objective, report: DataReport, name: str, weight: float) -> Metric:
     if objective.task and catalogue.MEASURES[name].task != objective.task:
         raise InputError(f"{label(name)} does not measure {objective.task}.")
-    return drafting.suggested_metric(name, weight, objective, report)
+    return grounds.suggested_metric(name, weight, objective, report)
 
 
 def _scaled(objective: Objective, without: str, total: float) -> list[Metric]:

@@ -1,6 +1,8 @@
 """Puts a locked objective to the test, and reaches the verdict."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,15 @@ from workbench.core.records import Check, Verdict
 from workbench.objectives import catalogue
 from workbench.objectives.catalogue import EQUAL, GREATER, LESS, MEASURES, label
 from workbench.objectives.claim import Criterion, Metric, Objective
+from workbench.objectives.forecasts import earlier_values
+from workbench.objectives.grounds import open_question
 from workbench.objectives.outcome import Difference, Outcome, Score
-from workbench.objectives.report import DataReport
+from workbench.objectives.report import DataReport, Reliance
 from workbench.objectives.scoring import Estimate, Replicates, Ruler, Scorer
 from workbench.objectives.task import Task
 from workbench.objectives.training import (
     Predictions,
+    Split,
     Trainer,
     belongs_to,
     family,
@@ -59,10 +64,12 @@ def evaluate(
         for name, model in models.items()
         for own in [prepare if name == _MODEL else None]
     }
+    if plan.timed and units is not None:
+        predicted |= dict(_naive(objective, task, report, splits, units))
     positive = catalogue.positive_class(report, objective.positive_class)
     code = task.y.levels.index(positive) if positive else None
     ruler = Ruler(trainer.classes if classify else None, code, scorers or {})
-    replicates = Replicates(task.y.values, splits, units, classify, seed)
+    replicates = Replicates(task.y.values, splits, units, classify, seed, plan.timed)
     wanted = [m.name for m in objective.metrics] + [c.metric for c in objective.falsification]
     fitting = [n for n in wanted if n not in MEASURES or MEASURES[n].task == task.kind]
     measured = {
@@ -84,6 +91,8 @@ def evaluate(
     criteria = [_criterion(c, objective, estimates, differences) for c in objective.falsification]
     bars = [_bar(metric, scores) for metric in objective.metrics]
     verdict, reason = _verdict(objective, criteria, bars)
+    if verdict == Verdict.SUPPORTED:
+        verdict, reason = _against_naive(objective, differences, reason)
     rarest = np.sum(replicates.truth == code) if code is not None else _FEWEST_CASES
     if len(replicates.truth) < _FEWEST_ROWS or rarest < _FEWEST_CASES:
         verdict = Verdict.INCONCLUSIVE
@@ -98,9 +107,33 @@ def evaluate(
             f" The objective names {named}, but {tested or type(models[_MODEL]).__name__} was "
             f"tested, so this verdict says nothing of {named}."
         )
+    asked, main, reliance = open_question(objective, report), objective.main_metric, None
+    if asked and main and asked.column in features and main.name in estimates:
+        rest = [name for name in features if name != asked.column]
+        with suppress(InputError):  # a user's own pipeline may ask for the column by name
+            model = models[_MODEL] if rest else family(catalogue.MAJORITY, classify, seed)
+            blind = Trainer(task, rest or features, seed)
+            steps = track(splits, f"Fitting without {asked.column}")
+            guesses = _joined([blind.predict(model, split, prepare) for split in steps])
+            reliance = Reliance(
+                column=asked.column,
+                metric=main.name,
+                score=estimates[main.name][0],
+                without=replicates.measure(ruler, main.name, guesses)[0],
+            )
+        reliance = reliance if reliance and np.isfinite(reliance.without) else None
+        shown = reliance.scores() if reliance else f"in a quick linear fit, {asked.scores()}"
+        reason += (
+            f" The scores hold only if {asked.column} is known before the prediction: {shown}."
+        )
     weight = sum(score.weight for score in scores)
-    unrun = [b.name for b in objective.baselines if b.name not in models and b.value is None]
-    notes = [f"{name} was not run: give its estimator in baselines=." for name in unrun]
+    notes = [
+        f"{b.name} was not run: it needs a time split, and a season its number of steps."
+        if b.type in catalogue.NAIVE
+        else f"{b.name} was not run: give its estimator in baselines=."
+        for b in objective.baselines
+        if b.name not in predicted and b.value is None
+    ]
     notes += [f"Precision, recall and the like are about the class {positive}."] * bool(positive)
     notes += [f"{repeated.sum():,} duplicate rows were left out."] * bool(repeated.any())
     return Outcome(
@@ -115,6 +148,7 @@ def evaluate(
         left_out=tuple(n for n in task.columns if n not in features and n != task.target),
         rows=len(replicates.truth),
         notes=tuple(notes),
+        reliance=reliance,
     )
 
 
@@ -137,6 +171,41 @@ def _models(
             models[baseline.name] = baseline.type if guesses else baseline.estimator
     seed = objective.evaluation.random_state
     return {n: family(m, classify, seed) if isinstance(m, str) else m for n, m in models.items()}
+
+
+def _naive(
+    objective: Objective, task: Task, report: DataReport, splits: list[Split], clock: Any
+) -> Iterator[tuple[str, Predictions]]:
+    for baseline in objective.baselines:
+        stated = re.search(r"\d{1,6}", baseline.name)  # the name is locked, and the report is not
+        season = int(stated[0]) if stated else report.season
+        steps = {catalogue.LAST_VALUE: 1, catalogue.SEASONAL: season}.get(baseline.type)
+        if steps and baseline.value is None:
+            earlier, y, folds = earlier_values(task, clock, steps), task.y.values, []
+            for train, test in splits:
+                usual = (
+                    np.bincount(y[train].astype(int)).argmax() if task.y.levels else y[train].mean()
+                )
+                values = np.nan_to_num(earlier[test], nan=float(usual))
+                folds.append(Predictions(values.astype(int) if task.y.levels else values))
+            yield baseline.name, _joined(folds)
+
+
+def _against_naive(
+    objective: Objective, differences: list[Difference], reason: str
+) -> tuple[Verdict, str]:
+    """A forecast that is no better than repeating the past is not borne out."""
+    naive = {b.name for b in objective.baselines if b.type in catalogue.NAIVE}
+    main = objective.main_metric.name if objective.main_metric else ""
+    gains = [d for d in differences if d.baseline in naive and d.metric == main and d.low <= 0]
+    if not gains:
+        return Verdict.SUPPORTED, reason
+    least = min(gains, key=lambda difference: difference.gain)
+    interval = f"{least.gain:.3g} ({least.low:.3g} to {least.high:.3g})"
+    told = f"{least.baseline}: the gain in {label(main)} is {interval}."
+    if least.gain <= 0:
+        return Verdict.INCONCLUSIVE, f"It meets its thresholds, but does no better than {told}"
+    return Verdict.SUPPORTED, f"{reason} It is not shown to beat {told}"
 
 
 def _joined(folds: list[Predictions]) -> Predictions:

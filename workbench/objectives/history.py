@@ -1,6 +1,6 @@
 """What the ledger keeps of a refinement: its rounds, its locks, and which results were seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from workbench.core.records import Event, Schema
 from workbench.objectives.claim import Objective
@@ -22,8 +22,27 @@ class Change(Schema):
         return f"{self.brief} ({self.why})"
 
 
+class Suggestion(Schema):
+    """An edit that is offered and not yet made. `said` is the request that it may answer."""
+
+    kind: str
+    arguments: tuple[str | int | float, ...] = ()
+    label: str
+    said: str = ""
+
+    def __str__(self) -> str:
+        return self.label
+
+    def __repr__(self) -> str:
+        return f"<Suggestion: {self.label}>"
+
+
 class Round(Event):
-    """One exchange with the advisor, and the `hypothesis` that it left on the table."""
+    """One exchange with the advisor, and the `hypothesis` that it left on the table.
+
+    `refused` holds requests that were understood and could not be granted. `answers` is the
+    earlier request for which this round's edit was picked.
+    """
 
     ledger_table = "objective_rounds"
 
@@ -37,6 +56,13 @@ class Round(Event):
     trade_offs: tuple[str, ...] = ()
     aims: tuple[str, ...] = ()
     offer: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    suggestions: tuple[Suggestion, ...] = ()
+    answers: str = ""
+
+    @property
+    def unmet(self) -> tuple[str, ...]:
+        return (*self.not_understood, *self.refused)
 
     @property
     def title(self) -> str:
@@ -48,7 +74,8 @@ class Round(Event):
         return [*self.messages, *self.trade_offs]
 
     def __str__(self) -> str:
-        return "\n".join([self.title, *map(str, self.changes), *self.replies])
+        offered = (f"suggestions[{place}]: {one}" for place, one in enumerate(self.suggestions))
+        return "\n".join([self.title, *map(str, self.changes), *self.replies, *offered])
 
     def __repr__(self) -> str:
         return str(self)
@@ -79,6 +106,19 @@ class Acknowledgement(Event):
 
     code: str
     message: str
+
+
+def standing(history: Sequence[Round]) -> tuple[list[Round], list[Round]]:
+    """The rounds that were not undone, and those of them that changed the objective."""
+    steps: list[int] = []
+    undone = set()
+    for place, turn in enumerate(history):
+        if turn.action == "undo":
+            undone |= {place, steps.pop()}
+        elif not steps or turn.hypothesis != history[steps[-1]].hypothesis:
+            steps.append(place)
+    kept = [turn for place, turn in enumerate(history) if place not in undone]
+    return kept, [history[place] for place in steps]
 
 
 def differences(

@@ -27,7 +27,7 @@ def find_leaks(
     task: Task, known_after: Collection[str], known_before: Collection[str], seed: int
 ) -> list[Leak]:
     """Each suspect column once, with its strongest reason."""
-    rows = _sample(task, seed)
+    rows = sample_rows(task, seed)
     y = task.y.take(rows)
     skipped = {task.target, *known_after}
     columns = [c.take(rows) for c in task.columns.values() if c.name not in skipped]
@@ -57,7 +57,7 @@ def _certain(leaks: list[Leak]) -> set[str]:
     return {leak.column for leak in leaks if leak.confidence == "high"}
 
 
-def _sample(task: Task, seed: int) -> Array:
+def sample_rows(task: Task, seed: int) -> Array:
     """Rows with a target, in file order. Thinning spares the rare classes."""
     rows = np.flatnonzero(task.y.present)
     if len(rows) <= MAX_ROWS:

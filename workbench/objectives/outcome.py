@@ -7,6 +7,7 @@ import pandas as pd
 from workbench.core.records import Check, Review, Schema, Verdict
 from workbench.objectives.catalogue import label
 from workbench.objectives.history import Lock
+from workbench.objectives.report import Reliance
 
 
 class Score(Schema):
@@ -35,7 +36,10 @@ class Difference(Schema):
 
 
 class Outcome(Schema):
-    """`attempts` counts the estimators that have been tried under this lock."""
+    """`attempts` counts the estimators that have been tried under this lock.
+
+    `reliance` is the main metric with and without a column whose timing is still in question.
+    """
 
     verdict: Verdict
     reason: str
@@ -52,6 +56,7 @@ class Outcome(Schema):
     version: int = 1
     after_the_fact: bool = False
     attempts: int = 1
+    reliance: Reliance | None = None
 
     @classmethod
     def of(cls, review: Review) -> Self:

@@ -14,14 +14,14 @@ from workbench.objectives.claim import Baseline, Criterion
 from workbench.objectives.report import DataReport
 from workbench.objectives.wishes import Wish
 
-_FAMILIES = {
+FAMILIES = {
     "gradient_boosting": "gradient boost(?:ing|ed trees)|boosting|gbm",
     "linear": "(?:logistic|linear|ridge)(?: regression)?",
     "random_forest": "(?:random )?forest",
     "decision_tree": "(?:small )?(?:decision )?tree",
     "nearest_neighbours": "(?:k )?nearest neighbou?rs?|knn",
 }
-_STRATEGIES = {
+STRATEGIES = {
     catalogue.STRATIFIED: ("stratif(?:ied|y)(?: k ?folds?| folds)?", "shuffling"),
     catalogue.TIME_SERIES: ("time(?: ?series| based)?|temporal|chronological", "time order"),
     catalogue.GROUPED: ("group(?:ed)?(?: k ?folds?| folds)?", "whole groups"),
@@ -33,8 +33,8 @@ _BELOW = "below|under|at most|<=?|≤|(?:less|lower) than"
 PARTS = {
     "M": "((?:" + "|".join(measure.spelled for measure in MEASURES.values()) + ")(?: score)?)",
     "N": r"(-?(?:\d{1,15}(?:\.\d{1,15})?|\.\d{1,15}) ?%?)",
-    "F": "(" + "|".join(_FAMILIES.values()) + ")(?: model| classifier| regressor)?",
-    "S": "(" + "|".join(pattern for pattern, _ in _STRATEGIES.values()) + ")",
+    "F": "(" + "|".join(FAMILIES.values()) + ")(?: model| classifier| regressor)?",
+    "S": "(" + "|".join(pattern for pattern, _ in STRATEGIES.values()) + ")",
     "C": r"(?:columns? |features? )?(@\d+)(?: columns?| features?)?",
     "CV": "(?: (?:cross ?validation|cv|split(?:ting)?|validation|evaluation))?",
     "USE": "(?:(?:use|try|do|run|switch to|change to|go with|make it|evaluate with) )?",
@@ -65,7 +65,7 @@ def _number(text: str) -> float:
 
 
 def _family(text: str) -> str:
-    return next(name for name, pattern in _FAMILIES.items() if re.fullmatch(pattern, text))
+    return next(name for name, pattern in FAMILIES.items() if re.fullmatch(pattern, text))
 
 
 @_rule(
@@ -208,7 +208,7 @@ def _folds(report: DataReport, count: str) -> Iterator[Wish]:
 
 @_rule(r"<USE><S><CV>(?: (?:with )?(\d{1,6}) folds?<CV>)?", "split (?:by|on) (time)")
 def _strategy(report: DataReport, words: str, count: str = "") -> Iterator[Wish]:
-    for name, (pattern, aim) in _STRATEGIES.items():
+    for name, (pattern, aim) in STRATEGIES.items():
         if re.fullmatch(pattern, words):
             folds = {"the folds": None} if name == catalogue.HOLDOUT else {}
             yield Wish(edits.set_strategy, (name, {}), {"the split": name, **folds}, aim)
@@ -240,7 +240,7 @@ def _holdout(report: DataReport, size: str) -> Iterator[Wish]:
 def _split_by(report: DataReport, how: str, column: str) -> Iterator[Wish]:
     name = catalogue.GROUPED if how == "group" else catalogue.TIME_SERIES
     parameters = {"group_column" if how == "group" else "time_column": column}
-    yield Wish(edits.set_strategy, (name, parameters), {"the split": name}, _STRATEGIES[name][1])
+    yield Wish(edits.set_strategy, (name, parameters), {"the split": name}, STRATEGIES[name][1])
 
 
 @_rule(r"<USE><SET>(?:random )?(?:seed|state)<TO>(\d{1,9})")

@@ -32,7 +32,7 @@ def label_error(column: Column, labels: Array) -> float:
     # Ranks keep dates and large numbers apart in the tree's single precision.
     values = np.nan_to_num(ranks(column.values), nan=-2).astype(np.float32)[:, None]
     tree = DecisionTreeClassifier(max_leaf_nodes=len(counts) + 2, random_state=0)
-    guess, folds = np.empty_like(labels), _folds(len(labels))
+    guess, folds = np.empty_like(labels), folds_of(len(labels))
     for fold in range(FOLDS):
         held, seen = folds == fold, folds != fold
         tree.fit(values[seen], labels[seen], 1 / counts[labels[seen]], check_input=False)
@@ -42,7 +42,7 @@ def label_error(column: Column, labels: Array) -> float:
 
 def held_out_means(codes: Array, targets: Array) -> Array:
     """For each row, the mean of `targets` over the rows of other folds that share its code."""
-    folds, size = _folds(len(codes)), int(codes.max()) + 1
+    folds, size = folds_of(len(codes)), int(codes.max()) + 1
     sums, counts = np.zeros((FOLDS, size, targets.shape[1])), np.zeros((FOLDS, size, 1))
     np.add.at(sums, (folds, codes), targets)
     np.add.at(counts, (folds, codes), 1)
@@ -61,6 +61,6 @@ def binned(values: Array, count: int) -> Array:
     return np.asarray(np.nan_to_num((ranks(values) + 1) / 2 * count, nan=count), dtype=int)
 
 
-def _folds(rows: int) -> Array:
+def folds_of(rows: int) -> Array:
     # Fixed but irregular, so that no period in the file's order lines up with the folds.
     return np.random.default_rng(0).permutation(rows) % FOLDS

@@ -11,13 +11,16 @@ from workbench.core.errors import InputError, require_count
 from workbench.core.ledger import Ledger, LedgerLike
 from workbench.files.table import TableLike, find_column
 from workbench.objectives import overlap
-from workbench.objectives.leakage import find_leaks
+from workbench.objectives.forecasts import season_of
+from workbench.objectives.leakage import find_leaks, sample_rows
+from workbench.objectives.reliance import MAX_COLUMNS, dominant_columns
 from workbench.objectives.report import (
     CONFIDENCES,
     ColumnSummary,
     DataReport,
     MissingPattern,
     Relationship,
+    Reliance,
 )
 from workbench.objectives.task import Override, Task
 from workbench.stats.associations import associations
@@ -38,14 +41,43 @@ def profile(
     task: str | None = None,
     time: Override = None,
     groups: Override = None,
+    season: int | None = None,
     seed: int = 0,
     ledger: LedgerLike = None,
 ) -> DataReport:
     """Describe a table, and look for whatever gives `target` away.
 
-    Statistics cannot tell when a column becomes known. Columns in `known_after` are leaks whatever
-    the data say, and those in `known_before` never are. `test` is a second table, or `split` the
-    column that tells training rows from test rows; rows on both sides are reported.
+    Leakage is as Kaufman, Rosset and Perlich define it ("Leakage in data mining", 2011).
+
+    Parameters
+    ----------
+    table : DataFrame or path
+    target : str, optional
+        The column to predict.
+    test, split : optional
+        A second table, or the column that tells training rows from test rows. Rows on both sides
+        are reported.
+    known_after, known_before : str or list of str
+        Statistics cannot tell when a column becomes known. The former are leaks whatever the data
+        say, and the latter never are.
+    task : {"classification", "regression"}, optional
+    time, groups : str or False, optional
+        The columns that order and group the rows. They are detected if left out.
+    season : int, optional
+        The steps of `time` after which the target repeats, or 0. It is detected if left out.
+    seed : int
+    ledger : path or Ledger, optional
+
+    Returns
+    -------
+    DataReport
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> frame = load_diabetes(as_frame=True).frame
+    >>> profile(frame.assign(bill=30 * frame.target), "target").leaking
+    ['bill']
     """
     seed = require_count("seed", seed, 0, 2**32 - 1)
     data = Task.of(table, target, task, time, groups)
@@ -64,6 +96,8 @@ def profile(
         time=data.time,
         groups=data.groups,
         group_count=int(data.columns[data.groups].codes.max()) + 1 if data.groups else 0,
+        possible_groups=data.possible_groups,
+        season=_season(data, season),
         split=split,
         duplicates=int(
             pd.DataFrame({n: c.values for n, c in data.columns.items()}).duplicated().sum()
@@ -76,10 +110,26 @@ def profile(
         digest=data.digest,
         **_about_target(data),
     )
+    report = report.model_copy(update={"reliance": _reliance(data, report, seed)})
     report._task = data
     if ledger is not None:
         Ledger.open(ledger).write([report.evidence()])
     return report
+
+
+def _season(data: Task, given: int | None) -> int:
+    if given is not None:
+        return require_count("season", given, 0, len(data.frame))
+    return season_of(data) if data.target else 0
+
+
+def _reliance(data: Task, report: DataReport, seed: int) -> tuple[Reliance, ...]:
+    barred = {*report.leaking, *data.identifiers, data.groups, report.split}
+    names = [r.column for r in report.relationships if r.column not in barred][:MAX_COLUMNS]
+    if not names:
+        return ()
+    rows = sample_rows(data, seed)
+    return tuple(dominant_columns([data.columns[n].take(rows) for n in names], data.y.take(rows)))
 
 
 def _columns(data: Task, names: Iterable[str] | str) -> list[str]:

@@ -85,6 +85,9 @@ def prompt_values(
 ) -> dict[str, Any]:
     report = brief.report
     known = plain(report.model_dump(exclude={"digest", "missing_patterns", "notes"}))
+    for name in ("possible_groups", "season", "reliance"):
+        if not known[name]:
+            del known[name]
     known["columns"] = known["columns"][:_MAX_COLUMNS]
     known["relationships"] = known["relationships"][:_MAX_RELATIONSHIPS]
     known["leakage"] = known["leakage"][:_MAX_RELATIONSHIPS]

@@ -12,6 +12,7 @@ from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Run
 from workbench.core.records import Judgement, Review, Status
 from workbench.files.text import PathLike
+from workbench.objectives.choices import REQUEST, result
 from workbench.objectives.claim import Objective
 from workbench.objectives.context import Brief
 from workbench.objectives.document import (
@@ -21,7 +22,15 @@ from workbench.objectives.document import (
     OBJECTIVE_PATH,
     ObjectiveDocument,
 )
-from workbench.objectives.history import FOLLOWED, Acknowledgement, Lock, Round, Sighting
+from workbench.objectives.history import (
+    FOLLOWED,
+    Acknowledgement,
+    Lock,
+    Round,
+    Sighting,
+    Suggestion,
+    standing,
+)
 from workbench.objectives.outcome import Outcome
 from workbench.objectives.report import DataReport
 from workbench.objectives.validation import Finding, Validation, validate
@@ -30,6 +39,7 @@ if TYPE_CHECKING:
     from workbench.objectives.scoring import Scorer
 
 UNGROUNDED = "No data report grounds this objective. Check it against the data before you trust it."
+_UNMET = "This request was never met: "
 
 
 class Registry(Inquiry[Objective]):
@@ -82,6 +92,31 @@ class Registry(Inquiry[Objective]):
         review = self.hypothesis.review
         return Outcome.of(review) if review and self.lock else None
 
+    @property
+    def unmet(self) -> dict[str, tuple[Suggestion, ...]]:
+        """Each request that was not met, then or since, with the edits that were offered for it."""
+        rounds, objective = standing(self.history)[0], self.objective
+        found: dict[str, tuple[Suggestion, ...]] = {}
+        for turn in rounds:
+            found = {} if turn.action == "reset" else found
+            found.pop(turn.answers, None)
+            for said in turn.unmet:
+                found[said] = tuple(one for one in turn.suggestions if one.said == said)
+        refused = {said for turn in rounds for said in turn.refused}
+
+        def made(one: Suggestion) -> bool:
+            """Since, in other words. "Keep" held from the start, and a clause is only a part."""
+            whole = one.kind != "include" and (one.kind != REQUEST or one.said in refused)
+            return whole and result(one, objective, self.report) == objective
+
+        return {said: offered for said, offered in found.items() if not any(map(made, offered))}
+
+    @property
+    def notices(self) -> list[str]:
+        waiting = (w for w in self.validate().findings if not w.acknowledged)
+        asked = [w.message for w in waiting if w.code in ("when_known", "unmet_request")]
+        return [*asked, *super().notices]
+
     def cite(self, claim: Objective) -> tuple[str, ...]:
         return (self._evidence.id,)
 
@@ -91,6 +126,11 @@ class Registry(Inquiry[Objective]):
         findings = list(result.findings)
         if not self.brief.grounded:
             findings.append(Finding(level="warning", code="no_report", message=UNGROUNDED))
+        for said, offered in self.unmet.items():
+            message = f"{_UNMET}“{said}”."
+            findings.append(
+                Finding(level="warning", code="unmet_request", message=message, suggestions=offered)
+            )
         seen = {event.message for event in self.run.read(Acknowledgement)}
         marked = (f.model_copy(update={"acknowledged": f.message in seen}) for f in findings)
         return replace(result, findings=tuple(marked))
@@ -121,6 +161,8 @@ class Registry(Inquiry[Objective]):
                 self.run.write(Lock(digest=objective.digest, version=version, after_the_fact=late))
                 told = [f"Version {version} is locked as {objective.digest[:12]}."]
                 told += ["It was made after the fact: results had been seen."] * late
+                unmet = (w for w in self.validate().warnings if w.code == "unmet_request")
+                told += [warning.message for warning in unmet if not warning.acknowledged]
                 number = self.history[-1].number
                 self.run.write(
                     Round(
@@ -132,7 +174,7 @@ class Registry(Inquiry[Objective]):
     def accept(
         self, hypothesis: Hypothesis[Objective] | None = None, note: str = ""
     ) -> Hypothesis[Objective]:
-        """Lock the objective by its hash. Warnings never block; the saved file lists them."""
+        """Lock the objective by its hash. Warnings, such as of unmet requests, never block."""
         return super().accept(hypothesis or self.hypothesis, note)
 
     def evaluate(
@@ -177,11 +219,18 @@ class Registry(Inquiry[Objective]):
         """The decisions and changes so far, one to a line."""
         lines = list(self._source.decisions if self._source else ())
         for turn in self.history:
-            if turn.action != "load":
-                asked = turn.changes if turn.action in ("feedback", "edit") else ()
-                told = [f"{change.brief}." for change in asked if change.why != FOLLOWED]
-                lines.append(" ".join([f"{turn.title}.", *told, *turn.replies]))
+            if turn.action == "load" or (turn.unmet and not turn.changes):
+                continue
+            asked = turn.changes if turn.action in ("feedback", "edit", "undo") else ()
+            told = [f"{change.brief}." for change in asked if change.why != FOLLOWED]
+            # What was asked and not done is no decision, so the file is spared it.
+            if not turn.unmet:
+                told += [reply for reply in turn.replies if not reply.startswith(_UNMET)]
+            title = turn.model_copy(update={"feedback": ""}).title if turn.unmet else turn.title
+            lines.append(" ".join([f"{title}.", *told]))
         for warning in self.validate().warnings:
+            if warning.code == "unmet_request":
+                continue
             state = "Acknowledged" if warning.acknowledged else "Not acknowledged"
             lines.append(f"{state}: {warning.message}")
         for judged in self.run.read(Judgement):

@@ -65,8 +65,32 @@ class Relationship(Schema):
     n: int
 
 
+class Reliance(Schema):
+    """A column that carries much of the signal, and a model's `score` with it and `without`."""
+
+    column: str
+    metric: str
+    score: float
+    without: float
+
+    def scores(self) -> str:
+        from workbench.objectives.catalogue import label
+
+        return f"{label(self.metric)} is {self.score:.3g} with it and {self.without:.3g} without"
+
+    def question(self) -> str:
+        return (
+            f"When does {self.column} become known? It carries much of the signal: in a quick "
+            f"linear fit, {self.scores()}. Statistics cannot tell whether it leaks."
+        )
+
+
 class DataReport(Schema):
-    """What `profile` found. `spread` and `deviation` are a numeric target's SD and mean miss."""
+    """What `profile` found. `spread` and `deviation` are a numeric target's SD and mean miss.
+
+    `possible_groups` is a category whose rows are alike, which is not split on unless you say so.
+    Each of `reliance` was found with those before it left out. `season` counts steps of `time`.
+    """
 
     rows: int = 0
     target: str = ""
@@ -87,6 +111,9 @@ class DataReport(Schema):
     relationships: tuple[Relationship, ...] = ()
     notes: tuple[str, ...] = ()
     digest: str = ""
+    possible_groups: str = ""
+    season: int = 0
+    reliance: tuple[Reliance, ...] = ()
     _task: "Task | None" = PrivateAttr(None)
     _path: str = PrivateAttr("")
 
@@ -107,7 +134,11 @@ class DataReport(Schema):
         return [name for name in likely if name not in _OF_ROWS]
 
     def overview(self) -> list[str]:
-        """The report in a few sentences."""
+        """The report in a few sentences, and what it must ask."""
+        asked = (found for found in self.reliance[:1] if found.column not in self.known_before)
+        return [*self.facts(), *(found.question() for found in asked)]
+
+    def facts(self) -> list[str]:
         gaps = sum(column.missing > 0 for column in self.columns)
         lines = [
             f"The table has {self.rows:,} rows and {len(self.columns):,} columns, of which "

@@ -3,6 +3,11 @@
 With five folds or more, the interval is Nadeau and Bengio's corrected t ("Inference for the
 generalization error", 2003), which allows for folds that share training rows. Otherwise, or where
 some fold cannot be scored, it is a jackknife over blocks of test rows.
+
+Folds in time are each tested on rows that no earlier fit has seen, so that correction would only
+cost power. There the test period is cut into about ten stretches, and the interval is Student's t
+over them (batch means; Ibragimov and Müller, 2010), which allows for autocorrelation within a
+stretch and for errors that grow.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,6 +26,8 @@ Scorer = Callable[[Array, Array], float]
 Estimate = tuple[float, float, float]
 _FEWEST_FOLDS = 5
 _BLOCKS = 20
+_STRETCHES = 10
+_FEWEST_IN_STRETCH = 5
 _REGRESSION = {
     "rmse": metrics.root_mean_squared_error,
     "mse": metrics.mean_squared_error,
@@ -81,11 +88,22 @@ def _from_scores(name: str, truth: Array, scores: Array, judged: Array) -> float
     return float(np.mean([rank(truth[:, code], scores[:, code]) for code in judged]))
 
 
+def _stretches(fold: Array, moments: Array, count: float) -> list[Array]:
+    parts = np.array_split(np.unique(moments[fold]), int(np.ceil(count)))
+    return [fold[np.isin(moments[fold], part)] for part in parts]
+
+
 class Replicates:
     """Scores every model on the same sets of rows, so that their differences are paired."""
 
     def __init__(
-        self, y: Array, splits: list[Split], units: Array | None, classify: bool, seed: int
+        self,
+        y: Array,
+        splits: list[Split],
+        units: Array | None,
+        classify: bool,
+        seed: int,
+        timed: bool = False,
     ) -> None:
         tested = np.concatenate([test for _, test in splits])
         self.truth = y[tested]
@@ -96,6 +114,12 @@ class Replicates:
         self.by_fold = whole and len(folds) >= _FEWEST_FOLDS
         self.folds = folds if whole else [np.arange(len(tested))]
         self.overlap = float(np.mean(sizes) / np.mean([len(train) for train, _ in splits]))
+        self.stretches = self.folds
+        if timed and whole and len(folds) > 1 and units is not None:
+            cut = [s for f in folds for s in _stretches(f, units[tested], _STRETCHES / len(folds))]
+            if all(len(s) >= _FEWEST_IN_STRETCH and len(set(self.truth[s])) >= fewest for s in cut):
+                self.stretches, self.by_fold = cut, True
+            self.overlap = 0.0
         # Rows of one group, or close in time, leave together.
         places = np.random.default_rng(seed).permutation(len(tested))
         places = places if units is None else np.unique(units[tested], return_inverse=True)[1]
@@ -112,7 +136,9 @@ class Replicates:
 
         each = scores(self.folds)
         if self.by_fold:
-            return np.array([np.mean(each), *each])
+            return np.array(
+                [np.mean(each), *(each if self.stretches is self.folds else scores(self.stretches))]
+            )
         left = (
             [f[self.blocks[f] != block] for f in self.folds] for block in np.unique(self.blocks)
         )

@@ -19,6 +19,21 @@ CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 MAX_COLUMNS = 2000
 MAX_CLASSES = 200
 _MAX_NUMBERED_CLASSES = 10
+_MAX_GROUPINGS = 3
+_MANY_UNITS, _MONTHS = 50, 12
+_UNITS = {"patient", "subject", "participant", "person", "animal", "household", "user", "customer"}
+_UNITS |= {
+    "firm",
+    "store",
+    "clinic",
+    "hospital",
+    "site",
+    "batch",
+    "cluster",
+    "unit",
+    "group",
+    "grp",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +46,7 @@ class Task:
     kind: str
     time: str
     groups: str
+    possible_groups: str = ""
 
     @classmethod
     def of(
@@ -63,11 +79,11 @@ class Task:
             # Only what is a clock by itself: a serial number that the target follows is a leak.
             found = detect_time(columns)
             time = detect_time({found: columns[found]}) if found else None
+        possible = ""
         if groups is None:
-            found = detect_groups(columns, time or None)
-            groups = found if found and _can_split_on(columns[found]) else False
+            groups, possible = _groups(columns, name, time or None)
         clock, units = ("" if not found or found == name else found for found in (time, groups))
-        return cls(frame, columns, name, kind, clock, units)
+        return cls(frame, columns, name, kind, clock, units, possible)
 
     @property
     def y(self) -> Column:
@@ -125,6 +141,37 @@ def _as_target(column: Column, task: str | None) -> tuple[Column, str]:
     codes = np.where(column.present, column.codes, np.nan)
     kind = Kind.BINARY if len(levels) == 2 else Kind.CATEGORICAL
     return Column(column.name, kind, codes, levels), CLASSIFICATION
+
+
+def _groups(columns: dict[str, Column], target: str, time: str | None) -> tuple[str, str]:
+    """The column of units that repeat, or failing that, a category whose rows are alike."""
+    left, possible = dict(columns), ""
+    for _ in range(_MAX_GROUPINGS):
+        found = detect_groups(left, time) if len(left) > 1 else None
+        if not found:
+            break
+        column = left.pop(found)
+        if found != target and _can_split_on(column):
+            if _names_units(column):
+                return found, ""
+            possible = possible or found
+    return "", possible
+
+
+def _names_units(column: Column) -> bool:
+    """Whether the values are units, such as patients, of which new data will bring new ones.
+
+    Months and neighbourhoods are few, large and of any size. Units are many and small, or were
+    each measured about equally often.
+    """
+    sizes = np.bincount(column.codes[column.present])
+    words = column.words - {"no", "nr", "num", "number", "code", "name", "index"}
+    if "id" in words or (words and words <= _UNITS):
+        return True
+    together = np.count_nonzero(np.diff(column.codes)) < 1.5 * len(sizes)
+    even = sizes.std() < 0.5 * sizes.mean() if together else sizes.var() < 0.25 * sizes.mean()
+    small = sizes.mean() <= 20 and sizes.std() < sizes.mean()
+    return bool((len(sizes) >= _MANY_UNITS and small) or (len(sizes) > _MONTHS and even))
 
 
 def _can_split_on(column: Column) -> bool:

@@ -67,13 +67,12 @@ def usable_features(objective: Objective, task: Task, report: DataReport) -> lis
 def split_rows(plan: Evaluation, task: Task, rows: Array) -> tuple[list[Split], Array | None]:
     """Training and test rows for each fold, and each row's group or moment if it has one."""
     strategy, holdout = plan.strategy, plan.strategy == catalogue.HOLDOUT
-    timed = strategy == catalogue.TIME_SERIES or (holdout and bool(plan.time_column))
     grouped = strategy == catalogue.GROUPED or (holdout and bool(plan.group_column))
     shuffled = {"n_splits": plan.folds, "shuffle": True, "random_state": plan.random_state}
     sized = {"n_splits": 1, "test_size": plan.share, "random_state": plan.random_state}
     y, units = task.y.values, None
     try:
-        if timed:
+        if plan.timed:
             name = plan.time_column or task.time
             units = task.columns[name].values if name else np.arange(len(y), dtype=float)
             rows = rows[~np.isnan(units[rows])]

@@ -8,7 +8,10 @@ from workbench.core.errors import unknown
 from workbench.core.records import Schema
 from workbench.objectives import catalogue
 from workbench.objectives.catalogue import EQUAL, GROUPED, HOLDOUT, MEASURES, TIME_SERIES, label
+from workbench.objectives.choices import suggestion
 from workbench.objectives.claim import Objective
+from workbench.objectives.grounds import open_question
+from workbench.objectives.history import Suggestion
 from workbench.objectives.report import DataReport
 from workbench.objectives.task import REGRESSION, TASKS
 
@@ -23,6 +26,7 @@ class Finding(Schema):
     code: str
     message: str
     acknowledged: bool = False
+    suggestions: tuple[Suggestion, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -246,6 +250,24 @@ def _against_data(objective: Objective, report: DataReport) -> Iterator[Finding]
     if not report.columns:
         return
     names = [column.name for column in report.columns]
+    if (asked := open_question(objective, report)) and asked.column in names:
+        yield Finding(
+            level="notice",
+            code="when_known",
+            message=asked.question(),
+            suggestions=tuple(
+                suggestion(report, k, asked.column) for k in ("exclude", "known_before")
+            ),
+        )
+    if report.possible_groups in names and not (plan.group_column or plan.timed):
+        name = report.possible_groups
+        yield Finding(
+            level="notice",
+            code="possible_groups",
+            message=f"Rows that share a {name} are alike. Group by it only if the model must "
+            f"work for a {name} that it has never met.",
+            suggestions=(suggestion(report, "group_by", name),),
+        )
     if plan.strategy == GROUPED and not (plan.group_column or report.groups):
         yield _error("no_group_column", "Name the groups' column, as in 'group by patient'.")
     if report.target and objective.target not in ("", report.target):

@@ -42,15 +42,15 @@ class Wish:
 
 def grant(
     wishes: list[Wish], objective: Objective, report: DataReport
-) -> tuple[Objective, list[str]]:
-    """Apply the wishes that agree with each other, and say why any other was not applied."""
-    messages, barred = [], set()
+) -> tuple[Objective, dict[str, str]]:
+    """Apply the wishes that agree with each other, and say by its words why any other was not."""
+    messages, barred = {}, set()
     for place, first in enumerate(wishes):
         for other, second in enumerate(wishes[:place]):
             for thing in sorted(first.settles.keys() & second.settles.keys()):
                 if first.settles[thing] != second.settles[thing]:
                     barred |= {place, other}
-                    messages.append(
+                    messages[f"{second.said}, {first.said}"] = (
                         f"“{second.said}” and “{first.said}” conflict over {thing}: one would "
                         "undo the other, so neither was applied. Choose one."
                     )
@@ -66,8 +66,8 @@ def grant(
         try:
             objective = wish.edit(objective, report, *wish.arguments)
         except InputError as error:
-            messages.append(f"“{wish.said}” was not applied. {error}")
-    return objective, list(dict.fromkeys(messages))
+            messages[wish.said] = f"“{wish.said}” was not applied. {error}"
+    return objective, messages
 
 
 def trade_offs(aims: Iterable[str], earlier: Iterable[str]) -> list[str]:

@@ -1,0 +1,83 @@
+"""Finds the column that carries much of the signal, by leaving one covariate out (LOCO).
+
+Lei, G'Sell, Rinaldo, Tibshirani and Wasserman, "Distribution-free predictive inference for
+regression" (2018). Such a column may be a fine predictor or a leak, and only a person knows which.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from workbench.objectives.prediction import FOLDS, folds_of
+from workbench.objectives.report import Reliance
+from workbench.stats.columns import Array, Column
+from workbench.stats.regression import ranks, standardised
+
+MAX_COLUMNS = 30
+_MAX_LEVELS = 20
+_SHARE = 0.25  # of the explained variance, which is lost without the column
+_LEAST_LOSS = 0.03
+_MOST_FOUND = 3
+
+
+def dominant_columns(columns: Sequence[Column], y: Column) -> Iterator[Reliance]:
+    """The column on which a ridge fit relies, then the one on which it relies without that."""
+    targets = np.eye(len(y.levels))[y.values.astype(int)] if y.levels else ranks(y.values)[:, None]
+    parts = {column.name: _design(column) for column in columns}
+    if not parts or not targets.var(axis=0).sum():
+        return
+    owners = np.concatenate([np.full(part.shape[1], n) for n, part in enumerate(parts.values())])
+    fit = _Ridge(standardised(np.column_stack(list(parts.values()))), targets)
+    left = dict(enumerate(parts))
+
+    def errors(kept: Sequence[int]) -> Array:
+        return np.asarray(((targets - fit.predict(np.isin(owners, kept))) ** 2).sum(axis=1))
+
+    for _ in range(min(_MOST_FOUND, len(parts))):
+        whole, guessing = errors([*left]), errors([]).mean()
+        losses = {n: errors([other for other in left if other != n]) - whole for n in left}
+        most = max(losses, key=lambda n: losses[n].mean())
+        loss, noise = losses[most].mean(), losses[most].std() / np.sqrt(len(whole))
+        if loss < max(_SHARE * (guessing - whole.mean()), _LEAST_LOSS * guessing, 2 * noise):
+            return
+        kept = np.isin(owners, [*left])
+        scores = [_score(fit, used, y) for used in (kept, kept & (owners != most))]
+        metric = "roc_auc" if y.levels else "r2"
+        yield Reliance(column=left.pop(most), metric=metric, score=scores[0], without=scores[1])
+
+
+class _Ridge:
+    """Cross-validated predictions from any subset of the columns, with each fold's sums kept."""
+
+    def __init__(self, x: Array, targets: Array) -> None:
+        self.x, self.targets, self.folds = x, targets, folds_of(len(x))
+        self.grams = [x[self.folds != f].T @ x[self.folds != f] for f in range(FOLDS)]
+
+    def predict(self, used: Array) -> Array:
+        x, predicted = self.x[:, used], np.empty_like(self.targets)
+        for fold, gram in enumerate(self.grams):
+            seen = self.folds != fold
+            mean = self.targets[seen].mean(axis=0)
+            penalised = gram[np.ix_(used, used)] + 5 * np.eye(x.shape[1])
+            slopes = np.linalg.solve(penalised, x[seen].T @ (self.targets[seen] - mean))
+            predicted[~seen] = mean + x[~seen] @ slopes
+        return predicted
+
+
+def _design(column: Column) -> Array:
+    if column.levels:
+        commonest = np.argsort(-np.bincount(column.codes), kind="stable")[:_MAX_LEVELS]
+        return np.asarray(column.codes[:, None] == commonest, float)
+    places = np.nan_to_num(ranks(column.values))
+    return np.column_stack([places, places**2, places**3, column.present])
+
+
+def _score(fit: _Ridge, used: Array, y: Column) -> float:
+    from sklearn.metrics import r2_score, roc_auc_score
+
+    predicted = fit.predict(used)
+    if not y.levels:
+        return round(float(r2_score(fit.targets, predicted)), 2) + 0.0
+    varied = np.flatnonzero(np.ptp(fit.targets, axis=0))
+    areas = [roc_auc_score(fit.targets[:, k], predicted[:, k]) for k in varied]
+    return round(float(np.mean(areas)), 2) if used.any() else 0.5
