@@ -79,7 +79,7 @@ function objectiveEditor(ui) {
   // A row for each edit that a suggestion can make, with a control in each gap of its label.
   function direct([kind, label, takes]) {
     const { options } = ui.state;
-    const values = (picked[kind] ??= takes.map((what) => options[what]?.[0]?.[0] ?? ""));
+    const values = (picked[kind] ??= takes.map((what) => (what === "metric" && ui.state.objective.metrics[0]?.name) || (options[what]?.[0]?.[0] ?? "")));
     const name = label.replaceAll("{}", "…");
     const gap = (what, place) => {
       const named = { "aria-label": `${name} (${place + 1})` };

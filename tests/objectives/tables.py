@@ -1,25 +1,21 @@
 """Real tables that installed packages ship, and a simulated one to plant leaks in."""
 
-import gzip
-import io
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from workbench.benchmarks import leaks
+from workbench.core.errors import InputError
+
 
 @cache
 def titanic():
-    """OpenML's Titanic table, with `boat` and `body`, from scikit-learn's own test data."""
-    folder = files("sklearn") / "datasets/tests/data/openml/id_40945"
-    found = [f for f in folder.iterdir() if ".arff" in f.name] if folder.is_dir() else []
-    if not found:
-        pytest.skip("this scikit-learn ships no copy of the Titanic table")
-    head, rows = gzip.decompress(found[0].read_bytes()).decode().split("@data")
-    names = [line.split("'")[1] for line in head.splitlines() if line.startswith("@attribute")]
-    return pd.read_csv(io.StringIO(rows), names=names, na_values="?", escapechar="\\")
+    try:
+        return leaks.titanic()
+    except InputError as error:
+        pytest.skip(str(error))
 
 
 def customers(rows=400, seed=0, rare=False):

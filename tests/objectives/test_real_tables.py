@@ -8,6 +8,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import workbench as wb
 from tests.objectives.tables import spend
+from workbench.benchmarks import leaks
 
 
 def evaluated(advisor, *estimator):
@@ -100,3 +101,10 @@ def test_each_unit_of_a_panel_has_its_own_last_value_and_season():
     scores = evaluated(advisor, "linear").gains.baseline_value["rmse"]
     assert scores["the seasonal value, 7 steps back"] == pytest.approx(2**0.5, rel=0.1)
     assert scores["the last value"] == pytest.approx((2 + 400 * 2 / 7) ** 0.5, rel=0.1)
+
+
+def test_the_benchmark_counts_leaks_and_false_alarms():
+    counts = leaks.scores(leaks.measure(["nhefs death", "diabetes"]))
+    assert counts.loc["real leak", ["columns", "left out"]].tolist() == [3, 3]
+    assert counts.loc["no leak", ["columns", "left out"]].tolist() == [21, 0]
+    assert counts.loc["planted: near copy", "peer at 0.8"] == 1
