@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -26,32 +26,13 @@ from workbench.core.records import (
 from workbench.widgets import cards, mirror
 from workbench.widgets.forms import form_fields, form_values, offer
 from workbench.widgets.plots import evidence_view, worded
+from workbench.widgets.selection import Selection
 from workbench.widgets.view import View, action, table_picture
 from workbench.widgets.whole_ledger import WholeLedger
 
 PAGE = 10
 PICTURED = 25
 MAX_SUGGESTIONS = 100
-_VERDICT_ORDER = ("supported", "unstable", "inconclusive", "untested", "confounded", "refuted")
-_ORDERS: dict[str, Callable[[Hypothesis[Any]], Any]] = {
-    "verdict": lambda h: _VERDICT_ORDER.index(h.verdict),
-    "status": lambda h: list(Status).index(h.status),
-    "citations": lambda h: -len(h.citations),
-    "statement": lambda h: h.claim.statement().casefold(),
-}
-
-
-class Selection(Schema):
-    """Which cards are on show."""
-
-    tab: Literal["hypotheses", "dropped"] = "hypotheses"
-    search: str = Field(default="", max_length=1000)
-    run: str = ""
-    verdict: Verdict | Literal[""] = ""
-    status: Status | Literal[""] = ""
-    generator: GeneratorType | Literal[""] = ""
-    order: Literal["proposed", "newest", "verdict", "status", "citations", "statement"] = "proposed"
-    page: int = Field(default=0, ge=0)
 
 
 class Reasons(Schema):
@@ -133,19 +114,7 @@ class Board(View):
     @property
     def visible(self) -> list[Hypothesis[Any]]:
         """Those that pass the filters, in the chosen order."""
-        chosen = self.selection
-        words = chosen.search.casefold().split()
-        passed = [
-            h
-            for h in self._members.values()
-            if chosen.verdict in ("", h.verdict)
-            and chosen.status in ("", h.status)
-            and chosen.generator in ("", h.generator_type)
-            and (not words or all(map(cards.searchable(h).__contains__, words)))
-        ]
-        if chosen.order in _ORDERS:
-            return sorted(passed, key=_ORDERS[chosen.order])
-        return passed[::-1] if chosen.order == "newest" else passed
+        return self.selection.applied_to(self._members.values())
 
     @action()
     def browse(self, **changes: Any) -> None:

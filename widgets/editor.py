@@ -33,11 +33,28 @@ MAX_UPLOAD_BYTES = 5_000_000
 
 
 class GraphEditor(View):
-    """An editable DAG. `graph` is a DiGraph, an edge list, a graph file, or a graph's text.
+    """An editable DAG.
 
-    With `data`, the independencies that the graph implies are tested as it changes; `intervened`
-    names the column that says which variable a row acted on. With `fixed`, only edges and places
-    can be edited. With a `ledger` file, the same call after a restart shows the same state.
+    Parameters
+    ----------
+    graph : DiGraph, edge list, path or text, optional
+        The graph to start from.
+    data : DataFrame or path, optional
+        The independencies that the graph implies are tested on it after each edit.
+    intervened : str, optional
+        The column that says which variable a row acted on.
+    fixed : bool
+        Whether only edges and places can be edited.
+    seed : int
+        Seeds the tests and the learner.
+    ledger, name : optional
+        With a file, the same call after a restart shows the same state. A graph with other edges,
+        roles, marks or places starts anew; under the same `name`, Undo brings the old one back.
+
+    Examples
+    --------
+    >>> GraphEditor("z -> x -> y")
+    <GraphEditor: 3 variables, 2 edges>
     """
 
     assets = ("canvas", "drawing", "editor")

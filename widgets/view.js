@@ -124,7 +124,7 @@ function titleBar(ui, title, ...rest) {
   const saved = ui.state.ledger
     ? h("span.wb-saved", {}, `✓ Saved in ${ui.state.ledger}`)
     : h("span.wb-saved", { title: 'Pass ledger="work.db" to keep this across restarts.' }, "○ Unsaved: no ledger file");
-  const notices = ui.notices.map((text) => h("p.wb-note", {}, `ⓘ ${text}`));
+  const notices = ui.notices.map((text) => h("p.wb-note", {}, text));
   return h("div.wb-title", {}, h("strong", {}, title), rest, saved,
     notices.length > 0 && h("div.wb-notices", { role: "note" }, notices));
 }

@@ -89,6 +89,9 @@ def record_call(run: Run, entry: str, arguments: Mapping[str, Any]) -> None:
     if [content_id(last) for last in run.read(Call)[-1:]] != [content_id(call)]:
         try:
             run.write(call)
+            if run.ledger.path and first == {TYPE: "absent", "type": "DataFrame"}:
+                told = "A ledger cannot keep some of these cells, so wb.reopen will ask for them."
+                run.audit("notice", "data_not_kept", told)
         except LedgerError:
             if run.begun is None:  # a resumed run may be read from a read-only file
                 raise

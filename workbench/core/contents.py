@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -204,6 +205,8 @@ def _pack(table: "pd.DataFrame") -> bytes:
             cells = cells.sparse.to_dense()
         columns[str(place)] = cells.reset_index(drop=True)
     about = {"names": encode(table.columns), "mixed": mixed, "texts": texts}
+    with suppress(UnstorableError):
+        about["attrs"] = encode(table.attrs)
     sink = pa.BufferOutputStream()
     try:
         frame = pd.DataFrame(columns, index=range(len(table))).set_axis(table.index)
@@ -227,4 +230,5 @@ def _unpack(packed: bytes) -> "pd.DataFrame":
         cells = [decode(json.loads(cell)) for cell in table[place]]
         table[place] = pd.Series(cells, table.index, object)
     table = table.astype(dict.fromkeys(about["texts"], object))
+    table.attrs = decode(about.get("attrs")) or {}
     return table.set_axis(pd.Index(decode(about["names"])), axis="columns")

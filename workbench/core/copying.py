@@ -36,12 +36,12 @@ class Replica:
     def _send(self, source: Run, target: Run, tables: list[str]) -> None:
         rows, seen = [], self._facts_seen.copy()
         for table in tables:
-            found = source.ledger._rows(table, source.name, seen[source, table])
+            found = source.ledger._database.rows(table, source.name, seen[source, table])
             if found and found[0][0] is not None:
                 seen[source, table] += len(found)
                 rows += [(table, *row) for row in found]
                 continue
-            held = Counter(row[-1] for row in target.ledger._rows(table, target.name))
+            held = Counter(row[-1] for row in target.ledger._database.rows(table, target.name))
             for row in found:
                 held[row[-1]] -= 1
                 if held[row[-1]] < 0 and not (table == "runs" and len(held) > 1):
@@ -53,10 +53,10 @@ class Replica:
 def copy_decisions(keys: Iterable[str], source: Ledger, target: Run) -> None:
     """Copy each of a person's decisions that is later than the target's, with its own time."""
     keys, table = list(keys), Decision.ledger_table
-    held = target.ledger._latest(table, keys)
+    held = target.ledger._database.latest(table, keys)
     rows = [
         (table, None, None, None, created, body)
-        for key, (created, body) in source._latest(table, keys).items()
+        for key, (created, body) in source._database.latest(table, keys).items()
         if key not in held or (body != held[key][1] and created >= held[key][0])
     ]
     _append(rows, source, target)
@@ -65,7 +65,8 @@ def copy_decisions(keys: Iterable[str], source: Ledger, target: Run) -> None:
 def last_decided(keys: Iterable[str], ledger: Ledger) -> str | None:
     """When a person last decided on any of these hypotheses."""
     return max(
-        (row[0] for row in ledger._latest(Decision.ledger_table, keys).values()), default=None
+        (row[0] for row in ledger._database.latest(Decision.ledger_table, keys).values()),
+        default=None,
     )
 
 
@@ -78,11 +79,11 @@ def _append(rows: list[Any], source: Ledger, target: Run) -> None:
     named: set[str] = set()
     while keys := {key for row in latest for key in _ID.findall(row[-1])} - known - named:
         named |= keys
-        latest = [(table, *row) for table in tables for row in source._facts(table, keys)]
+        latest = [(table, *row) for table in tables for row in source._database.facts(table, keys)]
         rows = rows + latest
     with target.ledger.transaction():
         target.ledger.contents.copy(source.contents, named)
         for table in {row[0] for row in rows}:
             target.ledger._database.create(table)
         for table, fact_id, _, _, created, body in rows:
-            target.ledger._insert(table, fact_id, target.name, created, body)
+            target.ledger._database.insert(table, fact_id, target.name, created, body)

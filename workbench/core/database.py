@@ -4,10 +4,11 @@ Nothing may open the file but SQLite. On POSIX, closing any descriptor of a file
 that the process has on it, and another writer would then corrupt it.
 """
 
+import json
 import re
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,55 @@ class Database:
     def tables(self) -> list[str]:
         rows = self.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
         return [name for (name,) in rows if _is_table_name(name)]
+
+    def latest(self, table: str, ids: Iterable[str], like: str | None = None) -> dict[str, Any]:
+        """By hypothesis, the time and body of its last event, in runs set up `like` that one."""
+        if not self.has(table):
+            return {}
+        settings = "(SELECT body FROM runs WHERE run = {})"
+        alike = f"AND {settings.format('e.run')} = {settings.format('?')}" if like else ""
+        sql = (
+            f'SELECT {HYPOTHESIS}, max(position), created, body FROM "{table}" e '
+            f"WHERE {HYPOTHESIS} IN (SELECT value FROM json_each(?)) {alike} GROUP BY 1"
+        )
+        rows = self.query(sql, [json.dumps(list(ids)), *([like] if like else [])])
+        return {key: (created, body) for key, _, created, body in rows}
+
+    def facts(self, table: str, ids: Iterable[str]) -> list[Any]:
+        sql = (
+            f'SELECT id, run, seq, created, body FROM "{table}" '
+            "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY position"
+        )
+        return self.query(sql, [json.dumps(list(ids))])
+
+    def runs_with(self, table: str, key: str, value: str) -> list[str]:
+        if not self.has(table):
+            return []
+        sql = f'SELECT run FROM "{table}" WHERE {key} = ? ORDER BY position DESC'
+        return list(dict.fromkeys(run for (run,) in self.query(sql, [value])))
+
+    def insert(
+        self, table: str, fact_id: str | None, run: str | None, created: str, body: str
+    ) -> None:
+        seq = None
+        if fact_id is None:
+            if run is None:
+                raise LedgerError(f"A record of {table} belongs to a run. Use Ledger.start first.")
+            sql = f'SELECT coalesce(max(seq) + 1, 0) FROM "{table}" WHERE run = ?'
+            seq = self.query(sql, [run])[0][0]
+        self.query(
+            f'INSERT INTO "{table}" (id, run, seq, created, body) VALUES (?, ?, ?, ?, ?) '
+            "ON CONFLICT (id) DO NOTHING",
+            [fact_id, run, seq, created, body],
+        )
+
+    def rows(self, table: str, run: str | None, skip: int = 0) -> list[Any]:
+        """Id, run, seq, time and body, oldest first."""
+        if not self.has(table):
+            return []
+        where, values = ("", []) if run is None else ("WHERE run = ?", [run])
+        sql = f'SELECT id, run, seq, created, body FROM "{table}" {where} ORDER BY position'
+        return self.query(f"{sql} LIMIT -1 OFFSET ?", [*values, skip])
 
     def has(self, table: str) -> bool:
         sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"

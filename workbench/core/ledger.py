@@ -153,14 +153,17 @@ class Ledger:
 
     def run(self, name: str) -> "Run":
         """The run of that name, to go on with. An unknown name raises an `InputError`."""
-        rows = self._rows(RunStarted.ledger_table, str(name))
+        rows = self._database.rows(RunStarted.ledger_table, str(name))
         if not rows:
             raise InputError(f"{unknown('run', name, self.runs())} The ledger is {self.label}.")
         return Run(self, name, rows[0][3])
 
     def runs(self) -> dict[str, RunStarted]:
         """How every run was started, by name, oldest first. For one run, use `run`."""
-        return {row[1]: self._started(row[-1]) for row in self._rows(RunStarted.ledger_table, None)}
+        return {
+            row[1]: self._started(row[-1])
+            for row in self._database.rows(RunStarted.ledger_table, None)
+        }
 
     def names(
         self, bench: str | None = None, but: Collection[str] = (), most: int = -1
@@ -190,11 +193,13 @@ class Ledger:
                 body = json.dumps(plain(record))
                 self._parse(type(record), body)  # what could not be read back is never written
                 fact_id = record.id if isinstance(record, Fact) else None
-                self._insert(record.ledger_table, fact_id, run, created, body)
+                self._database.insert(record.ledger_table, fact_id, run, created, body)
 
     def read(self, kind: type[RecordT], run: str | None = None, skip: int = 0) -> list[RecordT]:
         """Records of one kind, oldest first. A fact belongs to the run that first wrote it."""
-        return [self._parse(kind, row[-1]) for row in self._rows(kind.ledger_table, run, skip)]
+        return [
+            self._parse(kind, row[-1]) for row in self._database.rows(kind.ledger_table, run, skip)
+        ]
 
     def get(self, kind: type[FactT], ids: Iterable[str]) -> dict[str, FactT]:
         """Facts by id, in the order asked for. An id that is not there is left out."""
@@ -240,16 +245,16 @@ class Ledger:
         self, kind: type[EventT], ids: Iterable[str], like: str | None = None
     ) -> dict[str, EventT]:
         """Each hypothesis's last verdict or decision, in runs set up `like` the named one."""
-        rows = self._latest(kind.ledger_table, ids, like)
+        rows = self._database.latest(kind.ledger_table, ids, like)
         return {key: self._parse(kind, row[-1]) for key, row in rows.items()}
 
     def proposed_in(self, hypothesis: str) -> list[str]:
         """The runs that put a hypothesis forward, the latest first."""
-        return self._runs_with(Proposal.ledger_table, HYPOTHESIS, hypothesis)
+        return self._database.runs_with(Proposal.ledger_table, HYPOTHESIS, hypothesis)
 
     def runs_on(self, data: str) -> list[str]:
         """The runs whose `Call` has this `data`, the latest first."""
-        return self._runs_with(Call.ledger_table, DATA, data)
+        return self._database.runs_with(Call.ledger_table, DATA, data)
 
     def tables(self) -> list[str]:
         """The names that `frame` takes."""
@@ -260,7 +265,7 @@ class Ledger:
         import pandas as pd
 
         require_choice("table", table, self.tables())
-        rows = self._rows(table, run)
+        rows = self._database.rows(table, run)
         keys = pd.DataFrame([row[:-1] for row in rows], columns=["id", "run", "seq", "created"])
         bodies = pd.json_normalize([json.loads(row[-1]) for row in rows], max_level=1)
         if rows:
@@ -276,12 +281,12 @@ class Ledger:
             self.contents.copy(source.contents)
             for table in source._database.tables():
                 self._database.create(table)
-                for fact_id, run, seq, created, body in source._rows(table, None):
+                for fact_id, run, seq, created, body in source._database.rows(table, None):
                     renamed = run and prefix + run
                     sql = f'SELECT body FROM "{table}" WHERE run = ? AND seq = ?'
                     held = self._database.query(sql, [renamed, seq])
                     if not held:
-                        self._insert(table, fact_id, renamed, created, body)
+                        self._database.insert(table, fact_id, renamed, created, body)
                     elif held[0][0] != body:
                         raise LedgerError(
                             f"Both ledgers hold a different run {renamed!r}. Give a prefix."
@@ -297,7 +302,7 @@ class Ledger:
         return run
 
     def _knows(self, name: str) -> bool:
-        return bool(self._rows(RunStarted.ledger_table, name))
+        return bool(self._database.rows(RunStarted.ledger_table, name))
 
     def _started(self, body: str) -> RunStarted:
         started = self._parse(RunStarted, body)
@@ -313,53 +318,6 @@ class Ledger:
             middle = (taken + free) // 2
             taken, free = (middle, free) if self._knows(f"{bench}-{middle}") else (taken, middle)
         return f"{bench}-{free}"
-
-    def _latest(self, table: str, ids: Iterable[str], like: str | None = None) -> dict[str, Any]:
-        if not self._database.has(table):
-            return {}
-        settings = "(SELECT body FROM runs WHERE run = {})"
-        alike = f"AND {settings.format('e.run')} = {settings.format('?')}" if like else ""
-        sql = (
-            f'SELECT {HYPOTHESIS}, max(position), created, body FROM "{table}" e '
-            f"WHERE {HYPOTHESIS} IN (SELECT value FROM json_each(?)) {alike} GROUP BY 1"
-        )
-        rows = self._database.query(sql, [json.dumps(list(ids)), *([like] if like else [])])
-        return {key: (created, body) for key, _, created, body in rows}
-
-    def _facts(self, table: str, ids: Iterable[str]) -> list[Any]:
-        sql = (
-            f'SELECT id, run, seq, created, body FROM "{table}" '
-            "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY position"
-        )
-        return self._database.query(sql, [json.dumps(list(ids))])
-
-    def _runs_with(self, table: str, key: str, value: str) -> list[str]:
-        if not self._database.has(table):
-            return []
-        sql = f'SELECT run FROM "{table}" WHERE {key} = ? ORDER BY position DESC'
-        return list(dict.fromkeys(run for (run,) in self._database.query(sql, [value])))
-
-    def _insert(
-        self, table: str, fact_id: str | None, run: str | None, created: str, body: str
-    ) -> None:
-        seq = None
-        if fact_id is None:
-            if run is None:
-                raise LedgerError(f"A record of {table} belongs to a run. Use Ledger.start first.")
-            sql = f'SELECT coalesce(max(seq) + 1, 0) FROM "{table}" WHERE run = ?'
-            seq = self._database.query(sql, [run])[0][0]
-        self._database.query(
-            f'INSERT INTO "{table}" (id, run, seq, created, body) VALUES (?, ?, ?, ?, ?) '
-            "ON CONFLICT (id) DO NOTHING",
-            [fact_id, run, seq, created, body],
-        )
-
-    def _rows(self, table: str, run: str | None, skip: int = 0) -> list[Any]:
-        if not self._database.has(table):
-            return []
-        where, values = ("", []) if run is None else ("WHERE run = ?", [run])
-        sql = f'SELECT id, run, seq, created, body FROM "{table}" {where} ORDER BY position'
-        return self._database.query(f"{sql} LIMIT -1 OFFSET ?", [*values, skip])
 
     def _parse(self, kind: type[RecordT], body: str) -> RecordT:
         try:
@@ -381,7 +339,9 @@ class Run:
 
     @property
     def started(self) -> RunStarted:
-        return self.ledger._started(self.ledger._rows(RunStarted.ledger_table, self.name)[0][-1])
+        return self.ledger._started(
+            self.ledger._database.rows(RunStarted.ledger_table, self.name)[0][-1]
+        )
 
     @property
     def files(self) -> list[str]:
