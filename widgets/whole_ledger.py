@@ -53,11 +53,11 @@ class WholeLedger(Detached):
 
     def owner(self, hypothesis: Hypothesis[Any]) -> str | None:
         """The run that answers for a hypothesis: the one on show, or the latest that has it."""
+        if self.chosen and self._bench(self.chosen) not in WIDGETS:
+            return self.chosen
         names = self.ledger.proposed_in(hypothesis.id)
         if hypothesis.id in self._suggested_in:
             names.append(self._suggested_in[hypothesis.id])
-        if self.chosen in names:
-            return self.chosen
         return next((name for name in names if self._bench(name) not in WIDGETS), None)
 
     def receiver(self) -> str | None:

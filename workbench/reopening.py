@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from workbench.core.budget import Budget
 from workbench.core.calls import arguments_of, how_to_give, last_call, needs, reopening_of
-from workbench.core.contents import AbsentError
 from workbench.core.errors import InputError, RefusedError, require_choice
 from workbench.core.ledger import Ledger, LedgerLike, Run, when
 from workbench.core.records import (
@@ -177,7 +176,7 @@ def _world(run: Run) -> "Environment[Any] | None":
     make = getattr(envs, call.entry, None) if call else None
     if not (inspect.isclass(make) and issubclass(make, Environment)):
         return None
-    with suppress(AbsentError):
+    with suppress(InputError):  # an argument was a function, or a file that has moved
         world: Environment[Any] = make(**arguments_of(run, {}))
         identity, settings = world.identity(), run.started.parameters
         if content_id(identity) == content_id({name: settings.get(name) for name in identity}):

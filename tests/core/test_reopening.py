@@ -13,7 +13,6 @@ from tests.fixtures import released_work as work
 from tests.fixtures.released_work import chain
 from workbench import cli, envs, widgets
 from workbench.core import contents
-from workbench.core.calls import recorded
 from workbench.core.records import Judgement, Proposal
 
 FIXTURES = Path(work.__file__).parent
@@ -36,9 +35,7 @@ def states(result):
 BENCHES = {
     "explore": lambda **k: wb.explore(chain(), "c", rigor="basic", seed=2, **k),
     "fit_law": lambda **k: wb.fit_law(work.spring(), "y", ("x",), seed=3, **k),
-    "learn_graph": lambda **k: recorded(wb.learn_graph)(chain(), forbidden={("a", "b")}, **k).add(
-        chain(1)
-    ),
+    "learn_graph": lambda **k: wb.learn_graph(chain(), forbidden={("a", "b")}, **k).add(chain(1)),
     "advise": lambda **k: wb.advise(chain(), "c", known_after=["b"], **k),
     "advise on a report": lambda **k: wb.advise(wb.profile(chain(), "c"), **k),
     "advise without data": lambda **k: wb.advise(direction="predict churn", **k),

@@ -92,11 +92,18 @@ class Database:
         settings = "(SELECT body FROM runs WHERE run = {})"
         alike = f"AND {settings.format('e.run')} = {settings.format('?')}" if like else ""
         sql = (
-            f'SELECT {HYPOTHESIS}, max(position), created, body FROM "{table}" e '
-            f"WHERE {HYPOTHESIS} IN (SELECT value FROM json_each(?)) {alike} GROUP BY 1"
+            f'SELECT wanted.value, created, body FROM json_each(?) wanted CROSS JOIN "{table}" '
+            f'WHERE position = (SELECT position FROM "{table}" e WHERE {HYPOTHESIS} = wanted.value '
+            f"{alike} ORDER BY position DESC LIMIT 1)"
         )
+        if not self.query("SELECT 1 FROM sqlite_master WHERE name = ?", [f"{table}_by_key"]):
+            sql = (  # one pass over a file that this release has not yet written to
+                f"SELECT key, created, body FROM (SELECT {HYPOTHESIS} AS key, max(position), "
+                f'created, body FROM "{table}" e WHERE {HYPOTHESIS} IN '
+                f"(SELECT value FROM json_each(?)) {alike} GROUP BY 1)"
+            )
         rows = self.query(sql, [json.dumps(list(ids)), *([like] if like else [])])
-        return {key: (created, body) for key, _, created, body in rows}
+        return {key: (created, body) for key, created, body in rows}
 
     def facts(self, table: str, ids: Iterable[str]) -> list[Any]:
         sql = (
@@ -108,7 +115,7 @@ class Database:
     def runs_with(self, table: str, key: str, value: str) -> list[str]:
         if not self.has(table):
             return []
-        sql = f'SELECT run FROM "{table}" WHERE {key} = ? ORDER BY position DESC'
+        sql = f'SELECT run FROM "{table}" WHERE {key} = ? ORDER BY position DESC LIMIT 200'
         return list(dict.fromkeys(run for (run,) in self.query(sql, [value])))
 
     def insert(

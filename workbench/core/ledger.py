@@ -249,11 +249,11 @@ class Ledger:
         return {key: self._parse(kind, row[-1]) for key, row in rows.items()}
 
     def proposed_in(self, hypothesis: str) -> list[str]:
-        """The runs that put a hypothesis forward, the latest first."""
+        """The runs behind a hypothesis's last 200 proposals, the latest first."""
         return self._database.runs_with(Proposal.ledger_table, HYPOTHESIS, hypothesis)
 
     def runs_on(self, data: str) -> list[str]:
-        """The runs whose `Call` has this `data`, the latest first."""
+        """The runs behind the last 200 calls on this `data`, the latest first."""
         return self._database.runs_with(Call.ledger_table, DATA, data)
 
     def tables(self) -> list[str]:
