@@ -1,7 +1,7 @@
 """What the editor's side panel shows, kept between edits that do not change it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -33,10 +33,12 @@ class Structure:
 
     roles: tuple[tuple[str, str | None], ...]
     edges: tuple[tuple[str, str], ...]
+    selected: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, graph: nx.DiGraph) -> "Structure":
-        return cls(tuple(graph.nodes(data="role")), tuple(graph.edges))
+        selected = tuple(node for node, mark in graph.nodes(data="selected") if mark)
+        return cls(tuple(graph.nodes(data="role")), tuple(graph.edges), selected)
 
     def graph(self) -> nx.DiGraph:
         graph = nx.DiGraph()
@@ -51,12 +53,17 @@ class Structure:
 @lru_cache(maxsize=16)
 def identification(structure: Structure) -> Identification | None:
     groups = [structure.marked(r) for r in ("exposure", "outcome", "adjusted", "unobserved")]
-    return identify(structure.graph(), *groups) if groups[0] and groups[1] else None
+    selected = [node for node in structure.selected if node not in groups[0] + groups[1]]
+    exposures, outcomes, adjusted, unobserved = groups
+    if not exposures or not outcomes:
+        return None
+    return identify(structure.graph(), exposures, outcomes, adjusted, unobserved, selected)
 
 
 @lru_cache(maxsize=16)
 def independencies(structure: Structure) -> tuple[Independence, ...]:
-    implied = implied_independencies(structure.graph(), structure.marked("unobserved"))
+    hidden = structure.marked("unobserved")
+    implied = implied_independencies(structure.graph(), hidden, structure.selected)
     return tuple(islice(implied, MAX_INDEPENDENCIES))
 
 
@@ -70,6 +77,11 @@ def effect_panel(structure: Structure) -> dict[str, Any] | None:
         "sets": found.adjustment_sets,
         "all_sets": found.all_sets,
         "all_paths": found.all_paths,
+        "selected": structure.selected,
+        "valid_for_direct": found.valid_for_direct,
+        "direct_sets": found.direct_sets,
+        "instruments": [asdict(route) for route in found.instruments],
+        "front_doors": [asdict(route) for route in found.front_doors],
     }
     for kind in ("causal", "biasing"):
         paths = [path for path in found.paths if path.causal == (kind == "causal")]
@@ -148,7 +160,8 @@ class DataFindings:
 
     def status(self, structure: Structure) -> dict[str, Any]:
         """The rows, the variables that the table lacks, and why there are no probabilities."""
-        absent = [n for n, role in structure.roles if role != "unobserved" and n not in self.frame]
+        unseen = {*structure.marked("unobserved"), *structure.selected}
+        absent = [n for n, _ in structure.roles if n not in unseen and n not in self.frame]
         fitted = self.probabilities(structure)
         note = fitted if isinstance(fitted, str) else ""
         if absent and len(self._columns(structure)) < 2:

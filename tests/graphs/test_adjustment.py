@@ -81,3 +81,28 @@ def test_implied_independencies_use_only_observed_variables():
 def test_a_variable_cannot_have_two_roles():
     with pytest.raises(InputError, match="two roles"):
         identify(parse_graph("X -> Y"), ["X"], ["Y"], ["X"])
+
+
+def test_selection_is_adjustment_that_cannot_be_undone():
+    for seed in range(60):
+        graph, (x, y, kept, *others) = random_dag(seed)
+        found = identify(graph, [x], [y], selected=[kept])
+        subsets = (set(names) for size in range(5) for names in combinations(others, size))
+        valid = [names for names in subsets if is_valid(graph, x, y, names | {kept})]
+        minimal = {tuple(sorted(a)) for a in valid if not any(b < a for b in valid)}
+        assert (set(found.adjustment_sets), found.valid) == (minimal, set() in valid)
+
+
+def test_direct_effects_instruments_and_front_doors():
+    def found(text):
+        graph = parse_graph(text)
+        return identify(graph, ["X"], ["Y"], unobserved=[n for n in graph if n.startswith("U")])
+
+    assert found("X -> M -> Y <- X; M <- C -> Y").direct_sets == (("C", "M"),)
+    assert found("X -> M -> Y <- X; M <-> Y").direct_sets == ()
+    assert [*map(str, found("Z -> X -> Y; X <-> Y; Z <- W -> Y").instruments)] == ["Z | W"]
+    assert found("Z -> X -> Y <- Z; X <-> Y").instruments == ()
+    assert [*map(str, found("X -> {A B} -> Y; X <-> Y").front_doors)] == ["A, B"]
+    assert [*map(str, found("X -> M -> Y; X <-> Y; M <- C -> Y").front_doors)] == ["M | C"]
+    assert found("X -> M -> Y; X <-> Y; M <-> Y").front_doors == ()
+    assert found("X -> M -> Y <- X; X <-> Y").front_doors == ()

@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     |"(?P<quoted>(?:[^"\\]|\\.)*+)"
     |(?P<mark><->|->|<-|--|[{}\[\]=,;:])
     |<(?P<html>(?:[^<>]|<[^<>]*+>)*+)>
-    |(?P<word>-?[\w.]+)""",
+    |(?P<word>-?[\w.]+(?:-[\w.]+)*)""",
     re.VERBOSE | re.DOTALL,
 )
 _ARROWS = ("->", "<-", "<->", "--")
@@ -37,7 +37,24 @@ class _Token(NamedTuple):
 
 
 def read_dot(text: str) -> nx.DiGraph:
-    """Read either language. `A <-> B` becomes an unobserved common cause of the two."""
+    """Read a graph in DOT or in DAGitty's language.
+
+    Parameters
+    ----------
+    text
+        The graph. A name may hold hyphens; one with a space needs double quotes.
+
+    Returns
+    -------
+    networkx.DiGraph
+        Nodes carry their `role`, their place, and `selected` where that is marked. `A <-> B`
+        becomes an unobserved common cause of the two.
+
+    Examples
+    --------
+    >>> list(read_dot('IL-6 -> "body mass"').edges)
+    [('IL-6', 'body mass')]
+    """
     return _Parser(text).parse()
 
 
@@ -46,6 +63,7 @@ def write_dagitty(graph: nx.DiGraph) -> str:
     for node, attributes in graph.nodes(data=True):
         role, place = attributes.get("role"), place_of(attributes)
         marks = ["latent" if role == "unobserved" else role] if role in ROLES else []
+        marks += ["selected"] if attributes.get("selected") else []
         marks += [f'pos="{place[0]:.3f},{place[1]:.3f}"'] if place else []
         lines.append(_quoted(node) + _bracketed(marks))
     lines += [f"{_quoted(cause)} -> {_quoted(effect)}" for cause, effect in graph.edges]
@@ -57,6 +75,7 @@ def write_dot(graph: nx.DiGraph) -> str:
     for node, attributes in graph.nodes(data=True):
         role, place = attributes.get("role"), place_of(attributes)
         marks = [f"role={role}"] if role in ROLES else []
+        marks += ["selected=true"] if attributes.get("selected") else []
         marks += [f'pos="{place[0]:.3f},{0 - place[1]:.3f}"'] if place else []  # DOT's y grows up
         lines.append(f"  {_quoted(node)}{_bracketed(marks)};")
     lines += [f"  {_quoted(cause)} -> {_quoted(effect)};" for cause, effect in graph.edges]
@@ -95,19 +114,26 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens = _tokens(text)
         self.graph = nx.DiGraph()
-        self.is_dot = False
+        self.is_dot = self.has_header = False
         self.edges = 0
         self.confounded: list[tuple[str, str]] = []
+        self.neighbours: list[tuple[_Token, _Token]] = []
+        """Bare words of which one ends a statement and the other starts the next, on one line."""
+        self.last = self.tokens[0]
 
     def parse(self) -> nx.DiGraph:
+        tokens = list(self.tokens)
         self.keyword("strict")
         opens = any(token[:2] == ("mark", "{") for token in list(self.tokens)[1:3])
         header = opens and self.keyword("digraph", "graph", "dag", "pdag", "mag", "pag")
-        self.is_dot = header in ("digraph", "graph")
+        self.is_dot, self.has_header = header in ("digraph", "graph"), bool(header)
         if header and self.tokens[0].kind != "mark":
             self.name()
         while self.tokens[0].kind != "end":
             self.statement(0)
+        separated = any(token[:2] == ("mark", ";") for token in tokens) or tokens[-1].line > 3
+        if separated or not header:
+            self.refuse_split_names(tokens)
         for first, second in self.confounded:
             latent = f"U({first}, {second})"
             while latent in self.graph:
@@ -116,10 +142,29 @@ class _Parser:
             self.graph.add_edges_from([(latent, first), (latent, second)])
         return self.graph
 
+    def refuse_split_names(self, tokens: list[_Token]) -> None:
+        """Both languages let a space part statements, so `a -> body mass -> b` is two edges.
+
+        That reading stands only if one of the two words is also used alone.
+        """
+        paired = {id(token) for pair in self.neighbours for token in pair}
+        alone = {t.text for t in tokens if t.kind in ("word", "quoted") and id(t) not in paired}
+        firsts, seconds = ({pair[side].text for pair in self.neighbours} for side in (0, 1))
+        for first, second in self.neighbours:
+            words = {first.text, second.text}
+            linked = any(self.graph.degree(word) for word in words if word in self.graph)
+            if linked and not words & (alone | (firsts & seconds)):
+                name = f"{first.text} {second.text}"
+                raise InputError(
+                    f"Line {first.line} has {name}, which may be one name or two. Write "
+                    f'"{name}" in double quotes, or put a semicolon between the two.'
+                )
+
     def take(self, *marks: str, kind: str = "mark") -> str:
         token = self.tokens[0]
         if token.kind == kind and token.text.lower() in marks:
-            return self.tokens.popleft().text.lower()
+            self.last = self.tokens.popleft()
+            return self.last.text.lower()
         return ""
 
     def keyword(self, *words: str) -> str:
@@ -131,9 +176,11 @@ class _Parser:
             raise InputError(
                 f"Line {token.line} has {token.text!r} where a name or a closing bracket belongs."
             )
-        return self.tokens.popleft().text
+        self.last = self.tokens.popleft()
+        return self.last.text
 
-    def statement(self, depth: int) -> list[str]:
+    def statement(self, depth: int, listing: bool = False) -> list[str]:
+        """In a `listing`, such as `{a b} -> c`, spaces part names."""
         if self.take(";", ","):
             return []
         if self.is_dot and self.keyword("graph", "node", "edge"):
@@ -142,10 +189,14 @@ class _Parser:
         if len(self.tokens) > 1 and self.tokens[1][:2] == ("mark", "="):
             self.name(), self.take("="), self.name()
             return []
-        left = self.operand(depth)
+        before, start = self.last, self.tokens[0]
+        joined = before.kind == start.kind == "word" and before.line == start.line
+        if joined and before is not start and before.text in self.graph and not listing:
+            self.neighbours.append((before, start))
+        left = self.operand(depth, depth > 0 or not self.has_header)
         members, pairs = list(left), []
         while arrow := self.take(*_ARROWS):
-            right = self.operand(depth)
+            right = self.operand(depth, listing=True)
             self.edges += len(left) * len(right)
             require_size(len(self.graph), self.edges)
             pairs += [(a, arrow, b) for a, b in product(left, right)]
@@ -169,7 +220,7 @@ class _Parser:
         else:
             self.graph.add_edge(*((first, second) if arrow == "->" else (second, first)))
 
-    def operand(self, depth: int) -> list[str]:
+    def operand(self, depth: int, listing: bool) -> list[str]:
         if self.is_dot and self.keyword("subgraph") and self.tokens[0].kind != "mark":
             self.name()
         if self.take("{"):
@@ -177,7 +228,7 @@ class _Parser:
                 raise InputError(f"Braces may be nested {MAX_NESTING} deep. Flatten them.")
             members: list[str] = []
             while not self.take("}"):
-                members += self.statement(depth + 1)
+                members += self.statement(depth + 1, listing)
             return list(dict.fromkeys(members))
         node = self.name()
         while self.is_dot and self.take(":"):  # a port says only where an edge is drawn
@@ -200,6 +251,8 @@ class _Parser:
         for word in (*written, written.get("role", "")):
             if word in _DAGITTY_ROLES:
                 found["role"] = _DAGITTY_ROLES[word]
+        if written.get("selected", written.get("s", "false")) in ("", "true"):
+            found["selected"] = True
         x, _, y = written.get("pos", "").rstrip("!").partition(",")
         if place := place_of({"x": x, "y": y}):
             found |= {"x": place[0], "y": 0 - place[1] if self.is_dot else place[1]}

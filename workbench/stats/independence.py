@@ -54,10 +54,27 @@ def conditional_dependence(
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected so that, of all these tests, even one errs only as often as the level says."""
-    from statsmodels.stats.multitest import multipletests
+    """Correct p-values by Holm's (1979) method, so that any error among them is that rare.
 
-    return list(map(float, multipletests(p_values, method="holm")[1])) if p_values else []
+    Parameters
+    ----------
+    p_values
+        One for each test.
+
+    Returns
+    -------
+    list of float
+        In the same order.
+
+    Examples
+    --------
+    >>> holm([0.04, 0.01])
+    [0.04, 0.02]
+    """
+    # statsmodels collects garbage in each such call, which takes longer than a whole ruling.
+    order = np.argsort(p_values)
+    steps = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return list(map(float, np.minimum(steps, 1)[np.argsort(order)]))
 
 
 def _p_value(left: Matrix, right: Matrix, spare: float) -> float:

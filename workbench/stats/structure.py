@@ -15,6 +15,8 @@ _TIME_WORDS = {"t", "time", "timestamp", "date", "datetime", "year", "yr", "quar
 _TIME_WORDS |= {"week", "day", "hour", "period", "step", "timestep", "wave", "epoch", "tick"}
 _GROUP_WORDS = {"group", "grp", "cluster", "site", "batch", "subject", "participant"}
 _GROUP_WORDS |= {"patient", "clinic", "hospital", "firm", "store", "unit", "user", "customer"}
+_UNIT_WORDS = {"pair", "block", "school", "village", "family", "household", "litter", "person"}
+_UNIT_WORDS |= {"state", "country", "county", "centre", "center", "classroom", "plot", "subj"}
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,30 @@ def detect_structure(columns: Mapping[str, Column]) -> Structure:
     return Structure(time, detect_groups(columns, time))
 
 
+def clocks_among(columns: Mapping[str, Column]) -> list[Column]:
+    """The dates and evenly spaced clocks of a table.
+
+    Parameters
+    ----------
+    columns
+        Typed columns by name.
+
+    Returns
+    -------
+    list of Column
+        Those that are present in over 80% of the rows. A row counter is not a clock.
+
+    Examples
+    --------
+    >>> [c.name for c in clocks_among({"day": Column("day", Kind.NUMERIC, np.arange(9.0))})]
+    ['day']
+    """
+    return [c for c in columns.values() if c.present.mean() > 0.8 and _is_clock(c)]
+
+
 def detect_time(columns: Mapping[str, Column]) -> str | None:
     """Of the dates, evenly spaced clocks and counters, the one along which rows are most alike."""
-    clocks = [c for c in columns.values() if c.present.mean() > 0.8 and _is_clock(c)]
+    clocks = clocks_among(columns)
     counters = [c for c in columns.values() if c.kind == Kind.IDENTIFIER and is_counter(c)]
     if not clocks and not counters:
         return None
@@ -96,6 +119,28 @@ def clustering(column: Column, targets: Array) -> Array:
     return f_test(share, count - 1 - span.basis.shape[1], len(targets) - count)
 
 
+def names_units(column: Column) -> bool:
+    """Whether a column says whose row this is, as "patient" does, and so is no one's consequence.
+
+    Parameters
+    ----------
+    column
+        A typed column.
+
+    Returns
+    -------
+    bool
+        True if its name says so, or if it has too many labels to be a measurement.
+
+    Examples
+    --------
+    >>> names_units(Column("village", Kind.NUMERIC, np.arange(9.0)))
+    True
+    """
+    unit = bool(column.words) and column.words <= _UNIT_WORDS
+    return unit or _named_as_group(column) or column.kind == Kind.IDENTIFIER
+
+
 def _named_as_group(column: Column) -> bool:
     """True of "patient" and "ward_id", but not of "patient_age"."""
     words = column.words - {"no", "nr", "num", "number", "code", "name", "index"}
@@ -117,7 +162,8 @@ def _is_clock(column: Column) -> bool:
     steps = np.diff(distinct)
     even = np.mean(np.isclose(steps, np.median(steps), rtol=0.05)) > 0.7
     ordered = np.all(np.diff(column.values[column.present]) >= 0)
-    return bool(ordered or (even and counts.std() < 0.5 * counts.mean()))
+    balanced = counts.std() < 0.5 * counts.mean()
+    return bool(ordered or (even and balanced) or words <= {"year", "date", "timestamp"})
 
 
 def _measures(columns: Mapping[str, Column], without: set[str] | set[str | None]) -> Array:
