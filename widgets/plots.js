@@ -22,11 +22,11 @@ const verticalGrid = (x, top, bottom) =>
     h("text", { x: x(tick), y: bottom + 11, "text-anchor": "middle" }, number(tick, 5)),
   ]);
 
-/** Rows of values along one axis, each with a bar at its mean. */
+/** Rows of values along one axis, each with a bar at its mean and, if given, that mean's interval. */
 function stripPlot({ title, strips }, { labels = false } = {}) {
   const [width, left, row] = labels ? [440, 120, 24] : [160, 8, 26];
   const bottom = strips.length * row + 2;
-  const x = scale(strips.flatMap((strip) => strip.values), left, width - 8, { ticks: labels ? 6 : 4 });
+  const x = scale(strips.flatMap((strip) => [...strip.values, ...(strip.interval ?? [])]), left, width - 8, { ticks: labels ? 6 : 4 });
   const line = (strip, index) => {
     const middle = (index + 0.5) * row + 1;
     const mark = (value, n) => {
@@ -37,7 +37,8 @@ function stripPlot({ title, strips }, { labels = false } = {}) {
     };
     return [
       labels && h("text", { x: left - 8, y: middle + 4, "text-anchor": "end" }, shortened(strip.label, 18)),
-      strip.values.map(mark),
+      h("g", { opacity: strip.interval ? 0.35 : 1 }, strip.values.map(mark)),
+      strip.interval && h("path.curve", { d: `M${x(strip.interval[0])} ${middle - 5}v10v-5H${x(strip.interval[1])}v-5v10` }),
       strip.mean !== null && h("line.mean", { class: strip.hollow && "hollow", x1: x(strip.mean), x2: x(strip.mean), y1: middle - 9, y2: middle + 9 }),
     ];
   };
@@ -63,7 +64,17 @@ function scatterPlot({ x: across, y: up, points, curve = [], log_x = false, log_
     h("text", { x: 432, y: 216, "text-anchor": "end" }, shortened(across, 60)));
 }
 
+/** Counts of two columns' labels, each with its share of the row. */
+function crossTable({ x, y, rows, columns, counts }) {
+  const cells = (row) => {
+    const total = row.reduce((sum, count) => sum + count, 0);
+    return row.map((count) => `${count.toLocaleString("en")} (${Math.round((100 * count) / total)}%)`);
+  };
+  return h("div.wb-tile", {}, h("strong", {}, `${y} by ${x}`), table([x, ...columns], rows.map((label, n) => [label, ...cells(counts[n])])));
+}
+
 function plots(list) {
+  if (list.length === 1 && list[0].counts) return crossTable(list[0]);
   if (list.length === 1 && list[0].points) return scatterPlot(list[0]);
   const titled = (plot, options) => h("div.wb-tile", {}, h("strong", {}, plot.title), stripPlot(plot, options));
   if (list.length === 1) return titled(list[0], { labels: true });

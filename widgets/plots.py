@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.records import Evidence
+from workbench.stats.means import mean_interval
+from workbench.stats.regression import Span, spline
 
 MAX_POINTS = 400
 MAX_PANELS = 24
 MAX_GROUPS = 12
 PREVIEW_ROWS = 30
 MAX_QUOTATION = 20_000
+RELATIONSHIP = "tables.relationship"
 
 
 def thinned(values: Any, most: int = MAX_POINTS) -> Any:
@@ -39,7 +42,9 @@ def evidence_view(evidence: Evidence) -> dict[str, Any]:
         "summary": evidence.summary,
         "text": evidence.text[:MAX_QUOTATION],
         "details": {key.replace("_", " "): worded(item) for key, item in evidence.details.items()},
-        "plots": _plots(frame),
+        "plots": _relationship(frame, evidence.details)
+        if evidence.kind == RELATIONSHIP and frame.shape[1] == 2
+        else _plots(frame),
         "count": len(frame),
         "header": list(frame.columns),
         "rows": [[*map(worded, row)] for row in frame.head(PREVIEW_ROWS).to_numpy(object)],
@@ -58,6 +63,41 @@ def worded(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
     return "none" if value is None else str(value)
+
+
+def _relationship(frame: pd.DataFrame, details: dict[str, Any]) -> list[dict[str, Any]]:
+    """A cross-table for labels, group means for labels and a number, and else a scatter."""
+    frame = frame.replace([np.inf, -np.inf], np.nan).dropna()
+    x, y = frame.columns
+    labels = [n for n in frame if frame[n].dtype.kind not in "iuf" or frame[n].nunique() <= 2]
+    if frame.empty:
+        return []
+    if len(labels) == 2:
+        counts = pd.crosstab(_common(frame[x]), _common(frame[y]))
+        cells = {"rows": list(counts.index), "columns": list(counts), "counts": counts.to_numpy()}
+        return [{"x": x, "y": y, **cells}]
+    if labels:
+        number = y if labels == [x] else x
+        groups = frame[number].groupby(_common(frame[labels[0]]))
+        strips = [strip(*group) | {"interval": _interval(group[1])} for group in groups]
+        return [{"title": f"{number} by {labels[0]}: means and 95% intervals", "strips": strips}]
+    # A random few, since evenly spaced rows of a sorted table can all be alike.
+    frame = frame.astype(float).sample(min(len(frame), 50 * MAX_POINTS), random_state=0)
+    plot = {"x": x, "y": y, "points": frame.head(MAX_POINTS).to_numpy()}
+    size = 1 if details.get("family") == "linear" else int(np.clip(len(frame) // 40, 3, 7))
+    left = Span(len(frame)).plus(spline(frame[x].to_numpy(), size)).residual(frame[y].to_numpy())
+    fitted = frame.assign(**{y: frame[y] - left}).head(MAX_POINTS).sort_values(x)
+    return [plot | {"curve": fitted.to_numpy()}]
+
+
+def _common(values: pd.Series) -> pd.Series:
+    """Labels as text. Past the most common, they are one."""
+    labels = values.map({value: worded(value) for value in values.unique().tolist()})
+    return labels.where(labels.isin(labels.value_counts().index[:MAX_GROUPS]), "(others)")
+
+
+def _interval(values: pd.Series) -> list[float] | None:
+    return list(mean_interval(values)[1:]) if len(values) > 1 else None
 
 
 def _plots(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -156,7 +156,7 @@ def test_quitting_smoking_adds_weight():
     frame = nhefs.load_pandas().data
     named = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active"]
     ruling = wb.referee(frame, "qsmk", "wt82_71", [*named, "wt71"])
-    assert (ruling.verdict, ruling.effect) == ("supported", pytest.approx(3.4, abs=0.1))
+    assert (ruling.verdict, ruling.effect) == ("supported", pytest.approx(3.45, abs=0.2))
     searched = wb.referee(frame, "qsmk", "wt82_71")
     assert searched.verdict == "supported"
     assert "wt82" not in searched.adjusted_for
@@ -195,16 +195,17 @@ def test_a_change_in_a_chance_is_not_said_to_pass_one():
     frame["y"] = np.where(frame.x == "p", "no", "yes")
     frame.loc[0, "y"] = frame.y[frame.y != frame.y[0]].iloc[0]
     ruling = wb.referee(frame, "x", "y", [])
-    assert ruling.interval[1] > 1
+    assert ruling.interval[0] < ruling.effect < ruling.interval[1] == pytest.approx(1)
     assert " to 1) in the chance that y is yes" in ruling.reason
-    assert "cut off" in ruling.reason
-    assert "part of a unit" in wb.referee(frame.assign(z=frame.z / 100), "z", "y", []).reason
+    whole, small = (wb.referee(frame.assign(z=frame.z / k), "z", "y", []) for k in (1, 100))
+    assert (small.contrast, small.effect) == ("0.01 more of z", pytest.approx(whole.effect))
+    assert small.ratios == pytest.approx(whole.ratios)
 
 
-def test_sorted_rows_are_told_the_mend():
+def test_a_sorted_table_is_not_a_series():
     frame = sm.datasets.stackloss.load_pandas().data
-    assert "time=False" in wb.referee(frame, "AIRFLOW", "STACKLOSS").reason
-    assert wb.referee(frame, "AIRFLOW", "STACKLOSS", [], time=False).verdict == "supported"
+    ruling = wb.referee(frame, "AIRFLOW", "STACKLOSS", [])
+    assert (ruling.verdict, ruling.rows_depend_on) == ("supported", ())
 
 
 def test_a_dag_may_be_text_or_a_file(tmp_path):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from workbench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from workbench.tables.claim import RelationshipClaim
+    from workbench.tables.claim import Question, RelationshipClaim
     from workbench.tables.exploration import Exploration, explore
     from workbench.tables.plots import draw_effects, draw_relationships
     from workbench.tables.relationships import Sweep, sweep

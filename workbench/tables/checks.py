@@ -1,15 +1,15 @@
 """The referee's checks on an effect that has been estimated. Each ends in one plain sentence."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from workbench.core.records import Check
 from workbench.stats.columns import Array, Column, Kind
-from workbench.stats.regression import TINY, expand, group_means
-from workbench.tables.estimate import ALPHA, Estimate, estimate
+from workbench.stats.regression import TINY, group_means
+from workbench.tables.effect import ALPHA
+from workbench.tables.estimate import Estimate
 from workbench.tables.sample import Sample
 
 _SUBSAMPLES = 100
@@ -21,37 +21,32 @@ _MAX_GROUPS = 12
 _MIN_GROUP_ROWS = 15
 
 
-@dataclass(frozen=True)
-class Reversal:
-    """Within the groups of `column`, the effect has the other sign than in the table as a whole."""
-
-    column: str
-    within: Estimate
-
-
 def grouping_columns(sample: Sample, names: Iterable[str]) -> list[Column]:
     """Those with few enough values to compare the effect between them."""
-    columns = (sample.others[name] for name in names)
-    return [
-        column
-        for column in columns
-        if column.kind == Kind.CATEGORICAL or len(np.unique(column.values[:500])) <= _MAX_GROUPS
-    ]
+    return [sample.others[name] for name in names if is_grouping(sample.others[name])]
 
 
-def find_reversal(sample: Sample, overall: Estimate, groups: list[Column]) -> Reversal | None:
-    """Simpson's paradox: the grouping within which the opposite sign is clearest."""
-    if not overall.sign or sample.x.nominal:
-        return None
-    found = []
-    for column in groups:
-        block = expand(column, _MAX_GROUPS)
-        cause, outcome = sample.span.plus(block).residual(sample.targets).T
-        if cause @ outcome * overall.sign < 0:
-            within = estimate(sample.holding(block))
-            if within.sign == -overall.sign and within.p < ALPHA / len(groups):
-                found.append(Reversal(column.name, within))
-    return min(found, key=lambda reversal: reversal.within.p, default=None)
+def is_grouping(column: Column) -> bool:
+    return column.kind == Kind.CATEGORICAL or len(np.unique(column.values[:500])) <= _MAX_GROUPS
+
+
+def trend(sample: Sample) -> Check:
+    """Where the cause is time itself: a trend or a drift, and not a random walk's chance climb."""
+    from statsmodels.api import OLS
+    from statsmodels.tsa.adfvalues import mackinnonp
+
+    values, steps = sample.y.values, np.diff(sample.y.values)
+    # Dickey and Fuller's regression, with a trend and one lag.
+    terms = [values[1:-1], steps[:-1], sample.x.values[2:] - sample.x.values.mean()]
+    fit = OLS(steps[1:], np.column_stack([*terms, np.ones(len(steps) - 1)])).fit()
+    passed = stats.ttest_1samp(steps, 0).pvalue < ALPHA / 2
+    passed = passed or mackinnonp(fit.tvalues[0], "ct") < ALPHA / 2
+    sentence = (
+        f"{sample.y.name} keeps to its trend more closely than a random walk would."
+        if passed
+        else f"{sample.y.name} wanders like a random walk, which seems to trend by chance."
+    )
+    return Check(name="trend", passed=bool(passed), sentence=sentence)
 
 
 def opposite_groups(sample: Sample, found: Estimate, groups: list[Column]) -> str | None:

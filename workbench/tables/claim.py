@@ -1,10 +1,13 @@
-"""The tables bench's claim: one column affects another, once some others are held fixed."""
+"""The tables bench's claim: one column affects another, under a design that a person may state."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
+from workbench.core.errors import InputError, unknown
 from workbench.core.hypothesis import Claim
+from workbench.core.records import Json, Schema
 
 MECHANISMS = (
     "direct_causal",
@@ -14,6 +17,8 @@ MECHANISMS = (
     "measurement_bias",
 )
 RIGORS = ("basic", "standard", "decision")
+ESTIMANDS = ("ate", "att")
+WEIGHTINGS = ("frequency", "survey")
 
 
 def deciding_study(cause: str, effect: str) -> str:
@@ -28,13 +33,50 @@ def refutation(cause: str, effect: str) -> str:
     return f"Where {cause} differs by chance alone, {effect} is the same."
 
 
+class Question(Schema):
+    """A yes-or-no question about a study that its table cannot answer.
+
+    Attributes
+    ----------
+    key
+        What to answer it by: "before:size", "randomised", "direction", "time", "groups",
+        "weights", "counts" or "event".
+    text
+        The question, in words.
+    column
+        The column that it is about, if there is one.
+    yes, no
+        The claim's fields that each answer sets. A list is added to the one that is there.
+    """
+
+    key: str
+    text: str
+    column: str = ""
+    yes: Json
+    no: Json
+
+
 def _one_of(options: tuple[str, ...]) -> Any:
     """Offered as a choice but not enforced, so that the check can repair and audit a wrong one."""
     return {"enum": list(options)}
 
 
+def _stated(default: Any) -> Any:
+    """A part of the design. It is set by an argument or an answer, not typed into a form."""
+    return Field(default=default, json_schema_extra={"readOnly": True})
+
+
 class RelationshipClaim(Claim):
-    """`cause_key` affects `effect_key`. Keys are column names."""
+    """`cause_key` affects `effect_key`. Keys are column names.
+
+    The fields from `directed` on are the study's design, and most are `referee`'s arguments of
+    the same names. None means that nobody has said.
+
+    Examples
+    --------
+    >>> RelationshipClaim(cause_key="dose", effect_key="growth", directed=False).statement()
+    'dose and growth are related'
+    """
 
     kind = "tables.relationship"
 
@@ -49,14 +91,106 @@ class RelationshipClaim(Claim):
     suggested_rigor: str = Field(
         default="standard", title="Rigor", json_schema_extra=_one_of(RIGORS)
     )
-    supporting_artifacts: tuple[str, ...] = Field(default=(), json_schema_extra={"readOnly": True})
+    supporting_artifacts: tuple[str, ...] = _stated(())
+
+    directed: bool = _stated(True)
+    searched: int = _stated(1)
+    unadjusted: bool = _stated(False)
+    """An empty `confounder_keys` means that there are none, not that they are to be sought."""
+    randomised: bool | None = _stated(None)
+    before: tuple[str, ...] = _stated(())
+    after: tuple[str, ...] = _stated(())
+    time: str | bool | None = _stated(None)
+    groups: str | Literal[False] | None = _stated(None)
+    weights: str | Literal[False] | None = _stated(None)
+    weighting: Literal["frequency", "survey"] | None = _stated(None)
+    event: str | Literal[False] | None = _stated(None)
+    instruments: tuple[str, ...] = _stated(())
+    front_door: tuple[str, ...] = _stated(())
+    direct: bool = _stated(False)
+    estimand: Literal["ate", "att"] | None = _stated(None)
+    control: str | None = _stated(None)
+    by: str | None = _stated(None)
+    unidentified: str = _stated("")
+    """Why the claim's DAG allows no estimate."""
+    unmatched: tuple[str, ...] = _stated(())
+    """The DAG's nodes that match no column."""
+
+    @model_serializer(mode="wrap")
+    def _without_unstated(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        # A claim with no design keeps the id that it has in ledgers which know of none.
+        stated = self.design()
+        return {k: v for k, v in serialise(self).items() if k in stated or k not in DESIGN}
+
+    def design(self) -> dict[str, Any]:
+        """The parts of the design that have been stated, by name."""
+        values = {name: getattr(self, name) for name in DESIGN}
+        return {k: v for k, v in values.items() if v != type(self).model_fields[k].default}
+
+    @property
+    def named(self) -> bool:
+        """Whether the design fixes the adjustment, so that no confounder is sought."""
+        routes = self.instruments or self.front_door
+        return bool(self.confounder_keys or self.unadjusted or self.randomised or routes)
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        """The columns that the design holds fixed. Chance leaves no confounders to hold."""
+        earlier = () if self.randomised else self.before
+        return tuple(dict.fromkeys((*self.confounder_keys, *earlier)))
+
+    def answered(self, questions: Iterable[Question], answers: Mapping[str, bool]) -> Self:
+        """The claim with answers to some of the referee's questions written into its design.
+
+        Parameters
+        ----------
+        questions
+            Those of the claim's latest ruling.
+        answers
+            True or False for a question's `key`, or for its `column`.
+
+        Returns
+        -------
+        RelationshipClaim
+        """
+        questions = list(questions)
+        asked = {q.column: q for q in reversed(questions)} | {q.key: q for q in questions}
+        if not isinstance(answers, Mapping) or not answers:
+            raise InputError("Give a dict of answers, such as {'randomised': False}.")
+        fields = self.model_dump()
+        for key, answer in answers.items():
+            if not key or key not in asked:
+                raise InputError(unknown("question", key, [q.key for q in questions]))
+            if answer not in (True, False):
+                raise InputError(f"Answer {key!r} with True or False, not {answer!r:.40}.")
+            for name, value in (asked[key].yes if answer else asked[key].no).items():
+                fields[name] = [*fields.get(name, ()), *value] if isinstance(value, list) else value
+        return self.parse(fields)
 
     def statement(self) -> str:
-        return f"{self.cause_key} affects {self.effect_key}"
+        if not self.directed:
+            return f"{self.cause_key} and {self.effect_key} are related"
+        return f"{self.cause_key} {'directly ' * self.direct}affects {self.effect_key}"
 
     def facts(self) -> dict[str, Any]:
+        design = self.design()
         return {
             "confounders": ", ".join(self.confounder_keys) or "none named",
             "mechanism": self.mechanism_category.replace("_", " "),
             "suggested rigor": self.suggested_rigor,
+        } | {
+            _LABELS.get(name, name): value
+            for name, value in design.items()
+            if name not in ("directed", "direct", "unidentified")
         }
+
+
+_FIELDS = list(RelationshipClaim.model_fields)
+DESIGN = tuple(_FIELDS[_FIELDS.index("directed") :])
+_LABELS = {
+    "searched": "pairs searched",
+    "before": "before the cause",
+    "after": "after the cause",
+    "front_door": "front door",
+    "unmatched": "nodes with no column",
+}

@@ -1,28 +1,30 @@
 """Adjusts for confounders, named or found. Each enters as flexibly as the data ask for."""
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from workbench.stats.columns import Array, Column, Kind
+from workbench.stats.columns import MAX_LEVELS, Array, Column, Kind
 from workbench.stats.regression import (
     Span,
     expand,
     explained,
     f_test,
-    indicators,
     spline,
     standardised,
 )
-from workbench.tables.estimate import ALPHA, Estimate, estimate
-from workbench.tables.sample import Sample, curve, with_ranks
+from workbench.tables.effect import ALPHA
+from workbench.tables.estimate import Estimate, estimate
+from workbench.tables.sample import Sample, Term, curve, flexible, with_ranks
 
-SEARCH_ROWS = 20_000
+SEARCH_ROWS = 10_000
 _MAX_CANDIDATES = 40
 _MAX_FOUND = 25
-_GONE = 0.1
+_DETERMINED = 0.01
+GONE = 0.1
 """A search ends at this p-value: going on could only bring the association back by a collider."""
 
 
@@ -36,14 +38,45 @@ class Suspect:
 
 def adjust(sample: Sample, names: Iterable[str]) -> Sample:
     """Hold columns fixed: their lines, then their curves, then the ways they act together."""
-    columns = [sample.others[name] for name in names]
-    targets = with_ranks(sample.targets)
+    names = [name for name in names if name not in sample.adjusted]
+    if not names:
+        return sample
+    for name in names:
+        if len((column := sample.others[name]).levels) > MAX_LEVELS:
+            sample = sample.within(column.codes).holding(np.empty((sample.rows, 0)), name)
+    start = small = sample.thinned(2 * SEARCH_ROWS)
+    columns = [small.others[name] for name in names if name not in sample.adjusted]
+    targets = with_ranks(small.targets)
     for column in columns:
-        sample = sample.holding(expand(column, 1), column.name)
-    for column in columns:
-        if not column.nominal:
-            sample = sample.holding(curve(column, sample.span, targets))
-    return _joint_terms(sample, sample.targets, ())
+        small = small.adding(partial(_line, column.name), column.name)
+    numbers = [column for column in columns if column.kind != Kind.BINARY and not column.nominal]
+    for place, column in enumerate(numbers):
+        share = small.room // (len(numbers) - place)
+        small = small.adding(curve(column, small.span, targets, share))
+    small = _additive_if_determined(start, _joint_terms(small, small.targets, ()))
+    return small if start is sample else sample.following(small)
+
+
+def _line(name: str, sample: Sample) -> Array:
+    return expand(sample.others[name], 1)
+
+
+def _additive_if_determined(start: Sample, held: Sample) -> Sample:
+    """Where a rule assigned a two-valued cause, fit only the outcome, smoothly and additively.
+
+    A product or a step of the confounders is then the cause itself, as in a difference in
+    differences or at a cut-off.
+    """
+    x = held.x.values
+    if held.x.kind != Kind.BINARY or held.span.residual(x).var() > _DETERMINED * x.var():
+        return held
+    names = [name for name in held.adjusted if name not in start.adjusted]
+    for name in names:
+        start = start.adding(partial(_line, name), name)
+    for name in names:
+        given, outcome = start.span.plus(x[:, None]), start.y.values[:, None]
+        start = start.adding(curve(start.others[name], given, outcome, jumps=False))
+    return start
 
 
 def candidates(sample: Sample, barred: Collection[str]) -> list[str]:
@@ -63,7 +96,7 @@ def suspects(sample: Sample, found: Estimate, names: Iterable[str]) -> list[Susp
 
 def search(sample: Sample, barred: Collection[str]) -> Sample:
     """Add, one at a time, the column that explains most of the association, until none is left."""
-    small = sample.thinned(SEARCH_ROWS)
+    start = small = sample.thinned(SEARCH_ROWS)
     found = estimate(small)
     pool = candidates(small, barred)
     screen = _Screen(small, found.targets, pool)
@@ -71,19 +104,24 @@ def search(sample: Sample, barred: Collection[str]) -> Sample:
     floor, incomplete = max(15, small.span.freedom // 2), []
     for _ in range(_MAX_FOUND):
         ranked = screen.suspects()
-        if not ranked or found.p > _GONE or small.span.freedom < floor:
+        if not ranked or found.p > GONE or small.span.freedom < floor:
             break
         column = small.others[ranked[0].name]
-        block = np.column_stack([curve(column, small.span, targets), ~column.present])
-        small, before = small.holding(block, column.name), found
+        small, before = (
+            small.adding(curve(column, small.span, targets, small.room // 2), column.name),
+            found,
+        )
+        if not column.present.all():
+            small = small.adding(partial(_line, column.name))
         screen.remove(column.name, small.span)
         found = estimate(small)
         if not column.present.all() and before.strength - found.strength > small.rows**-0.5:
             incomplete.append(column.name)
-    if found.p <= _GONE:
+    if found.p <= GONE:
         small = _joint_terms(small, found.targets, pool)
-    if small.rows == sample.rows and not incomplete:
-        return small
+    small = _additive_if_determined(start, small)
+    if not incomplete:
+        return small if start is sample else sample.following(small)
     # A confounder cannot be held fixed in the rows that lack it.
     rows = np.all([sample.x.present, *(sample.others[n].present for n in incomplete)], axis=0)
     return adjust(sample.take(rows) if rows.sum() >= 30 else sample, small.adjusted)
@@ -145,10 +183,10 @@ def _joint_terms(sample: Sample, targets: Array, pool: Collection[str]) -> Sampl
     if sample.span.freedom < 60:
         return sample
     names = list(dict.fromkeys((*sample.adjusted, *pool)))[:_MAX_CANDIDATES]
-    owners = [(n, v) for n in names for v in standardised(_plain(sample.others[n])).T]
     if len(names) < 2:
         return sample
-    values = np.column_stack([values for _, values in owners])
+    owners = [(name, level) for name in names for level in _levels(sample.others[name])]
+    values = _parts(owners, sample)
     for _ in range(5):
         scores = [
             (values.T * left) @ values / np.sqrt((values.T * left) ** 2 @ values**2 + 1e-300)
@@ -156,28 +194,54 @@ def _joint_terms(sample: Sample, targets: Array, pool: Collection[str]) -> Sampl
         ]
         weaker = np.triu(np.abs(scores).min(axis=0), 1)
         i, j = np.unravel_index(weaker.argmax(), weaker.shape)
-        if weaker[i, j] < 3:
+        if weaker[i, j] < 3 or sample.room < 1:
             break
-        product = Column("product", Kind.NUMERIC, values[:, i] * values[:, j])
-        sample = sample.holding(values[:, [i, j]], owners[i][0], owners[j][0])
-        sample = sample.holding(curve(product, sample.span, with_ranks(targets)))
-    held = [sample.others[name] for name in sample.adjusted]
-    if len(held) < 2:
-        return sample
-    # What a sum of columns drives through a curve, as a probability or a product, is not additive.
-    lines = Span(sample.rows).plus(np.hstack([expand(column, 1) for column in held]))
-    surfaces = [spline(t - lines.residual(t), 6) for t in targets.T]
-    for a, b in itertools.combinations(held[:3], 2):
-        surfaces.append(
-            (expand(a, 4)[:, :6, None] * expand(b, 4)[:, None, :6]).reshape(sample.rows, -1)
+        pair = [owners[i], owners[j]]
+        sample = sample.adding(partial(_parts, pair), owners[i][0], owners[j][0])
+        shape = flexible(
+            values[:, i] * values[:, j], sample.span, with_ranks(targets), sample.room // 4
         )
-    for surface in surfaces:
-        if surface.shape[1] < sample.span.freedom / 5:
+        sample = sample.adding(partial(_product, pair, shape))
+    if len(sample.adjusted) < 2:
+        return sample
+    held = [name for name in sample.adjusted if len(sample.others[name].levels) <= MAX_LEVELS]
+    surfaces: list[Term] = [partial(_index, held, side) for side in (0, 1) if held]
+    surfaces += [partial(_surface, *two) for two in itertools.combinations(held[:3], 2)]
+    for term in surfaces:
+        if (surface := term(sample)).shape[1] < min(sample.span.freedom / 5, sample.room):
             p = sample.span.p_values(surface, with_ranks(targets)).reshape(2, 2)
             if p.max(axis=1).min() < ALPHA / 5:
-                sample = sample.holding(surface)
+                sample = sample.adding(term)
     return sample
 
 
-def _plain(column: Column) -> Array:
-    return indicators(column.values, 4) if column.nominal else column.values[:, None]
+def _levels(column: Column) -> list[float | None]:
+    """The four most common labels, or None for a number."""
+    if not column.nominal:
+        return [None]
+    levels, counts = np.unique(column.values[column.present], return_counts=True)
+    return list(np.sort(levels[np.argsort(-counts, kind="stable")[:4]]))
+
+
+def _parts(owners: list[tuple[str, float | None]], sample: Sample) -> Array:
+    columns = ((sample.others[name].values, level) for name, level in owners)
+    return standardised(np.column_stack([v if k is None else (v == k) * 1.0 for v, k in columns]))
+
+
+def _product(
+    owners: list[tuple[str, float | None]], shape: Callable[[Array], Array], sample: Sample
+) -> Array:
+    return shape(_parts(owners, sample).prod(axis=1))
+
+
+def _index(names: list[str], side: int, sample: Sample) -> Array:
+    """What a sum of columns drives through a curve, as a probability does, is not additive."""
+    lines = Span(sample.rows).plus(np.hstack([_line(name, sample) for name in names]))
+    target = sample.targets[:, side]
+    fitted = target - lines.residual(target)
+    return spline(np.round(standardised(fitted), 9), 6)
+
+
+def _surface(first: str, second: str, sample: Sample) -> Array:
+    a, b = (expand(sample.others[name], 4)[:, :6] for name in (first, second))
+    return np.asarray((a[:, :, None] * b[:, None, :]).reshape(sample.rows, -1))

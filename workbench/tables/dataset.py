@@ -1,5 +1,6 @@
 """A user's table as the sweep and the referee see it: typed columns, and how its rows depend."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -7,42 +8,84 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from workbench.core.errors import InputError
+from workbench.core.errors import InputError, require_choice
 from workbench.core.records import content_id
 from workbench.files.table import TableLike, as_frame, find_column
-from workbench.stats.columns import Column, Kind, type_columns
-from workbench.stats.structure import detect_groups, detect_time
+from workbench.stats.columns import Array, Column, Kind, type_columns
+from workbench.stats.structure import clocks_among, detect_groups, detect_time
+from workbench.tables.claim import WEIGHTINGS, RelationshipClaim
+from workbench.tables.weights import likely_counts, read_weights
 
 Override: TypeAlias = str | Literal[False] | None
 """A column's name; None to detect it; False to declare that there is none."""
+Clock: TypeAlias = str | bool | None
+"""An `Override`, or True to declare that the rows stand in order of time."""
 MAX_COLUMNS = 2000
+ROW_ORDER = "the order of the rows"
+_ENDINGS = {"death", "died", "discharge", "end", "exit", "outcome", "event", "relapse", "last"}
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`given_time` and `given_groups` are the user's overrides; `time` and `groups` what holds."""
+    """`given_time` and `given_groups` are the user's overrides; `time` and `groups` what holds.
+
+    `columns` are in the file's order, with counted rows repeated. `frame` is the table as given.
+    """
 
     columns: dict[str, Column]
     time: str | None
     groups: str | None
-    given_time: Override = None
+    given_time: Clock = None
     given_groups: Override = None
+    frame: pd.DataFrame | None = None
+    given_weights: Override = None
+    weighting: str | None = None
+    survey_weights: Array | None = None
 
     @classmethod
-    def of(cls, table: TableLike, time: Override = None, groups: Override = None) -> "Dataset":
-        frame = _with_index(as_frame(table))
+    def of(
+        cls,
+        table: TableLike,
+        time: Clock = None,
+        groups: Override = None,
+        weights: Override = None,
+        weighting: str | None = None,
+    ) -> "Dataset":
+        given = frame = _with_index(as_frame(table))
         if frame.shape[1] < 2 or frame.empty:
             raise InputError("A relationship needs a table with rows and at least two columns.")
         if frame.shape[1] > MAX_COLUMNS:
             raise InputError(f"The limit is {MAX_COLUMNS:,} columns. Choose some of them.")
+        survey = None
+        if weighting is not None:
+            require_choice("weighting", weighting, WEIGHTINGS)
+        if not isinstance(weights, str | int | None):
+            raise InputError("weights= takes the name of a column. Put the weights in the table.")
+        if weights:
+            weights = find_column(frame.columns, weights, "weights column")
+            values, weighting = read_weights(frame, weights, weighting)
+            repeats = values.astype(int) if weighting == "frequency" else (values > 0) * 1
+            frame = frame.drop(columns=weights).iloc[np.repeat(np.arange(len(frame)), repeats)]
+            survey = values[values > 0] if weighting == "survey" else None
+        elif weighting:
+            raise InputError("weighting= says what kind the weights are, so it needs weights=.")
         columns = type_columns(frame)
-        time = time and find_column(columns, time, "time column")
+        if time is True:
+            columns[ROW_ORDER] = Column(ROW_ORDER, Kind.IDENTIFIER, np.arange(len(frame)) * 1.0)
+        elif time:
+            time = find_column(columns, time, "time column")
         groups = groups and find_column(columns, groups, "groups column")
         if time and time == groups:
             raise InputError(f"{time!r} cannot be both time= and groups=. Give one of them.")
-        clock = detect_time(columns) if time is None else time or None
-        units = detect_groups(columns, clock) if groups is None else groups or None
-        return cls(columns, clock, units, time, groups)
+        clock = ROW_ORDER if time is True else time or None
+        stated = cls(
+            columns, clock, groups or None, time, groups, given, weights, weighting, survey
+        )
+        if time is not None and groups is not None:
+            return stated
+        guessed = stated.shuffled.apart_from({groups or ""})
+        units = detect_groups(guessed.columns, guessed.time) if groups is None else groups or None
+        return replace(stated, time=guessed.time, groups=units)
 
     @property
     def rows(self) -> int:
@@ -55,7 +98,73 @@ class Dataset:
         sums = {n: np.nansum(c.values * weights) for n, c in self.columns.items()}
         return content_id({name: f"{total:.10g}" for name, total in sums.items()})
 
+    @cached_property
+    def order(self) -> Array:
+        """An order of the rows that looks random but follows from their content alone."""
+        hashes = np.zeros(self.rows, np.uint64)
+        weights = [] if self.survey_weights is None else [self.survey_weights]
+        for values in [*(self.columns[name].values for name in sorted(self.columns)), *weights]:
+            # Without the last bits, in which one processor's arithmetic differs from another's.
+            bits = (np.nan_to_num(values + 0.0, nan=1e300).view(np.uint64) + 2**15) >> 16
+            hashes = pd.util.hash_array(hashes ^ bits)
+        if len(np.unique(hashes)) < self.rows:  # equal rows would stand together
+            repeat = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
+            hashes = pd.util.hash_array(hashes + repeat)
+        return np.argsort(hashes)
+
+    @cached_property
+    def shuffled(self) -> "Dataset":
+        """The table in `order`. All that is estimated from it is blind to the file's order."""
+        order, weights = self.order, self.survey_weights
+        columns = {name: column.take(order) for name, column in self.columns.items()}
+        weights = None if weights is None else weights[order]
+        return replace(self, columns=columns, survey_weights=weights)
+
+    @cached_property
+    def counts(self) -> str | None:
+        """A column that seems to count rows, though nobody has said so."""
+        if self.given_weights is not None or self.frame is None:
+            return None
+        return likely_counts(self.frame, self.columns)
+
+    @property
+    def weights_are_whole(self) -> bool:
+        """Whether the weights could be of either kind."""
+        return self.survey_weights is None or not np.any(self.survey_weights % 1)
+
+    def under(self, claim: RelationshipClaim) -> "Dataset":
+        """The table with what a claim states about its time, groups and weights."""
+        own = (self.given_time, self.given_groups, self.given_weights, self.weighting)
+        stated = (claim.time, claim.groups, claim.weights, claim.weighting)
+        if all(new is None or new == old for new, old in zip(stated, own, strict=True)):
+            return self
+        weights = self.given_weights if claim.weights is None else claim.weights
+        return Dataset.of(
+            self.frame,
+            self.given_time if claim.time is None else claim.time,
+            self.given_groups if claim.groups is None else claim.groups,
+            weights,
+            claim.weighting or (self.weighting if weights == self.given_weights else None),
+        )
+
+    def apart_from(self, names: Collection[str]) -> "Dataset":
+        """The table with its time guessed anew, and neither time nor groups guessed in `names`."""
+        time = self.time
+        if self.given_time is None:
+            clocks = clocks_among(self.columns)
+            clocks = [c for c in clocks if c.name not in names and not c.words & _ENDINGS]
+            # Of two dates in one row, the later may be a result.
+            dates = sorted((c for c in clocks if c.kind == Kind.TIME), key=_middle)
+            later = {c.name for c in dates[1:]}
+            clocks = [c for c in clocks if c.name not in later]
+            rest = {n: c for n, c in self.columns.items() if not clocks_among({n: c})}
+            time = detect_time(rest | {c.name: c for c in clocks}) if clocks else None
+        guessed = self.given_groups is None and self.groups in names
+        return replace(self, time=time, groups=None if guessed else self.groups)
+
     def find(self, name: object, what: str) -> str:
+        if self.given_weights and name == self.given_weights:
+            raise InputError(f"{name!r} holds the weights, so it cannot be the {what} too.")
         return find_column(self.columns, name, what)
 
     def why_skipped(self, name: str) -> str | None:
@@ -70,6 +179,10 @@ class Dataset:
         if column.kind not in (Kind.IDENTIFIER, Kind.TIME) or column.levels:
             return self
         return replace(self, columns=self.columns | {name: replace(column, kind=Kind.NUMERIC)})
+
+
+def _middle(column: Column) -> float:
+    return float(np.nanmedian(column.values))
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -4,43 +4,49 @@ Such dependence misleads only where cause and effect both show it. Groups are th
 themselves, and each moment with what its own past, the trend and the season would predict.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
-from scipy.special import ndtr
 
 from workbench.core.text import listed
 from workbench.stats.columns import Array, Column, Kind
-from workbench.stats.regression import Span, f_test, group_means, indicators, spline
-from workbench.stats.structure import MANY_GROUPS, clustering, group_candidates
+from workbench.stats.regression import Span, f_test, group_means, indicators, ranks, spline
+from workbench.stats.structure import MANY_GROUPS, clustering, group_candidates, names_units
 from workbench.tables.dataset import Dataset
 from workbench.tables.sample import Sample
 
-ROW_ORDER = "the order of the rows"
-_PAST = "the recent past"
-_FEW_GROUPS = 5
+PAST = "the recent past"
 _SHORT_SERIES = 12
 _MAX_FACTORS = 3
 _LONGEST_SEASON = 60
 _SEASON_ROWS = 5000
+_PARTS_OF_TIME = {"quarter", "month", "week", "hour"}
 
 
-def allow_for_dependence(sample: Sample, dataset: Dataset, barred: set[str], named: bool) -> Sample:
-    """`barred` columns are never groups. Where the user `named` confounders, few labels are not."""
-    if dataset.time in (sample.x.name, sample.y.name):
-        sample = replace(sample, time=sample.x if dataset.time == sample.x.name else sample.y)
-    else:
-        sample = replace(sample, time=sample.others.get(dataset.time or ""))
-    if sample.time and not sample.time.present.all():
-        sample = sample.take(sample.time.present) if sample.time.present.sum() >= 10 else sample
+def allow_for_dependence(
+    sample: Sample, dataset: Dataset, barred: Collection[str], guess: bool, timed: bool = True
+) -> Sample:
+    """Allow for the groups and the time that are given, or that the rows show.
+
+    `barred` columns are never guessed to be groups. Without `guess`, groups that nobody named
+    cluster the errors and leave the estimate alone, and so does a time that the rows do not
+    remember. Without `timed`, only a given time counts.
+    """
+    clock = sample.others.get(dataset.time or "") if timed or dataset.given_time else None
+    sample = replace(sample, time=clock and _finer(clock, sample))
+    if clock and not clock.present.all() and clock.present.sum() >= 10:
+        sample = sample.take(clock.present)
     if dataset.given_groups is not False:
-        sample = _groups(sample, dataset, barred, MANY_GROUPS if named else _FEW_GROUPS)
-    if dataset.given_time is not False:
-        sample = _order(sample, forced=bool(dataset.given_time))
-    return sample
+        sample = _groups(sample, dataset, barred, guess)
+    if sample.time is None:
+        return sample
+    given = bool(dataset.given_time) or sample.time.name in sample.adjusted
+    ordered = _order(sample, given, bool(dataset.given_time))
+    remembered = PAST in ordered.structure.get(sample.time.name, "")
+    return ordered if guess or given or remembered else sample
 
 
 def delayed(sample: Sample, dataset: Dataset, steps: int) -> Sample | None:
@@ -63,30 +69,73 @@ def _shared(p: Array, tries: int = 1) -> bool:
     return bool(p.min() < 0.005 / tries and p.max() < 0.25)
 
 
-def _noted(sample: Sample, what: str, sentence: str) -> Sample:
-    return replace(sample, structure=sample.structure | {what: sentence})
+def _finer(clock: Column, sample: Sample) -> Column:
+    """A year with its quarter or month, or a date with its hour, where a column holds those."""
+    parts = [c for c in sample.others.values() if c.words and c.words <= _PARTS_OF_TIME]
+    for part in parts:
+        if part is not clock and not part.levels and part.present.all() and clock.present.all():
+            count = part.codes.max() + 1
+            if len(np.unique(clock.codes * count + part.codes)) > 1.5 * (clock.codes.max() + 1):
+                step = np.diff(np.unique(clock.values)).min(initial=np.inf)
+                coarser = "year" in clock.words or (
+                    clock.kind == Kind.TIME and "hour" in part.words
+                )
+                if coarser and np.isfinite(step):
+                    return replace(clock, values=clock.values + step * part.codes / count)
+    return clock
 
 
-def _groups(sample: Sample, dataset: Dataset, barred: set[str], fewest: int) -> Sample:
-    given = sample.others.get(dataset.given_groups or "")
-    unfit = barred | {dataset.time, *sample.adjusted}
-    pool = {name: column for name, column in sample.others.items() if name not in unfit}
-    candidates = [given] if given else group_candidates(pool, fewest)
-    if not given and (sample.x.levels or sample.x.codes.max() < MANY_GROUPS - 1):
-        # Other names for the cause's few levels are the cause, not groups.
-        candidates = [c for c in candidates if not _same_partition(c, sample.x)]
-    for _ in range(_MAX_FACTORS):
-        left = sample.span.residual(sample.targets)
-        tests = [(clustering(column, left), column) for column in candidates]
-        shared = [(p, column) for p, column in tests if given or _shared(p, len(tests))]
+def _groups(sample: Sample, dataset: Dataset, barred: Collection[str], guess: bool) -> Sample:
+    if given := sample.others.get(dataset.given_groups or ""):
+        return _grouped(sample, given, within=True)
+    pool = {n: c for n, c in sample.others.items() if n not in barred and n != dataset.time}
+    candidates = [c for c in group_candidates(pool, MANY_GROUPS) if _could_be_groups(sample, c)]
+    span = Span(sample.rows)
+    for _ in range(_MAX_FACTORS if candidates else 0):
+        # A confounder that is held fixed already hides its own clustering.
+        left, plain = sample.span.residual(sample.targets), span.residual(sample.targets)
+        tests = [
+            (clustering(c, plain if c.name in sample.adjusted else left), c) for c in candidates
+        ]
+        shared = [(p, c) for p, c in tests if _clusters(sample, c, p, len(tests))]
         if not shared:
             break
         column = min(shared, key=lambda test: (test[1].name != dataset.groups, test[0].max()))[1]
-        if _fixed_within(sample, column):
-            return _collapsed(sample, column)
-        sample = _within(sample, column)
+        before = sample
+        sample = _grouped(sample, column, guess or column.name in sample.adjusted)
+        if sample.span is before.span:
+            break
+        span = Span(sample.rows, sample.span.factors)
         candidates = [other for other in candidates if other is not column]
     return sample
+
+
+def _could_be_groups(sample: Sample, column: Column) -> bool:
+    """False for the cause by other names, and for what may be a grade of the outcome."""
+    if sample.x.levels and _same_partition(column, sample.x):
+        return False
+    if names_units(column):
+        return True
+    if _fixed_within(sample.y.values, column):
+        return _fixed_within(sample.x.values, column) and not sample.y.levels
+    if column.levels:
+        return True
+    means = group_means(sample.targets, column.codes)
+    steps = np.arange(len(means))
+    return not any(np.ptp(m) and abs(np.corrcoef(ranks(m), steps)[0, 1]) > 0.8 for m in means.T)
+
+
+def _clusters(sample: Sample, column: Column, p: Array, tries: int) -> bool:
+    """Whether the p-values of the cause's and the outcome's clustering make `column` the groups."""
+    outcome_clusters = bool(p[1] < 0.005 / tries)
+    if names_units(column):
+        return outcome_clusters or _shared(p, tries)
+    if p[0] > 0.9999:  # the cause is balanced within them by design, so they are blocks
+        return outcome_clusters
+    if _fixed_within(sample.x.values, column):
+        return _shared(p, tries)
+    # Other labels may be a result of the cause or the outcome, so the search asks about them.
+    return not column.levels and _shared(p, tries) and bool(p.max() < 0.05)
 
 
 def _same_partition(a: Column, b: Column) -> bool:
@@ -94,100 +143,82 @@ def _same_partition(a: Column, b: Column) -> bool:
     return bool(count == b.codes.max() + 1 == len(np.unique(a.codes * count + b.codes)))
 
 
-def _fixed_within(sample: Sample, groups: Column) -> bool:
-    targets = sample.targets
-    left = Span(sample.rows, (groups.codes,)).residual(targets)
-    return bool(np.any(left.std(axis=0) < 1e-6 * targets.std(axis=0)))
+def _fixed_within(values: Array, groups: Column) -> bool:
+    return bool(Span(len(values), (groups.codes,)).residual(values).std() < 1e-6 * values.std())
 
 
-def _within(sample: Sample, groups: Column) -> Sample:
-    span = Span(sample.rows, (*sample.span.factors, groups.codes)).plus(sample.span.basis)
-    clusters = groups.codes if sample.clusters is None else sample.clusters
-    return _noted(
-        replace(sample, span=span, clusters=clusters),
-        groups.name,
-        f"Rows cluster by {groups.name} ({groups.codes.max() + 1} groups), so each group is "
-        "compared only with itself.",
-    )
+def _either_fixed(sample: Sample, groups: Column) -> bool:
+    return any(_fixed_within(values, groups) for values in (sample.x.values, sample.y.values))
 
 
-def _collapsed(sample: Sample, groups: Column) -> Sample:
-    """One row for each group, where the cause or the effect belongs to the group as a whole."""
-    codes = groups.codes
+def _grouped(sample: Sample, groups: Column, within: bool) -> Sample:
+    count, whole = groups.codes.max() + 1, _either_fixed(sample, groups)
+    if sample.clusters is None:
+        sample = replace(sample, clusters=groups.codes, clustered=whole or count >= MANY_GROUPS)
+    start = f"Rows cluster by {groups.name} ({count} groups), so"
+    if whole or not within:
+        return sample.noted(groups.name, f"{start} the interval counts groups, not rows.")
+    sentence = f"{start} each group is compared only with itself."
+    return sample.within(groups.codes).noted(groups.name, sentence)
+
+
+def _collapsed(sample: Sample, clock: Column) -> Sample:
+    """One row for each moment, where the cause or the effect belongs to the moment as a whole."""
+    codes = clock.codes
     first = np.unique(codes, return_index=True)[1]
 
     def mean(column: Column) -> Column:
         if column.nominal:
             return column.take(first)
         means = pd.Series(column.values).groupby(codes).mean().to_numpy()
-        whole = column.kind != Kind.BINARY or len(np.unique(means)) <= 2
-        return replace(column, values=means, kind=column.kind if whole else Kind.NUMERIC)
+        if column.kind == Kind.BINARY and not np.isin(means, column.values).all():
+            return Column(column.name, Kind.NUMERIC, means)
+        return replace(column, values=means)
 
     collapsed = Sample(
         mean(sample.x),
         mean(sample.y),
-        {name: mean(column) for name, column in sample.others.items() if name != groups.name},
+        {name: mean(column) for name, column in sample.others.items()},
         Span(len(first)).plus(group_means(sample.span.basis, codes)),
         sample.adjusted,
-        sample.time.take(first) if sample.time is groups and sample.time else None,
+        clock.take(first),
+        weights=None if sample.weights is None else np.bincount(codes, sample.weights),
+        controlled=sample.controlled,
         structure=sample.structure,
     )
-    return _noted(
-        collapsed,
-        groups.name,
-        f"The cause or the effect is fixed within each {groups.name}, so the {len(first)} groups "
+    return collapsed.take(np.arange(len(first))).noted(
+        clock.name,
+        f"The cause or the effect is fixed within each {clock.name}, so the {len(first)} moments "
         "are the observations.",
     )
 
 
-def _order(sample: Sample, forced: bool) -> Sample:
+def _order(sample: Sample, given: bool, forced: bool) -> Sample:
     clock = sample.time
-    if clock is not None and clock.name not in (sample.x.name, sample.y.name):
-        repeats = sample.rows / (clock.codes.max() + 1)
-        if repeats >= 2 and _fixed_within(sample, clock):
-            sample = _collapsed(sample, clock)
-        assert sample.time is not None
-        keys = [sample.time.values] + ([] if sample.clusters is None else [sample.clusters])
-        timed = _serial(sample.take(np.lexsort(keys)), clock.name, forced)
-        assert timed.time is not None
-        if timed.rows >= 1.5 * (timed.time.codes.max() + 1):
-            moments = replace(timed.time, kind=Kind.CATEGORICAL)
-            if _shared(clustering(moments, timed.span.residual(timed.targets))):
-                timed = _within(timed, moments)
-        if forced or clock.name in timed.structure:
-            return timed
-    elif clock is not None:
-        sample = sample.take(np.argsort(clock.values, kind="stable"))
-    if sample.clusters is not None:
-        sample = sample.take(np.argsort(sample.clusters, kind="stable"))
-    return sample if _merely_sorted(sample) else _serial(sample, ROW_ORDER, forced=False)
-
-
-def _merely_sorted(sample: Sample) -> bool:
-    """Whether neighbours are alike only because the table is sorted by some column."""
-    targets, span = sample.targets, sample.span
-    if not _shared(_runs(span, targets)):
-        return True
-    for side, column in enumerate((sample.x, sample.y)):
-        steps = np.diff(column.values)
-        if np.all(steps >= 0) or np.all(steps <= 0) or _in_blocks(column):
-            block = indicators(column.values) if column.nominal else spline(column.values, 6)
-            if _runs(span.plus(block), targets)[1 - side] > 0.01:
-                return True
-    labels = [c for c in sample.others.values() if c.levels and _in_blocks(c)]
-    blocks = [indicators(c.values) for c in labels if len(c.levels) < _FEW_GROUPS]
-    return bool(blocks) and not _shared(_runs(span.plus(np.hstack(blocks)), targets))
-
-
-def _in_blocks(column: Column) -> bool:
-    return int(np.count_nonzero(np.diff(column.codes))) < len(column.levels)
-
-
-def _runs(span: Span, targets: Array) -> Array:
-    """For each target, the one-sided p-value that neighbours are no more alike than other rows."""
-    left = span.residual(targets)
-    likeness = (left[1:] * left[:-1]).sum(axis=0) / np.maximum((left**2).sum(axis=0), 1e-300)
-    return np.asarray(ndtr(-likeness * np.sqrt(span.rows)))
+    assert clock is not None
+    repeated = sample.rows >= 1.5 * (clock.codes.max() + 1)
+    if repeated and _either_fixed(sample, clock):
+        if clock.codes.max() + 1 < MANY_GROUPS:  # before and after: the cause is the time
+            return sample
+        sample, repeated = _collapsed(sample, clock), False
+    elif repeated and (sample.clusters is None or given or sample.x.levels):
+        # Rows of one moment have no order, and a panel with a treatment is a difference in
+        # differences, whose effect the outcome's own past would absorb.
+        moments = replace(clock, kind=Kind.CATEGORICAL)
+        if given or _shared(clustering(moments, sample.span.residual(sample.targets))):
+            sentence = f"Rows are compared only with others of the same {clock.name}."
+            return sample.within(clock.codes).noted(clock.name, sentence)
+        return sample
+    assert sample.time is not None
+    keys = [sample.time.values] + ([] if sample.clusters is None else [sample.clusters])
+    timed = _serial(sample.take(np.lexsort(keys)), clock.name, forced)
+    assert timed.time is not None
+    moments = replace(timed.time, kind=Kind.CATEGORICAL)
+    if repeated and _shared(clustering(moments, timed.span.residual(timed.targets))):
+        sentence = f"Rows are compared only with others of the same {clock.name}."
+        earlier = timed.structure.get(clock.name, "")
+        timed = timed.within(moments.codes).noted(clock.name, f"{earlier} {sentence}".strip())
+    return timed
 
 
 def _serial(sample: Sample, clock: str, forced: bool) -> Sample:
@@ -199,28 +230,27 @@ def _serial(sample: Sample, clock: str, forced: bool) -> Sample:
     short = sample.rows < _SHORT_SERIES * len(starts)
     targets, span, held = sample.targets, sample.span, []
     base = span
-    moments = step if sample.time is None or clock == ROW_ORDER else sample.time.values
+    assert sample.time is not None
     pasts = [] if short else [_past(target, first) for target in targets.T]
 
     def remembers(span: Span) -> bool:
         own = [span.p_values(past, t) for past, t in zip(pasts, targets.T, strict=False)]
-        return bool(own) and (clock == ROW_ORDER or _shared(np.array(own)))
+        return bool(own) and _shared(np.array(own))
 
     if remembers(span):
-        span, held = span.plus(np.hstack(pasts)), [_PAST]
-    for name, block in _calendar(sample, moments.astype(float), dated=clock != ROW_ORDER):
+        span, held = span.plus(np.hstack(pasts)), [PAST]
+    for name, block in _calendar(sample, sample.time.values):
         fits = span.freedom - block.shape[1] > 0.6 * base.freedom
         if fits and _shared(span.p_values(block, targets), 2):
             span, held = span.plus(block), [*held, name]
-    if held and _PAST not in held and remembers(span):  # a strong season can hide it at first
-        span, held = span.plus(np.hstack(pasts)), [_PAST, *held]
-    sample = replace(sample, always_clustered=short and len(starts) >= MANY_GROUPS)
+    if held and PAST not in held and remembers(span):  # a strong season can hide it at first
+        span, held = span.plus(np.hstack(pasts)), [PAST, *held]
     if not held:
         return replace(sample, serial=forced)
     sample = replace(sample, span=span, serial=True)
-    if _PAST in held:
+    if PAST in held:
         sample = sample.take(step >= _depth(first))  # the first rows have no past
-    return _noted(sample, clock, f"Rows depend on {clock}, so the test allows for {listed(held)}.")
+    return sample.noted(clock, f"Rows depend on {clock}, so the test allows for {listed(held)}.")
 
 
 def _depth(first: Array) -> int:
@@ -240,10 +270,10 @@ def _past(values: Array, first: Array) -> Array:
     return np.column_stack([*recent, *(mean - lags[0] for mean in older)])
 
 
-def _calendar(sample: Sample, moments: Array, dated: bool) -> Iterator[tuple[str, Array]]:
+def _calendar(sample: Sample, moments: Array) -> Iterator[tuple[str, Array]]:
     yield "the trend", spline(moments, 1)
     yield "the trend", spline(moments, int(np.clip(len(np.unique(moments)) // 25, 3, 24)))
-    if dated and sample.time is not None and sample.time.kind == Kind.TIME:
+    if sample.time is not None and sample.time.kind == Kind.TIME:
         stamps = pd.DatetimeIndex(np.round(moments * 86400).astype("datetime64[s]"))
         for name, part in (("hour", stamps.hour), ("weekday", stamps.day_of_week)):
             yield f"the {name}", indicators(part.to_numpy(float))

@@ -1,4 +1,7 @@
-"""The effect of a cause with a sample's adjustments held fixed, and how surprising it is."""
+"""The shape in which an outcome depends on a cause, and how surprising that dependence is.
+
+This quick regression steers the search and the checks. `measure` gives the figure that is reported.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -17,11 +20,12 @@ from workbench.stats.regression import (
     indicators,
     ranks,
 )
+from workbench.tables.effect import ALPHA, long_run
 from workbench.tables.sample import Sample
 
-ALPHA = 0.05
 _HEAVY_TAILS = 2.0
-_PHANTOM_ROWS = 10_000
+_PHANTOMS = 199
+_PHANTOM_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,8 @@ class Estimate:
     """The partial correlation of the outcome with the best shape, unsigned."""
     feature: Array
     """That shape as one column of numbers, growing with the outcome."""
-    contrast: str
+    curved_p: float
+    """That of the curve alone, or 1."""
 
     @property
     def sign(self) -> int:
@@ -67,22 +72,19 @@ class Estimate:
         return (self.interval[1] - self.interval[0]) / 4
 
 
-def estimate(sample: Sample, levels: tuple[float, float] | None = None) -> Estimate:
-    """Fit each shape. For a cause of labels, the effect is from `levels[0]` to `levels[1]`."""
-    shapes, span = _shapes(sample), sample.span
+def estimate(sample: Sample, straight: bool = False) -> Estimate:
+    """Fit each shape, or a `straight` line alone. Of labels, the slope joins the extremes."""
+    shapes, span = _shapes(sample)[: 1 if straight else None], sample.span
     fits = [_Fit(sample, span, shape.block, shape.response) for shape in shapes]
     corrected = [fit.p / shape.weight for fit, shape in zip(fits, shapes, strict=True)]
     # A line is the plainest account, so it stands unless a curve explains clearly more.
     plain = corrected[0] < 1e-6 and fits[0].share > 0.7 * max(fit.share for fit in fits)
     best = 0 if plain else int(np.argmin(corrected))
-    line, x, contrast = fits[0], sample.x, f"One unit more of {sample.x.name}"
+    line, x = fits[0], sample.x
     if x.nominal:
-        low, high = levels or extreme_levels(sample)
+        low, high = _extreme_levels(sample)
         rest = indicators(np.where(np.isin(x.values, (low, high)), np.nan, x.values))
         line = _Fit(sample, span.plus(rest), (x.values == high)[:, None] * 1.0, sample.y.values)
-        contrast = f"{x.name} = {x.levels[int(high)]} against {x.levels[int(low)]}"
-    elif x.levels:
-        contrast = f"{x.name} = {x.levels[1]} against {x.levels[0]}"
     effect, margin = line.slope()
     shape = shapes[best]
     weights = np.linalg.lstsq(fits[best].regressors, fits[best].outcome, rcond=1e-7)[0]
@@ -93,24 +95,21 @@ def estimate(sample: Sample, levels: tuple[float, float] | None = None) -> Estim
         shape=shape,
         strength=float(np.sqrt(fits[best].share)),
         feature=shape.block @ weights,
-        contrast=contrast,
+        curved_p=fits[-1].p if shapes[-1].name == "curved" else 1.0,
     )
 
 
-def extreme_levels(sample: Sample) -> tuple[float, float]:
+def _extreme_levels(sample: Sample) -> tuple[float, float]:
     """The two labels of the cause under which the outcome is lowest and highest."""
     means = group_means(sample.span.residual(sample.y.values), sample.x.codes)
     levels = np.unique(sample.x.values)[np.argsort(means, kind="stable")]
     return float(levels[0]), float(levels[-1])
 
 
-def phantom_p(
-    sample: Sample, found: Estimate, rng: np.random.Generator, few: bool = False
-) -> tuple[float, int, int]:
-    """The p-value, how many phantoms did as well as the cause, and how many there were.
+def phantoms(sample: Sample, found: Estimate, rng: np.random.Generator) -> tuple[int, int]:
+    """A permutation test: how many phantoms did as well as the cause, and how many there were.
 
-    A phantom is the adjusted cause, shuffled within groups. Where hardly any does as well, the
-    p-value is finer than a count can show, and comes from the fit's robust tail.
+    A phantom is the adjusted cause, shuffled within groups.
     """
     span = sample.span
     cause, outcome = span.beyond(found.shape.block), span.residual(found.shape.response)
@@ -120,12 +119,9 @@ def phantom_p(
     rows, codes = rows[np.argsort(codes, kind="stable")], np.sort(codes)
     within = Span(len(rows), (codes,))
     cause, outcome = within.beyond(cause[rows]), within.residual(outcome[rows])
-    count = 99 if few else int(np.clip(1_000_000 // len(rows), 199, 999))
-    shuffles = np.argsort(codes + rng.random((count, len(rows))), axis=1)
-    phantoms = explained(cause, outcome[shuffles].T) * within.freedom
-    rivals = int(np.sum(phantoms >= observed * (1 - 1e-9)))
-    counted = (rivals + 1) / (count + 1) / found.shape.weight if rivals >= 3 else 0.0
-    return min(max(found.p, counted), 1.0), rivals, count
+    shuffles = np.argsort(codes + rng.random((_PHANTOMS, len(rows))), axis=1)
+    scores = explained(cause, outcome[shuffles].T) * within.freedom
+    return int(np.sum(scores >= observed * (1 - 1e-9))), _PHANTOMS
 
 
 def _shapes(sample: Sample) -> list[Shape]:
@@ -186,13 +182,13 @@ class _Fit:
         separate = scores.T @ scores
         self.covariances.append((separate, freedom))
         if sample.serial:
-            self.covariances.append((_long_run(scores), freedom))
-        if sample.clusters is not None and (count := int(sample.clusters.max())) > used:
+            self.covariances.append((long_run(scores), freedom))
+        if sample.clusters is not None and (count := int(sample.clusters.max())) > max(used, 3):
             totals = group_means(scores, sample.clusters) * np.bincount(sample.clusters)[:, None]
             joint = totals.T @ totals * (count + 1) / count
             # Few clusters cost much power, so they count only where their errors really add up.
             ratio = np.trace(joint) / max(np.trace(separate), TINY)
-            if sample.always_clustered or special.chdtrc(count, ratio * count) < 0.1:
+            if not span.factors or special.chdtrc(count, ratio * count) < 0.1:
                 self.covariances.append((joint, count))
         self.p = max(self._p(*covariance) for covariance in self.covariances)
 
@@ -211,13 +207,3 @@ class _Fit:
             for covariance, freedom in self.covariances
         )
         return float(self.coefficients[0] / length), float(margin / abs(length))
-
-
-def _long_run(scores: Array) -> Array:
-    """Newey and West's covariance."""
-    reach = int(np.ceil(len(scores) ** (1 / 3)))
-    total = scores.T @ scores
-    for lag in range(1, reach + 1):
-        cross = scores[lag:].T @ scores[:-lag]
-        total = total + (1 - lag / (reach + 1)) * (cross + cross.T)
-    return np.asarray(total)

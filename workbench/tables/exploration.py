@@ -1,6 +1,10 @@
 """From a table to judged hypotheses: sweep, propose, check, referee."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import replace
+from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -15,19 +19,32 @@ from workbench.core.records import Evidence, GeneratorType, Review
 from workbench.files.table import TableLike
 from workbench.llm.model import resolve_model
 from workbench.llm.proposing import propose
-from workbench.tables.claim import MECHANISMS, RIGORS, RelationshipClaim
-from workbench.tables.dataset import Dataset, Override
+from workbench.tables.claim import (
+    DESIGN,
+    MECHANISMS,
+    RIGORS,
+    Question,
+    RelationshipClaim,
+    refutation,
+)
+from workbench.tables.dataset import Clock, Dataset, Override
+from workbench.tables.design import resolved
+from workbench.tables.effect import figure
 from workbench.tables.heuristic import Heuristic
+from workbench.tables.judging import judge, undecided
 from workbench.tables.prompt import CONTRACT, prompt_values, read_reply
 from workbench.tables.relationships import Sweep
-from workbench.tables.ruling import Ruling
-from workbench.tables.trial import Question, judge, undecided
+from workbench.tables.ruling import Ruling, Source, as_html, save_result
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from workbench.llm.model import ModelLike
 
 TableHypothesis = Hypothesis[RelationshipClaim]
 MAX_HYPOTHESES = 1000
+_OF_THE_TABLE = ("time", "groups", "weights", "weighting")
+"""The parts of a design that hold for any pair of columns."""
 
 
 class Exploration(Inquiry[RelationshipClaim]):
@@ -65,7 +82,80 @@ class Exploration(Inquiry[RelationshipClaim]):
     def ruling(self, hypothesis: TableHypothesis) -> Ruling:
         """The latest verdict on a hypothesis, with its effect and interval."""
         hypothesis = self.current(hypothesis)
-        return Ruling.of(hypothesis.review or Review(verdict=hypothesis.verdict, reason=""))
+        source = Source(hypothesis, self.sweep.dataset, self.seed)
+        source.inquiry = self
+        return Ruling.of(hypothesis.review or Review(verdict=hypothesis.verdict, reason=""), source)
+
+    def questions(self, hypothesis: TableHypothesis) -> tuple[Question, ...]:
+        """What the referee would have to be told to settle a hypothesis."""
+        return self.ruling(hypothesis).questions
+
+    def answer(self, hypothesis: TableHypothesis, answers: Mapping[str, bool]) -> TableHypothesis:
+        """Answer the referee's questions, as a new version of a hypothesis, and test that.
+
+        Parameters
+        ----------
+        hypothesis
+            One that has been tested.
+        answers
+            True or False for a question's `key`, or for its `column`.
+
+        Returns
+        -------
+        Hypothesis
+            The new version, with its verdict. The answers are part of its claim.
+
+        Examples
+        --------
+        >>> from workbench.tables import shop_data
+        >>> found = explore(shop_data()[["layout", "queue_minutes"]])
+        >>> found.hypotheses[0].claim.statement()
+        'layout and queue_minutes are related'
+        >>> found.answer(found.hypotheses[0], {"direction": True}).claim.statement()
+        'layout affects queue_minutes'
+        """
+        hypothesis = self.current(hypothesis)
+        claim = self._as_judged(hypothesis).answered(self.questions(hypothesis), answers)
+        turned = claim.cause_key != hypothesis.cause_key
+        new = Hypothesis(
+            claim,
+            hypothesis.citations,
+            GeneratorType.HUMAN,
+            "person",
+            hypothesis.rationale if claim.directed == hypothesis.directed else "",
+            refutation(claim.cause_key, claim.effect_key) if turned else hypothesis.refuted_if,
+            hypothesis.id,
+        )
+        # Its evidence was checked with the first version, and a table of counts may have had none.
+        resolved(claim, self.sweep.dataset)
+        self.record(new)
+        rigor = hypothesis.review.details.get("rigor") if hypothesis.review else None
+        return self.test(new, rigor=rigor)
+
+    def refine(self, hypothesis: TableHypothesis, /, **changes: Any) -> TableHypothesis:
+        """A new version with fields changed. The design of one pair does not pass to another."""
+        claim, blank = hypothesis.claim, RelationshipClaim(cause_key="", effect_key="")
+        pair = [changes.get(key, getattr(claim, key)) for key in ("cause_key", "effect_key")]
+        stale: list[str] = []
+        if pair != [claim.cause_key, claim.effect_key]:
+            same = set(pair) == {claim.cause_key, claim.effect_key}
+            stale = [n for n in DESIGN if n not in _OF_THE_TABLE and not (same and n == "searched")]
+        elif tuple(changes.get("confounder_keys", claim.confounder_keys)) != claim.confounder_keys:
+            stale = ["unidentified", "unmatched", "unadjusted"]
+        return super().refine(hypothesis, **{n: getattr(blank, n) for n in stale} | changes)
+
+    def plot(self) -> "Figure":
+        """The map of relationships, with a mark on each pair that was judged."""
+        from workbench.tables.plots import draw_relationships
+
+        return draw_relationships(self)
+
+    def save(self, path: "str | os.PathLike[str]") -> Path:
+        """Write the summary as .csv, the claims and reviews as .json, or the display as .html."""
+        members = self.hypotheses
+        return save_result(
+            path, self, lambda: [{"claim": h.claim, "review": h.review} for h in members]
+        )
 
     def summary(self) -> pd.DataFrame:
         """One row for each hypothesis."""
@@ -77,10 +167,11 @@ class Exploration(Inquiry[RelationshipClaim]):
                 (
                     *(member.cause_key, member.effect_key, str(member.verdict)),
                     *(ruling.effect, *ruling.interval, ruling.shape, adjusted),
+                    "stated" if member.directed else "unknown",
                 )
             )
         names = ["cause", "outcome", "verdict", "effect", "low", "high", "shape", "allowing for"]
-        return pd.DataFrame(rows, columns=names)
+        return pd.DataFrame(rows, columns=[*names, "direction"])
 
     def __repr__(self) -> str:
         summary = self.summary()
@@ -89,6 +180,19 @@ class Exploration(Inquiry[RelationshipClaim]):
             [summary.to_string(index=False, float_format="{:.3g}".format)] if len(summary) else []
         )
         return "\n".join([head, *table, *self.notices])
+
+    def _repr_html_(self) -> str:
+        members, table = self.hypotheses, self.summary()
+        supported = sum(member.verdict == "supported" for member in members)
+        head = (
+            f"<p><strong>{supported} of {len(members)} hypotheses are supported</strong>, from "
+            f"{len(self.sweep):,} relationships.</p>"
+        )
+        table = table.drop(columns=["cause", "outcome", "direction"])
+        table.insert(0, "claim", [member.claim.statement() for member in members])
+        rows = table.to_html(index=False, float_format=figure, na_rep="", border=0)
+        notices = "".join(f"<p>{escape(notice)}</p>" for notice in self.notices)
+        return as_html([head, rows * bool(members), notices])
 
     def cite(self, claim: RelationshipClaim) -> tuple[str, ...]:
         cause, effect = self._column(claim.cause_key), self._column(claim.effect_key)
@@ -131,6 +235,14 @@ class Exploration(Inquiry[RelationshipClaim]):
             suggested_rigor=self._choice(hypothesis, "suggested_rigor", RIGORS),
             supporting_artifacts=citations,
         )
+        # A design is a person's to state. A program picked its pair from the whole sweep.
+        design = {"directed": claim.directed, "searched": max(len(self.sweep), 1)}
+        design = claim.design() if hypothesis.generator_type is GeneratorType.HUMAN else design
+        try:
+            repaired = resolved(repaired.model_copy(update=design), self.sweep.dataset)
+            require_count("searched", repaired.searched, 1)
+        except InputError as error:
+            raise DroppedError("invalid_design", str(error)) from error
         return replace(hypothesis, claim=repaired, citations=citations)
 
     def assess(self, hypothesis: TableHypothesis, **options: Any) -> Review:
@@ -142,18 +254,17 @@ class Exploration(Inquiry[RelationshipClaim]):
         asked = claim.suggested_rigor if human and claim.suggested_rigor == "decision" else None
         rigor = options.get("rigor") or asked or self.rigor
         require_choice("rigor", rigor, RIGORS)
-        cause, effect = self._pair(claim)
-        question = Question(
-            cause,
-            effect,
-            named=claim.confounder_keys if human and claim.confounder_keys else None,
-            suggested=claim.confounder_keys,
-            rigor=rigor,
-            searched=max(len(self.sweep), 1),
-            rivals=max(len(self.sweep.candidates), 1),
-            seed=require_count("seed", options.get("seed", self.seed)),
-        )
-        return judge(self.sweep.dataset, question)
+        self._pair(claim)
+        dataset, seed = self.sweep.dataset, require_count("seed", options.get("seed", self.seed))
+        return judge(dataset, resolved(self._as_judged(hypothesis), dataset), rigor, seed)
+
+    def _as_judged(self, hypothesis: TableHypothesis) -> RelationshipClaim:
+        """A program's confounders are only its guesses, so the referee makes its own search."""
+        claim = hypothesis.claim
+        if hypothesis.generator_type is GeneratorType.HUMAN:
+            return claim
+        searched = max(claim.searched, len(self.sweep))
+        return claim.model_copy(update={"confounder_keys": (), "searched": searched})
 
     def _column(self, key: str) -> str | None:
         try:
@@ -190,8 +301,9 @@ def explore(
     *,
     max_hypotheses: int = 10,
     rigor: str = "standard",
-    time: Override = None,
+    time: Clock = None,
     groups: Override = None,
+    weights: Override = None,
     model: "ModelLike" = None,
     fallback: bool = True,
     seed: int = 0,
@@ -200,17 +312,39 @@ def explore(
 ) -> Exploration:
     """Sweep a table, propose up to `max_hypotheses`, and have the referee judge each.
 
-    With a `target`, only its relationships are swept. `time` and `groups` name the columns that
-    order and cluster the rows; they are detected unless given, and False declares that there is
-    none. A named `run` is resumed, with its decisions.
+    Parameters
+    ----------
+    frame
+        A DataFrame, or the path of a table.
+    target
+        If given, only its relationships are swept, and it is the effect in each.
+    max_hypotheses
+        How many to propose at most.
+    rigor, time, groups, weights, seed
+        As for `referee`. Each verdict allows for the whole sweep, by Šidák's correction.
+    model, fallback
+        A language model to propose, and whether the heuristic steps in if it fails.
+    ledger, run
+        Where to record it all. A named run is resumed, with its decisions.
+
+    Returns
+    -------
+    Exploration
+
+    Examples
+    --------
+    >>> from workbench.tables import shop_data
+    >>> explore(shop_data(), "visitors", max_hypotheses=1).hypotheses
+    [<Hypothesis (heuristic, supported): ad_spend affects visitors>]
     """
     require_choice("rigor", rigor, RIGORS)
     most = require_count("max_hypotheses", max_hypotheses, 0, MAX_HYPOTHESES)
     seed, chosen, book = require_count("seed", seed), resolve_model(model), Ledger.open(ledger)
-    sweep = Sweep(Dataset.of(frame, time, groups), target)
+    sweep = Sweep(Dataset.of(frame, time, groups, weights), target)
     dataset = sweep.dataset
     parameters = {"table": dataset.digest, "target": sweep.target, "max_hypotheses": most}
     parameters |= {"rigor": rigor, "time": time, "groups": groups}
+    parameters |= {} if weights is None else {"weights": weights}
     started = book.start("tables", {**parameters, "seed": seed}, run)
     exploration = Exploration(started, sweep, rigor, seed)
     if not exploration.hypotheses:
@@ -218,6 +352,14 @@ def explore(
         if dataset.groups:
             message = f"{dataset.groups} names groups of rows, so it is not proposed as a cause."
             started.audit("notice", "grouped_rows", message)
+        if dataset.counts:
+            message = (
+                f"If {dataset.counts} counts each row's cases, give weights={dataset.counts!r}."
+            )
+            started.audit("notice", "counted_rows", message)
+        if dataset.weighting:
+            message = f"{dataset.given_weights} is taken as {dataset.weighting} weights."
+            started.audit("notice", "weighted_rows", message)
         if most and len(sweep.candidates):
             heuristic = Heuristic(sweep)
             propose(

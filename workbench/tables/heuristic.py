@@ -14,11 +14,12 @@ from workbench.core.text import listed
 from workbench.stats.columns import Array, Kind
 from workbench.stats.regression import Span, f_test, indicators, ranks, standardised
 from workbench.tables.claim import RelationshipClaim, refutation
-from workbench.tables.relationships import Sweep
+from workbench.tables.relationships import Sweep, unsigned
 
 _MAX_ROWS = 20_000
 _MAX_CONFOUNDERS = 3
 _CLEAR = 0.001
+_UNKNOWN = "The direction is unknown"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Heuristic:
     """Works on rank correlations: of changes where rows drift, within groups where they cluster."""
 
     def __init__(self, sweep: Sweep) -> None:
-        self.sweep, self.dataset = sweep, sweep.dataset
+        self.sweep, self.dataset = sweep, sweep.dataset.shuffled
         self.pairs = list(sweep.candidates.itertuples(index=False))
         self.neighbours: dict[str, set[str]] = {}
         for pair in self.pairs:
@@ -58,10 +59,14 @@ class Heuristic:
                 mechanism_category=mechanism,
                 suggested_rigor="decision" if mechanism == "effect_modification" else "standard",
                 supporting_artifacts=(pair.key,),
+                directed=not why.startswith(_UNKNOWN),
+            )
+            size = (
+                f"{abs(pair.effect):.2f}" if unsigned(pair, self.dataset) else f"{pair.effect:+.2f}"
             )
             found = (
                 f"{cause} and {effect} are related ({pair.family.replace('_', ' ')}, effect "
-                f"{pair.effect:+.2f}, q = {pair.q:.2g})."
+                f"{size}, q = {pair.q:.2g})."
             )
             yield Hypothesis(
                 claim,
@@ -168,11 +173,11 @@ class Heuristic:
                 return (a, b, forward) if forward else (b, a, backward)
         if pair.function_of:
             other = a if pair.function_of == b else b
-            why = f"The direction is unknown, but {other} is a function of {pair.function_of}."
+            why = f"{_UNKNOWN}, but {other} is a function of {pair.function_of}."
             return pair.function_of, other, why
         if self.dataset.columns[b].levels and not self.dataset.columns[a].levels:
             a, b = b, a
-        return a, b, "The direction is unknown: the data fit the reverse as well."
+        return a, b, f"{_UNKNOWN}: the data fit the reverse as well."
 
     def _precedes(self, a: str, b: str) -> str:
         """Granger's test: the past of `a` helps to predict `b`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.stats.columns import Array, Column, Kind
 from workbench.stats.regression import Span, ranks, standardised
-from workbench.stats.structure import MANY_GROUPS
+from workbench.stats.structure import MANY_GROUPS, names_units
 from workbench.tables.sample import Sample
 
 _EXACT = 3e-4
@@ -24,7 +24,8 @@ def parts_of_outcome(sample: Sample) -> dict[str, str]:
     for name, column in sample.others.items():
         if column.kind in (Kind.IDENTIFIER, Kind.TIME) or column.present.sum() < 10:
             continue
-        if _cut_from(column, y) or _cut_from(y, column) or _echoes(column, sample):
+        recoded = _cut_from(column, y) or _cut_from(y, column) or _merged_from(y, column)
+        if recoded or _echoes(column, sample):
             found[name] = f"{y.name} in another form"
         elif _cut_from(column, x) or _likeness(column, x) > 1 - _EXACT:
             found[name] = f"{x.name} in another form"
@@ -59,6 +60,17 @@ def _cut_from(coarse: Column, fine: Column) -> bool:
     if np.bincount(coarse.codes[both]).max() > len(labels) - 3:
         return False
     return bool(changes.sum() == count - 1 and np.all(np.diff(values[order])[changes] > 0))
+
+
+def _merged_from(outcome: Column, labels: Column) -> bool:
+    """Whether a two-valued outcome is a list of some of the labels, as "improved" is of grades."""
+    if not outcome.levels or not labels.nominal or names_units(labels):
+        return False
+    codes, values = labels.values[labels.present], outcome.values[labels.present]
+    count, rarer = len(np.unique(codes)), min(values.sum(), len(values) - values.sum())
+    return bool(
+        5 * count <= len(codes) and rarer >= 5 and len(np.unique(2 * codes + values)) == count
+    )
 
 
 def _echoes(column: Column, sample: Sample) -> bool:

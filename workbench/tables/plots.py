@@ -8,6 +8,7 @@ from workbench.core import style
 from workbench.core.records import Verdict
 from workbench.core.text import plot_text
 from workbench.tables.exploration import Exploration
+from workbench.tables.relationships import unsigned
 from workbench.tables.ruling import Ruling
 
 MAX_DRAWN = 25
@@ -15,21 +16,50 @@ _COLOURS = {Verdict.SUPPORTED: style.GREEN, Verdict.CONFOUNDED: style.RED}
 
 
 def draw_relationships(exploration: Exploration) -> Figure:
-    """The most related columns, coloured by effect, with a mark on each pair that was judged."""
+    """Draw the most related columns as a map, with a mark on each pair that was judged.
+
+    Parameters
+    ----------
+    exploration
+        What `explore` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Rising and falling relations have a colour each. Those with no sign, such as a hump or a
+        difference among several labels, have a third.
+
+    Examples
+    --------
+    >>> from workbench.tables import explore, shop_data
+    >>> draw_relationships(explore(shop_data(), max_hypotheses=0)).axes[0].get_title()
+    'Relationships'
+    """
     pairs = exploration.sweep.strongest(5000)
     judged = [(h.cause_key, h.effect_key, h.verdict) for h in exploration.hypotheses]
+    judged += [
+        (h.effect_key, h.cause_key, h.verdict) for h in exploration.hypotheses if not h.directed
+    ]
     ranked = [*(name for *pair, _ in judged for name in pair), *pairs[["a", "b"]].to_numpy().flat]
     place = {name: i for i, name in enumerate(list(dict.fromkeys(ranked))[:MAX_DRAWN])}
     size = max(len(place), 1)
-    effects = np.full((size, size), np.nan)
-    for a, b, effect in pairs[["a", "b", "effect"]].itertuples(index=False):
-        if a in place and b in place:
-            effects[place[a], place[b]] = effects[place[b], place[a]] = effect
-    figure = Figure(figsize=(3.6 + 0.3 * size, 2.6 + 0.3 * size), layout="constrained")
+    effects, strengths = np.full((2, size, size), np.nan)
+    for pair in pairs.itertuples(index=False):
+        if pair.a in place and pair.b in place:
+            cells = [place[pair.a], place[pair.b]], [place[pair.b], place[pair.a]]
+            if unsigned(pair, exploration.sweep.dataset):
+                strengths[cells] = abs(pair.effect)
+            else:
+                effects[cells] = pair.effect
+    figure = Figure(figsize=(4.4 + 0.3 * size, 2.6 + 0.3 * size), layout="constrained")
     axes = figure.subplots()
     colours = LinearSegmentedColormap.from_list("effect", [style.ORANGE, "white", style.SKY])
     image = axes.imshow(effects, cmap=colours.with_extremes(bad="#eeeeee"), vmin=-1, vmax=1)
-    figure.colorbar(image, shrink=0.6, label="effect size")
+    if np.isfinite(strengths).any():
+        purples = LinearSegmentedColormap.from_list("strength", ["white", style.PURPLE])
+        curves = axes.imshow(strengths, cmap=purples, vmin=0, vmax=1)
+        figure.colorbar(curves, shrink=0.6, label="strength of a curve, or among labels")
+    figure.colorbar(image, shrink=0.6, label="correlation")
     for label, marker, wanted in (("supported", "o", True), ("not supported", "x", False)):
         spots = [
             (place[effect], place[cause])
@@ -51,6 +81,7 @@ def draw_effects(exploration: Exploration) -> Figure:
     """Each adjusted effect and its interval, as a share of the unadjusted effect."""
     rulings = [(h, Ruling.of(h.review)) for h in exploration.hypotheses if h.review]
     shown = [(h, r) for h, r in rulings if r.shape != "curved" and abs(r.unadjusted_effect) > 0]
+    shown = [(h, r) for h, r in shown if np.isfinite(r.effect)]
     shown = shown[:MAX_DRAWN]
     figure = Figure(figsize=(7.5, 1.2 + 0.35 * len(shown)), layout="constrained")
     axes = figure.subplots()
@@ -60,12 +91,33 @@ def draw_effects(exploration: Exploration) -> Figure:
         axes.scatter(ruling.effect / ruling.unadjusted_effect, row, color=colour)
     axes.axvline(0, color=style.INK, linewidth=0.8)
     axes.axvline(1, color=style.GREY, linewidth=0.8, linestyle=":")
-    names = [f"{_label(h.cause_key)} → {_label(h.effect_key)} ({h.verdict})" for h, _ in shown]
+    names = [
+        f"{_label(h.cause_key)} {'→' if h.directed else '–'} {_label(h.effect_key)} ({h.verdict})"
+        for h, _ in shown
+    ]
     axes.set_yticks(range(len(shown)), names)
     axes.set(title="What adjustment leaves", xlabel="adjusted effect ÷ unadjusted effect")
     axes.invert_yaxis()
     return figure
 
 
-def _label(name: str) -> str:
-    return plot_text(name if len(name) <= 28 else name[:27] + "…")
+def draw_ruling(ruling: Ruling) -> Figure:
+    """A forest plot of a ruling's figures. Ratios are on another scale, and are left out."""
+    table = ruling.summary()
+    table = table[~table["figure"].isin([f"{name} ratio" for name in ruling.ratios])][:MAX_DRAWN]
+    figure = Figure(figsize=(7.5, 1.4 + 0.35 * len(table)), layout="constrained")
+    axes = figure.subplots()
+    for row, (_, value, low, high) in enumerate(table.itertuples(index=False)):
+        colour = style.INK if row else _COLOURS.get(ruling.verdict, style.GREY)
+        axes.plot([low, high], [row, row], color=colour)
+        axes.scatter(value, row, color=colour)
+    axes.axvline(0, color=style.GREY, linewidth=0.8)
+    axes.set_yticks(range(len(table)), [_label(name, 40) for name in table["figure"]])
+    scale = "log hazard ratio" if "hazard" in ruling.ratios else "effect"
+    title = plot_text(f"{ruling.contrast or 'No estimate'} ({ruling.verdict})")
+    axes.set(title=title, xlabel=f"{scale}, with its 95% interval", ylim=(len(table) - 0.4, -0.6))
+    return figure
+
+
+def _label(name: str, most: int = 28) -> str:
+    return plot_text(name if len(name) <= most else name[: most - 1] + "…")

@@ -1,6 +1,6 @@
 """The sweep: every relationship in a table, as evidence that a hypothesis can cite."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.records import Evidence
 from workbench.files.table import TableLike
 from workbench.stats.associations import associations
-from workbench.tables.dataset import Dataset, Override
+from workbench.tables.dataset import Clock, Dataset, Override
 
 EVIDENCE_KIND = "tables.relationship"
 MAX_Q = 0.05
@@ -22,10 +22,12 @@ MAX_PAIRS = 500_000
 class Sweep:
     """The tested `relationships`, the `candidates` among them, and what was `skipped`, and why."""
 
-    def __init__(self, dataset: Dataset, target: str | None = None) -> None:
+    def __init__(
+        self, dataset: Dataset, target: str | None = None, only: Collection[str] = ()
+    ) -> None:
         self.target = target = None if target is None else dataset.find(target, "target")
         self.dataset = dataset = dataset.measured(target) if target else dataset
-        reasons = {name: dataset.why_skipped(name) for name in dataset.columns}
+        reasons = {name: dataset.why_skipped(name) for name in only or dataset.columns}
         if target:
             if why := dataset.columns[target].unusable:
                 raise InputError(f"The target {target!r} cannot be used ({why}). Choose another.")
@@ -87,15 +89,44 @@ def sweep(
     table: TableLike,
     target: str | None = None,
     *,
-    time: Override = None,
+    time: Clock = None,
     groups: Override = None,
+    weights: Override = None,
     ledger: LedgerLike = None,
 ) -> Sweep:
-    """Test every pair of columns, or every column against `target`, and propose nothing."""
-    result = Sweep(Dataset.of(table, time, groups), target)
+    """Test every pair of columns, with Benjamini and Hochberg's correction, and propose nothing.
+
+    Parameters
+    ----------
+    table
+        A DataFrame, or the path of a table.
+    target
+        If given, only its pairs are tested.
+    time, groups, weights
+        As for `referee`. The sweep counts frequency weights, and takes no notice of survey weights.
+    ledger
+        Where to write each pair as evidence.
+
+    Returns
+    -------
+    Sweep
+
+    Examples
+    --------
+    >>> from workbench.tables import shop_data
+    >>> len(sweep(shop_data(), "visitors"))
+    12
+    """
+    result = Sweep(Dataset.of(table, time, groups, weights), target)
     if ledger is not None:
         Ledger.open(ledger).write(result.evidence())
     return result
+
+
+def unsigned(pair: Any, dataset: Dataset) -> bool:
+    """Whether a relationship has a strength but no direction, as a hump or many labels have."""
+    labels = dataset.columns[pair.a].nominal or dataset.columns[pair.b].nominal
+    return labels or pair.family == "non_monotone"
 
 
 def _keyed(pairs: pd.DataFrame) -> pd.DataFrame:

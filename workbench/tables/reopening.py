@@ -52,7 +52,7 @@ class Refereed(Inquiry[RelationshipClaim]):
         for name in arguments:
             require_choice("argument", name, inspect.signature(referee).parameters)
         self._arguments = arguments
-        shared = {n: arguments[n] for n in ("frame", "time", "groups") if n in arguments}
+        shared = {n: arguments[n] for n in ("frame", "time", "groups", "weights") if n in arguments}
         self.exploration = explore(**shared, max_hypotheses=0)
         self.exploration.run = run
 
@@ -72,6 +72,10 @@ class Refereed(Inquiry[RelationshipClaim]):
         """The verdict on a hypothesis, by default the latest, with its effect and interval."""
         return self.exploration.ruling(hypothesis or self.hypothesis)
 
+    def answer(self, hypothesis: TableHypothesis, answers: dict[str, bool]) -> TableHypothesis:
+        """Answer the referee's questions, as `Exploration.answer` does."""
+        return self.exploration.answer(hypothesis, answers)
+
     def cite(self, claim: RelationshipClaim) -> tuple[str, ...]:
         return _with_evidence(self.exploration).cite(claim)
 
@@ -87,6 +91,8 @@ class Refereed(Inquiry[RelationshipClaim]):
     def assess(self, hypothesis: TableHypothesis, **options: Any) -> Review:
         """Takes any argument of `referee`. A refined claim keeps the design that was stated."""
         claim, first = hypothesis.claim, self.hypotheses[0].claim
+        if claim.design() != first.design() and set(options) <= {"rigor", "seed"}:
+            return self.exploration.assess(hypothesis, **options)  # questions were answered
         arguments = dict(self._arguments)
         if (claim.cause_key, claim.effect_key) != (first.cause_key, first.effect_key):
             arguments = {name: arguments[name] for name in _OF_THE_TABLE if name in arguments}

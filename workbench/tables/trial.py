@@ -1,122 +1,119 @@
-"""One hypothesis before the referee: the order of the checks, and the verdict that they give."""
+"""One claim on one sample: the order of the checks, and the verdict that they give."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from workbench.core.records import Check, Review, Verdict
+from workbench.core.records import Check, Verdict
 from workbench.core.text import listed
-from workbench.tables import checks, confounders
-from workbench.tables.claim import deciding_study
+from workbench.tables import checks, confounders, questions, wording
+from workbench.tables.claim import Question, RelationshipClaim
 from workbench.tables.dataset import Dataset
-from workbench.tables.dependence import ROW_ORDER, allow_for_dependence, delayed
-from workbench.tables.estimate import ALPHA, Estimate, estimate, extreme_levels, phantom_p
-from workbench.tables.parts import parts_of_outcome
+from workbench.tables.dependence import allow_for_dependence
+from workbench.tables.effect import ALPHA, Effect
+from workbench.tables.estimate import Estimate, estimate, phantoms
+from workbench.tables.measure import measure
 from workbench.tables.relationships import MIN_EFFECT
-from workbench.tables.sample import Sample, pair_sample
+from workbench.tables.sample import Sample
 
-_DELAYS = (1, 2)
 _DELAY_WEIGHT = 0.05
-_MAX_SENSITIVITY = 8
+_CURVE_WEIGHT = 0.1
+"""For one stated claim the interval has all of the 5%, so a curve must be this much rarer."""
+_PHANTOM_SHARE = 3 * ALPHA
+_ONE_SIDED = 1.645
+_MAX_SUSPECTS = 8
 
 
 @dataclass(frozen=True)
-class Question:
-    """`named` confounders are the user's and final. `suggested` ones only start the search."""
+class Case:
+    """A claim with all that its trial needs. `barred` columns are never adjusted for, and why."""
 
-    cause: str
-    effect: str
-    named: tuple[str, ...] | None = None
-    suggested: tuple[str, ...] = ()
-    rigor: str = "standard"
-    searched: int = 1
-    """How many relationships the sweep tested to find this one."""
-    rivals: int = 1
-    """How many of them were candidates, and so could have come to be adjusted."""
-    seed: int = 0
+    dataset: Dataset
+    claim: RelationshipClaim
+    barred: dict[str, str]
+    rigor: str
+    seed: int
+    searched: int
 
-
-def judge(dataset: Dataset, question: Question) -> Review:
-    """The verdict on a question, with every check that was made."""
-    cause, effect = question.cause, question.effect
-    dataset = dataset.measured(cause).measured(effect)
-    for name in (cause, effect):
-        if why := dataset.columns[name].unusable:
-            return undecided(f"{name} cannot be tested ({why}).")
-    if dataset.groups == cause:
-        return undecided(
-            f"{cause} names the groups of rows, so its effect cannot be told from all else that "
-            "sets them apart. Give groups=False to test it as an ordinary column."
-        )
-    sample = pair_sample(dataset.columns, cause, effect, question.named or ())
-    if sample is None:
-        return undecided(f"Too few rows have differing values of {cause} and {effect}.")
-    if dataset.columns[effect].nominal:  # the most affected of its labels was picked
-        labels = len(dataset.columns[effect].levels)
-        question = replace(question, searched=question.searched * labels)
-    parts = parts_of_outcome(sample)
-    parts.pop(dataset.time or "", None)
-    review = _Trial(dataset, question, sample, parts).review()
-    for steps in _DELAYS:
-        if review.verdict == Verdict.SUPPORTED or not (earlier := delayed(sample, dataset, steps)):
-            break
-        later = _Trial(dataset, question, earlier, parts, steps).review()
-        review = later if later.verdict == Verdict.SUPPORTED else review
-    return review
+    @property
+    def indirect(self) -> bool:
+        """Whether the effect is measured by other means than comparing cause with outcome."""
+        return bool(self.claim.instruments or self.claim.front_door)
 
 
-def undecided(reason: str) -> Review:
-    return Review(verdict=Verdict.INCONCLUSIVE, reason=reason)
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """The effect in one sample, and how surprising it is."""
+
+    case: Case
+    sample: Sample
+    effect: Effect
+
+    @cached_property
+    def shape(self) -> Estimate:
+        return estimate(self.sample)
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether an unweighted regression of the outcome on the cause speaks of this effect."""
+        return not (self.case.indirect or self.case.claim.event) and self.sample.weights is None
+
+    @property
+    def curved(self) -> bool:
+        if not self.ordinary or self.sample.x.levels:
+            return False
+        return self.shape.shape.name == "curved" and self.shape.curved_p <= ALPHA * _CURVE_WEIGHT
+
+    @property
+    def p(self) -> float:
+        """The chance that the best of the whole search would do as well."""
+        p, searched = self.effect.p, self.case.searched
+        if self.ordinary and searched > 1:
+            ranked = self.curved or self.shape.shape.name == "monotone"
+            p = self.shape.p if ranked else max(self.shape.p, p)
+        elif self.curved:
+            p = min(p, self.shape.curved_p / _CURVE_WEIGHT)
+        p = p if self.curved or self.effect.sign else max(p, self.effect.p)
+        return float(-np.expm1(searched * np.log1p(-min(p, 1 - 1e-16))))
+
+    @property
+    def visible(self) -> bool:
+        """Whether it stands out by itself, whatever else was searched."""
+        return self.effect.known and (self.curved or self.effect.p <= ALPHA)
 
 
-class _Trial:
-    def __init__(
-        self,
-        dataset: Dataset,
-        question: Question,
-        sample: Sample,
-        parts: dict[str, str],
-        delay: int = 0,
-    ) -> None:
-        self.question, self.parts, self.delay = question, parts, delay
-        self.named = question.named is not None
+class Trial:
+    """Runs the checks. Its `failures` are verdicts with their reasons, of which the first holds."""
+
+    def __init__(self, case: Case, sample: Sample, delay: int = 0) -> None:
+        claim = case.claim
+        self.case, self.claim, self.delay, self.plain = case, claim, delay, sample
         self.alpha = ALPHA * (_DELAY_WEIGHT if delay else 1)
-        self.rng = np.random.default_rng(question.seed)
-        self.pair = f"{question.cause} and {question.effect}"
+        self.rng = np.random.default_rng(case.seed)
+        self.pair = f"{claim.cause_key} and {claim.effect_key}"
         self.checks: list[Check] = []
         self.failures: list[tuple[Verdict, str]] = []
+        self.remarks: list[str] = []
+        self.questions: list[Question] = []
         self.sensitivity: list[dict[str, Any]] = []
-        self.plain = sample
-        held = confounders.adjust(sample, question.named or ())
-        self.sample = allow_for_dependence(held, dataset, set(parts), self.named)
-        self.levels = extreme_levels(self.sample) if sample.x.nominal else None
-        self.raw, self.found = self._estimate(sample), self._estimate(self.sample)
+        self.sought: list[str] = []
+        self.held = self._held(sample)
+        self.start = self.found = self._find(self._structured(guess=not claim.named))
+        if case.rigor != "basic" and not claim.named:
+            self._search()
+        levels = self.found.effect.levels
+        if self.found is not self.start and sample.x.nominal:
+            self.start = self._find(self.start.sample, levels)
+        bare = not self.start.sample.span.basis.size and not self.start.sample.structure
+        direct = claim.model_copy(update={"instruments": (), "front_door": ()})
+        self.raw = self.start
+        if case.indirect or not bare or self.start.sample.span.factors:
+            self.raw = Finding(replace(case, claim=direct), sample, measure(sample, direct, levels))
+        self._check()
 
-    def review(self) -> Review:
-        sentences = self.sample.structure.values()
-        independent = "No order or clustering of the rows affects this pair."
-        self._note("rows", True, " ".join(sentences) or independent)
-        self._phantoms()
-        if self.delay and self.failures:
-            return self._verdict()
-        if self.question.rigor != "basic":
-            (self._named_adjustment if self.named else self._searched_adjustment)()
-        if self.question.rigor == "decision" and not self.failures:
-            sample, found = self.sample, self.found
-            for check, verdict in (
-                (checks.stability(sample, found, self.rng), Verdict.UNSTABLE),
-                (checks.stability_in_time(sample, found), Verdict.UNSTABLE),
-                (checks.held_out_gain(sample, found, self.rng), Verdict.UNSTABLE),
-                (checks.hidden_confounder(sample, found), Verdict.INCONCLUSIVE),
-            ):
-                self._note(check.name, check.passed, check.sentence, verdict, **check.details)
-        return self._verdict()
-
-    def _estimate(self, sample: Sample) -> Estimate:
-        return estimate(sample, self.levels)
-
-    def _note(
+    def note(
         self,
         name: str,
         passed: bool | None,
@@ -129,225 +126,241 @@ class _Trial:
         if passed is False:
             self.failures.append((otherwise, sentence))
 
-    def _corrected(self, p: float) -> float:
-        """The chance that the best of the whole search would do as well."""
-        return float(-np.expm1(self.question.searched * np.log1p(-min(p, 1 - 1e-16))))
+    def _held(self, sample: Sample) -> Sample:
+        if not self.claim.instruments:
+            return confounders.adjust(sample, self.claim.held)
+        # It is the instrument that must be as good as random, so the terms are chosen for it.
+        chosen = replace(sample, x=sample.others[self.claim.instruments[0]])
+        return replace(confounders.adjust(chosen, self.claim.held), x=sample.x)
 
-    def _phantoms(self) -> None:
-        hopeless = self._corrected(self.found.p) > 2 * self.alpha
-        p, rivals, count = phantom_p(self.sample, self.found, self.rng, few=hopeless)
-        self.p = p = self._corrected(p)
-        searched = self.question.searched
-        allowing = f", allowing for a search of {searched:,} relationships" if searched > 1 else ""
-        sentence = (
-            f"{rivals} of {count} shuffled phantoms of {self.question.cause} do as well as it does "
-            f"({_p(p)}{allowing})."
-        )
-        passed = p <= self.alpha
-        self.checks.append(
-            Check(name="phantoms", passed=passed, sentence=sentence, details={"p": p})
-        )
-        if passed:
+    def _structured(self, guess: bool) -> Sample:
+        timed = not self.claim.randomised and not self.claim.event
+        return allow_for_dependence(self.held, self.case.dataset, self.case.barred, guess, timed)
+
+    def _find(self, sample: Sample, levels: tuple[float, float] | None = None) -> Finding:
+        return Finding(self.case, sample, measure(sample, self.claim, levels))
+
+    def _search(self) -> None:
+        """Hold fixed the column that reverses the effect, else those that weaken or hide it."""
+        start, barred = self.start, self.case.barred
+        small = start.sample.thinned(confounders.SEARCH_ROWS)
+        best = start.shape if small is start.sample else estimate(small)
+        quick = estimate(small, straight=True) if best.sign or best.curved_p > ALPHA else best
+        pool = confounders.candidates(small, barred)
+        if not start.effect.known:
             return
-        held = [*self.sample.structure, *self.sample.adjusted]
-        if self.sample.span.freedom < 5 or np.isnan(self.found.effect):
-            failure = Verdict.INCONCLUSIVE, "Too little variation is left to measure an effect."
-        elif held and self.raw.p <= ALPHA and self._shrank(self.raw):
-            failure = (
-                Verdict.CONFOUNDED,
-                f"{self.pair} go together, but not beyond chance once {listed(held)} "
-                f"{'is' if len(held) == 1 else 'are'} allowed for.",
-            )
-        elif self.found.strength + 2 / np.sqrt(self.sample.span.freedom) < MIN_EFFECT:
-            failure = Verdict.REFUTED, f"Any correlation of {self.pair} is below {MIN_EFFECT}."
+        ranked = confounders.suspects(small, quick, pool)
+        noise = small.span.freedom**-0.5
+        strata = {column.name for column in checks.grouping_columns(small, pool)}
+        turning = [s for s in ranked if s.name in strata and s.remaining < -noise]
+        moving = [s for s in ranked if abs(s.remaining - quick.strength) > noise]
+        if turning and quick.straight and quick.strength > noise:
+            sample = confounders.adjust(start.sample, [turning[-1].name])
+        elif best.p <= confounders.GONE:
+            sample = confounders.search(start.sample, barred)
+        elif moving:
+            hiding = max(moving, key=lambda suspect: abs(suspect.remaining - quick.strength))
+            sample = confounders.adjust(start.sample, [hiding.name])
         else:
-            failure = Verdict.INCONCLUSIVE, f"Chance could explain it: {sentence}"
-        if ROW_ORDER in held and self.raw.p <= ALPHA:
-            failure = failure[0], f"{failure[1]} {_SORTED}"
-        self.failures.append(failure)
+            return
+        self.sought = [name for name in sample.adjusted if name not in start.sample.adjusted]
+        self.found = self._find(sample) if self.sought else start
+        for name in dict.fromkeys([*self.sought, *(s.name for s in moving[:_MAX_SUSPECTS])]):
+            self.questions.append(questions.came_before(name, self.claim.cause_key))
 
-    def _shrank(self, before: Estimate) -> bool:
+    def _check(self) -> None:
+        found, rigor = self.found, self.case.rigor
+        independent = "No order or clustering of the rows affects this pair."
+        self.note("rows", True, " ".join(found.sample.structure.values()) or independent)
+        if not found.effect.known:
+            impossible = np.isfinite(found.effect.value) and np.isfinite(found.effect.error)
+            self.note("estimate", False, _IMPOSSIBLE if impossible else _NO_VARIATION)
+            return
+        for check in found.effect.checks:
+            self.note(check.name, check.passed, check.sentence, **check.details)
+        if self.sought:
+            self._weigh_sought()
+        self._significance()
+        if rigor == "basic" or (self.delay and self.failures):
+            return
+        if self.claim.named:
+            self._stated_adjustment()
+        elif not self.sought:
+            self.note("confounders", True, f"No other column changes how {self.pair} relate.")
+        if not self.case.indirect:
+            self._opposite_groups()
+        if rigor == "decision" and not self.failures and not self.case.indirect:
+            sample, shape = found.sample, found.shape
+            made = [
+                checks.stability(sample, shape, self.rng),
+                checks.stability_in_time(sample, shape),
+                checks.held_out_gain(sample, shape, self.rng),
+            ]
+            for check in made:
+                self.note(
+                    check.name, check.passed, check.sentence, Verdict.UNSTABLE, **check.details
+                )
+            if not self.claim.randomised:
+                check = checks.hidden_confounder(sample, shape)
+                self.note(check.name, check.passed, check.sentence, **check.details)
+
+    def _significance(self) -> None:
+        found, searched = self.found, self.case.searched
+        allowing = f", allowing for a search of {searched:,} relationships" if searched > 1 else ""
+        labels = ", allowing for every pair of labels" if found.effect.contrasts else ""
+        chance = f"{wording.p_text(found.p)}{allowing or labels}"
+        passed = found.p <= self.alpha
+        sentence = f"By {found.effect.method}, {chance}."
+        if found.ordinary:
+            rivals, count = phantoms(found.sample, found.shape, self.rng)
+            sentence = (
+                f"{rivals} of {count} shuffled phantoms of {self.claim.cause_key} do as well as it "
+                f"does in a regression. {sentence}"
+            )
+            # Shuffling knows no clusters, and weights the rows as a regression does.
+            fair = not found.sample.clustered and found.effect.estimand != "att"
+            if passed and fair and rivals > _PHANTOM_SHARE * count:
+                doubt = f"{self._finding()} But {_ROW_WEIGHTS} {self._by_regression()}."
+                self.failures.append((Verdict.INCONCLUSIVE, doubt))
+                self.checks.append(Check(name="phantoms", passed=False, sentence=sentence))
+                return
+        name = "phantoms" if found.ordinary else "chance"
+        self.checks.append(
+            Check(name=name, passed=passed, sentence=sentence, details={"p": found.p})
+        )
+        if not passed:
+            self.failures.append(self._no_effect(chance))
+
+    def _by_regression(self) -> str:
+        shape = self.found.shape
+        return str(Effect(shape.effect, (shape.interval[1] - shape.effect) / 1.96))
+
+    def _finding(self) -> str:
+        return wording.finding(self.found.sample, self.found.effect, self.found.curved, self.delay)
+
+    def _no_effect(self, chance: str) -> tuple[Verdict, str]:
+        found, sample = self.found, self.found.sample
+        held = [*sample.structure, *sample.adjusted]
+        if not found.visible and not found.effect.sign:
+            # Where a stated adjustment turns the sign, there may well be an effect the other way.
+            open_ = self.claim.randomised or (
+                self.claim.named and self._reverses(self.raw, _ONE_SIDED)
+            )
+            if held and not open_ and self.raw.visible and self._shrank(self.raw):
+                return Verdict.CONFOUNDED, (
+                    f"{self.pair} go together, but not beyond chance once {listed(held)} "
+                    f"{'is' if len(held) == 1 else 'are'} allowed for."
+                )
+            if self._negligible():
+                return Verdict.REFUTED, f"Any effect is small: {self._finding()}"
+        return Verdict.INCONCLUSIVE, f"{self._finding()} Chance could explain that ({chance})."
+
+    def _negligible(self) -> bool:
+        """Whether the whole interval is small: a correlation below 0.1, or twice that in SDs."""
+        x, y = self.found.sample.x, self.found.sample.y
+        scale = 1.0 if self.claim.event else y.values.std()
+        if y.levels:  # a rare event can double without much correlation
+            scale = min(scale, y.values.mean(), 1 - y.values.mean())
+        step = 0.5 if x.levels else x.values.std()
+        widest = [max(-row["low"], row["high"]) for row in self.found.effect.contrasts]
+        bound = max(*map(abs, self.found.effect.interval), *widest)
+        ranks_differ = self.found.ordinary and self.found.shape.p <= ALPHA
+        return bool(bound * step < MIN_EFFECT * scale and not ranks_differ)
+
+    def _shrank(self, before: Finding) -> bool:
         """Whether adjustment took the association away, and not only the power to see it."""
-        if before.straight and not np.isnan(self.found.effect):
-            moved = (before.effect - self.found.effect) * np.sign(before.effect)
-            return bool(moved > max(self.found.error, abs(before.effect) / 4))
-        return self.found.strength < before.strength / 2
+        was, now = before.effect, self.found.effect
+        if before.curved:
+            return self.found.shape.strength < before.shape.strength / 2
+        moved = (was.value - now.value) * np.sign(was.value)
+        return bool(moved > max(abs(was.value) / 4, now.error))
 
-    def _change(self, before: Estimate) -> str:
-        if before.straight:
-            return f"the effect goes from {before.effect:+.3g} to {self.found.effect:+.3g}"
-        return f"the correlation goes from {before.strength:.2f} to {self.found.strength:.2f}"
+    def _reverses(self, before: Finding, errors: float = 1) -> bool:
+        was, now = before.effect, self.found.effect
+        clear = abs(was.value) > was.error and abs(now.value) > errors * now.error
+        return bool(clear and was.value * now.value < 0 and (was.sign or not before.curved))
 
-    def _named_adjustment(self) -> None:
-        named = self.question.named or ()
-        sentence = f"With {listed(named)} held fixed as you asked, {self._change(self.raw)}."
-        self._note("confounders", not self.failures or None, sentence if named else _NONE_ASKED)
-        groups = checks.grouping_columns(self.plain, named)
-        reversal = checks.find_reversal(self.plain, self.raw, groups)
-        turn = f"{self._reversed(reversal, self.raw)} {_STANDS}" if reversal else None
-        self._reversal(groups, turn)
-        small = self.sample.thinned(confounders.SEARCH_ROWS)
-        pool = confounders.candidates(small, self.parts)
-        for suspect in confounders.suspects(small, estimate(small), pool)[:_MAX_SENSITIVITY]:
-            other = self._estimate(confounders.adjust(self.sample, [suspect.name]))
-            row = {"effect": other.effect, "low": other.interval[0], "high": other.interval[1]}
-            self.sensitivity.append({"also_adjusted_for": suspect.name, **row})
+    def _weigh_sought(self) -> None:
+        """Each column that was found may be a consequence, so both figures must agree."""
+        start, found = self.start, self.found
+        figures = wording.both_figures(start.effect, found.effect, self.sought)
+        doubt = f"{figures} {wording.confounder_or_mediator(self.sought, self.claim.cause_key)}"
+        if self._reverses(start) and (found.effect.sign or not start.effect.sign):
+            turn = f"The sign reverses within {listed(self.sought)}."
+            self.note("reversal", False, f"{turn} {doubt}", Verdict.CONFOUNDED)
+            return
+        # Not in a stated design: a noisy measure of a confounder leaves such a trace.
+        trace = found.shape.strength < min(MIN_EFFECT, start.shape.strength / 3)
+        if found.p <= self.alpha and start.p > self.alpha:
+            self.note("confounders", False, f"Only adjustment shows an effect. {doubt}")
+        elif found.p <= self.alpha and trace:
+            self.note("confounders", False, f"Adjustment leaves only a trace. {doubt}")
+        else:
+            self.note("confounders", found.p <= self.alpha or None, doubt)
+            self.remarks.append(doubt)
+
+    def _stated_adjustment(self) -> None:
+        claim, found, held = self.claim, self.found, list(self.claim.held)
+        sentence = "Nothing was adjusted for, as the design asks."
+        if held and self.raw.effect.known and not self.case.indirect:
+            sentence = wording.both_figures(self.raw.effect, found.effect, held)
+            if self._reverses(self.raw):
+                self.remarks.append(
+                    f"Without {listed(held)} the sign reverses: {wording.size(self.raw.effect)}."
+                )
+        elif held:
+            sentence = f"{listed(held)} {'is' if len(held) == 1 else 'are'} held fixed, as asked."
+        self.note("confounders", not self.failures or None, sentence)
+        if claim.randomised or self.case.indirect:
+            return
+        self._guessed_structure()
+        small = found.sample.thinned(2 * confounders.SEARCH_ROWS)
+        pool = confounders.candidates(small, self.case.barred)
+        for suspect in confounders.suspects(small, estimate(small), pool)[:_MAX_SUSPECTS]:
+            other = measure(confounders.adjust(small, [suspect.name]), claim, found.effect.levels)
+            if other.known:
+                self.sensitivity.append({"also_adjusted_for": suspect.name, **other.row()})
         sentence = "No other column is related to both."
         if self.sensitivity:
-            most = max(self.sensitivity, key=lambda row: abs(row["effect"] - self.found.effect))
+            most = max(self.sensitivity, key=lambda row: abs(row["effect"] - found.effect.value))
             sentence = (
                 f"Of the other columns, adjusting also for {most['also_adjusted_for']} would move "
                 f"the effect most, to {most['effect']:+.3g}; this does not bear on the verdict."
             )
-        self._note("sensitivity", None, sentence)
+        self.note("sensitivity", None, sentence)
 
-    def _searched_adjustment(self) -> None:
-        start, before = self.sample, self.found
-        pool = confounders.candidates(start, self.parts)
-        groups = checks.grouping_columns(start, pool)
-        reversal = checks.find_reversal(start, before, groups)
-        if reversal and not self.failures:
-            self.sample = confounders.adjust(start, [reversal.column])
-        elif not self.failures:
-            self.sample = confounders.search(start, self.parts)
-            suggested = [name for name in self.question.suggested if name in pool]
-            unheld = [name for name in suggested if name not in self.sample.adjusted]
-            if unheld and self._holds(self._estimate(self.sample), before):
-                self.sample = confounders.adjust(self.sample, unheld)
-        elif before.p > ALPHA and self.failures[0][0] != Verdict.CONFOUNDED:
-            self._masked(pool)
+    def _guessed_structure(self) -> None:
+        """Groups or a time that nobody named leave a stated estimate alone, but may cast doubt."""
+        stated, guessed = self.found, self._structured(guess=True)
+        if guessed.structure == stated.sample.structure:
             return
-        else:
-            self._note("confounders", None, "None were sought, as there is no effect to explain.")
+        other = self._find(guessed, stated.effect.levels)
+        if not other.effect.known or other.effect.covers(stated.effect.value):
             return
-        self.found = self._estimate(self.sample)
-        held = self.sample.adjusted
-        if reversal:
-            self._note("reversal", False, self._reversed(reversal, before), Verdict.CONFOUNDED)
-        if not held:
-            self._note("confounders", True, f"No other column is related to both {self.pair}.")
-        else:
-            self.p = max(self.p, min(self.found.p * self.question.rivals, 1.0))
-            holds = self._holds(self.found, before)
-            sentence = (
-                f"With {listed(held)} held fixed, {self._change(before)} ({_p(self.found.p)})"
-            )
-            if not holds:
-                sentence += f"; data cannot tell whether {_either(held)} a confounder or a mediator"
-            verdict = Verdict.CONFOUNDED if self._shrank(before) else Verdict.INCONCLUSIVE
-            self._note("confounders", holds, f"{sentence}.", verdict)
-            if holds and abs(before.effect - self.found.effect) > self.found.error:
-                self._note(
-                    "mediators",
-                    None,
-                    f"Data cannot tell whether {_either(held)} a confounder or a mediator; past a "
-                    f"mediator, the total effect would be nearer {before.effect:+.3g}.",
-                )
-        if not reversal and not self.failures:
-            self._reversal(checks.grouping_columns(self.sample, pool), None)
-
-    def _holds(self, found: Estimate, before: Estimate) -> bool:
-        """Still beyond chance, in the same direction, and more than a noisy measure would leave."""
-        turned = found.sign * before.sign < 0
-        trace = found.strength < min(MIN_EFFECT, before.strength / 3)
-        return found.p * self.question.rivals <= self.alpha and not turned and not trace
-
-    def _masked(self, pool: list[str]) -> None:
-        """An effect that shows only after adjustment may be real, or made by a collider."""
-        small = self.sample.thinned(confounders.SEARCH_ROWS)
-        ranked = confounders.suspects(small, estimate(small), pool)
-        sentence = "No other column hides an effect."
-        if ranked:
-            other = self._estimate(confounders.adjust(self.sample, [ranked[-1].name]))
-            if other.p * len(pool) <= ALPHA:
-                sentence = (
-                    f"An effect of {other.effect:+.3g} appears with {ranked[-1].name} held fixed; "
-                    "if that is a confounder, and not a result of both, name it in confounders=."
-                )
-                self.failures[0] = Verdict.INCONCLUSIVE, sentence
-        self._note("confounders", None, sentence)
-
-    def _reversed(self, reversal: checks.Reversal, before: Estimate) -> str:
-        return (
-            f"The effect turns from {before.effect:+.3g} to {reversal.within.effect:+.3g} within "
-            f"{reversal.column}."
+        names = [n for n, s in guessed.structure.items() if stated.sample.structure.get(n) != s]
+        if (clock := self.case.dataset.time) in names and clock not in stated.sample.structure:
+            self.questions.append(questions.time(str(clock)))
+        sentence = (
+            f"With {listed(names)} held fixed too, the effect would be "
+            f"{wording.size(other.effect)}. Give groups= or time= to settle whether it should be."
         )
+        agree = other.effect.sign == stated.effect.sign or other.curved or not stated.visible
+        self.note("structure", None if agree else False, f"{sentence}")
+        self.remarks += [sentence] * bool(agree)
 
-    def _reversal(self, groups: list[Any], explained: str | None) -> None:
-        current = [self.sample.others[c.name] for c in groups if c.name in self.sample.others]
-        if not self.failures and (
-            split := checks.opposite_groups(self.sample, self.found, current)
-        ):
-            self._note("reversal", False, split, Verdict.UNSTABLE)
-        elif groups:
-            self._note("reversal", True, explained or "The sign does not reverse within groups.")
-        else:
-            self._note("reversal", None, "There are no groups to compare the sign within.")
-
-    def _verdict(self) -> Review:
-        found, question, sample = self.found, self.question, self.sample
-        cause, effect = question.cause, question.effect
-        barred = [f"{name} ({why})" for name, why in self.parts.items() if name != cause]
-        if barred and not self.named and question.rigor != "basic":
-            self._note("outcome_parts", None, f"Never adjusted for: {listed(barred)}.")
-        intervention = deciding_study(cause, effect)
-        verdict, reason = self.failures[0] if self.failures else (Verdict.SUPPORTED, "")
-        if not self.failures:
-            held = [*sample.structure, *sample.adjusted]
-            reason = (
-                f"{self._finding()}{f', allowing for {listed(held)}' if held else ''}. "
-                + self._beyond_certainty()
-                + (f"{effect} is computed from {cause}. " if cause in self.parts else "")
-                + ("No confounders were sought. " if question.rigor == "basic" else "")
-                + "Observation cannot rule out a hidden common cause"
-                + ("" if self.delay else " or the reverse direction")
-                + f": to settle it, {intervention}."
-            )
-        details = {
-            "effect": found.effect,
-            "interval": found.interval,
-            "unadjusted_effect": self.raw.effect,
-            "contrast": found.contrast,
-            "shape": found.shape.name,
-            "p": self.p,
-            "n": sample.rows,
-            "delay": self.delay,
-            "adjusted_for": sample.adjusted,
-            "rows_depend_on": list(sample.structure),
-            "sensitivity": self.sensitivity,
-            "intervention": intervention,
-            "rigor": question.rigor,
-        }
-        return Review(verdict=verdict, reason=reason, checks=tuple(self.checks), details=details)
-
-    def _finding(self) -> str:
-        found, y = self.found, self.sample.y
-        outcome = f"the chance that {y.name} is {y.levels[1]}" if y.levels else y.name
-        when = f" {self.delay} step{'s' * (self.delay > 1)} later" if self.delay else ""
-        limit = 1 if y.levels and self.sample.x.levels else np.inf
-        effect, low, high = np.clip([found.effect, *found.interval], -limit, limit)
-        size = f"{effect:+.3g} ({low:.3g} to {high:.3g})"
-        if found.shape.name == "curved":
-            return f"{outcome}{when} follows a curve in {self.sample.x.name}, of mean slope {size}"
-        return f"{found.contrast} goes with {size} in {outcome}{when}"
-
-    def _beyond_certainty(self) -> str:
-        """A straight line knows no bounds, but a chance does."""
-        if not self.sample.y.levels or max(map(abs, self.found.interval)) <= 1 + 1e-9:
-            return ""
-        if self.sample.x.levels:
-            return "A chance cannot change by more than 1, so the linear fit is cut off there. "
-        return "A chance cannot change by more than 1, so that rate holds for part of a unit. "
+    def _opposite_groups(self) -> None:
+        sample = self.found.sample
+        small = sample.thinned(confounders.SEARCH_ROWS)
+        names = [*sample.adjusted]
+        names += [] if self.claim.named else confounders.candidates(small, self.case.barred)
+        groups = checks.grouping_columns(sample, names)
+        if not groups or self.failures:
+            return
+        split = checks.opposite_groups(sample, self.found.shape, groups)
+        sentence = split or "In no group does the effect clearly run the other way."
+        self.note("reversal", not split, sentence, Verdict.UNSTABLE)
 
 
-_NONE_ASKED = "Nothing was adjusted for, as you asked."
-_SORTED = "If the rows were merely sorted, and are not in order of time, give time=False."
-_STANDS = "The effect within groups is the one reported."
-
-
-def _p(p: float) -> str:
-    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
-
-
-def _either(names: tuple[str, ...]) -> str:
-    return f"{names[0]} is" if len(names) == 1 else "each is"
+_NO_VARIATION = "Too little variation is left to measure an effect."
+_IMPOSSIBLE = "The estimate is a change of more than 1 in a chance, so the design does not hold."
+_ROW_WEIGHTS = "that rests on few of the rows: a plain regression gives"
