@@ -186,7 +186,7 @@ def test_the_board_and_the_referee_agree():
     frame = tables.shop_data(200)
     found = wb.explore(frame, max_hypotheses=3)
     for h in found.hypotheses:
-        alone = wb.referee(frame, h.cause_key, h.effect_key, searched=h.searched)
+        alone = wb.referee(frame, h.cause_key, h.effect_key, searched=len(found.sweep))
         assert (alone.verdict, alone.interval) == (h.verdict, found.ruling(h).interval)
     board = widgets.Board(found)
     board.submit({"cause_key": "ad_spend", "effect_key": "visitors", "confounder_keys": "discount"})
@@ -202,6 +202,8 @@ def test_explore_says_related_until_the_direction_is_answered():
     found = wb.explore(counts, weights="n")
     h = next(h for h in found.hypotheses if {h.cause_key, h.effect_key} == {"arm", "size"})
     assert h.claim.statement() == "arm and size are related"
+    assert h.stored().id == h.id
+    assert not found.refine(h, rationale="Mine now").directed
     turned = found.answer(h, {"direction": False})
     assert (turned.claim.statement(), turned.refines) == ("size affects arm", h.id)
     assert turned.verdict == "supported"

@@ -1,13 +1,14 @@
 """The tables bench's claim: one column affects another, under a design that a person may state."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from workbench.core.errors import InputError, unknown
-from workbench.core.hypothesis import Claim
-from workbench.core.records import Json, Schema
+from workbench.core.hypothesis import Claim, Hypothesis
+from workbench.core.records import GeneratorType, Json, Schema
 
 MECHANISMS = (
     "direct_causal",
@@ -18,6 +19,7 @@ MECHANISMS = (
 )
 RIGORS = ("basic", "standard", "decision")
 ESTIMANDS = ("ate", "att")
+UNKNOWN_DIRECTION = "direction is unknown"
 WEIGHTINGS = ("frequency", "survey")
 
 
@@ -183,6 +185,24 @@ class RelationshipClaim(Claim):
             for name, value in design.items()
             if name not in ("directed", "direct", "unidentified")
         }
+
+
+class _Undirected(RelationshipClaim):
+    """Stored as its parent is: that the direction is unknown stands in the rationale."""
+
+    directed: bool = _stated(False)
+
+
+def as_proposed(hypothesis: Hypothesis[RelationshipClaim]) -> Hypothesis[RelationshipClaim]:
+    """A program's hypothesis that admits to an unknown direction claims only a relation.
+
+    This is read from the rationale, not stored, so that the hypothesis keeps its id and with it
+    the decisions that a ledger holds.
+    """
+    admits = UNKNOWN_DIRECTION in hypothesis.rationale.lower()
+    if hypothesis.generator_type is GeneratorType.HUMAN or not admits:
+        return hypothesis
+    return replace(hypothesis, claim=_Undirected.parse(hypothesis.claim.model_dump()))
 
 
 _FIELDS = list(RelationshipClaim.model_fields)

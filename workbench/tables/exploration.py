@@ -12,7 +12,7 @@ import pandas as pd
 from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
-from workbench.core.inquiry import DroppedError, Inquiry
+from workbench.core.inquiry import DroppedError, Hypotheses, Inquiry
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.progress import track
 from workbench.core.records import Evidence, GeneratorType, Review
@@ -25,6 +25,7 @@ from workbench.tables.claim import (
     RIGORS,
     Question,
     RelationshipClaim,
+    as_proposed,
     refutation,
 )
 from workbench.tables.dataset import Clock, Dataset, Override
@@ -55,6 +56,13 @@ class Exploration(Inquiry[RelationshipClaim]):
     def __init__(self, run: Run, sweep: Sweep, rigor: str = "standard", seed: int = 0) -> None:
         super().__init__(run)
         self.sweep, self.rigor, self.seed = sweep, rigor, seed
+
+    @property
+    def hypotheses(self) -> Hypotheses[RelationshipClaim]:
+        return Hypotheses(map(as_proposed, super().hypotheses), self)
+
+    def current(self, hypothesis: TableHypothesis) -> TableHypothesis:
+        return as_proposed(super().current(hypothesis))
 
     @property
     def relationships(self) -> pd.DataFrame:
@@ -142,6 +150,10 @@ class Exploration(Inquiry[RelationshipClaim]):
             stale = [n for n in DESIGN if n not in _OF_THE_TABLE and not (same and n == "searched")]
         elif tuple(changes.get("confounder_keys", claim.confounder_keys)) != claim.confounder_keys:
             stale = ["unidentified", "unmatched", "unadjusted"]
+        if changes and hypothesis.generator_type is not GeneratorType.HUMAN:
+            kept = {n: getattr(hypothesis, n, None) for n in changes}
+            if kept != changes and "searched" not in stale:  # the pair still came from the sweep
+                changes = {"searched": max(len(self.sweep), 1)} | changes
         return super().refine(hypothesis, **{n: getattr(blank, n) for n in stale} | changes)
 
     def plot(self) -> "Figure":
@@ -235,9 +247,8 @@ class Exploration(Inquiry[RelationshipClaim]):
             suggested_rigor=self._choice(hypothesis, "suggested_rigor", RIGORS),
             supporting_artifacts=citations,
         )
-        # A design is a person's to state. A program picked its pair from the whole sweep.
-        design = {"directed": claim.directed, "searched": max(len(self.sweep), 1)}
-        design = claim.design() if hypothesis.generator_type is GeneratorType.HUMAN else design
+        human = hypothesis.generator_type is GeneratorType.HUMAN  # only a person states a design
+        design = claim.design() | {"directed": claim.directed} if human else {}
         try:
             repaired = resolved(repaired.model_copy(update=design), self.sweep.dataset)
             require_count("searched", repaired.searched, 1)
@@ -249,6 +260,7 @@ class Exploration(Inquiry[RelationshipClaim]):
         """Takes `rigor` and `seed`. Only a person's confounders fix the adjustment."""
         for option in options:
             require_choice("option", option, ("rigor", "seed"))
+        hypothesis = as_proposed(hypothesis)
         claim, human = hypothesis.claim, hypothesis.generator_type is GeneratorType.HUMAN
         # A person may ask for more rigor in the claim itself. No proposer can ask for less.
         asked = claim.suggested_rigor if human and claim.suggested_rigor == "decision" else None
@@ -259,12 +271,12 @@ class Exploration(Inquiry[RelationshipClaim]):
         return judge(dataset, resolved(self._as_judged(hypothesis), dataset), rigor, seed)
 
     def _as_judged(self, hypothesis: TableHypothesis) -> RelationshipClaim:
-        """A program's confounders are only its guesses, so the referee makes its own search."""
+        """A program picked its pair from the whole sweep, and its confounders are only guesses."""
         claim = hypothesis.claim
         if hypothesis.generator_type is GeneratorType.HUMAN:
             return claim
-        searched = max(claim.searched, len(self.sweep))
-        return claim.model_copy(update={"confounder_keys": (), "searched": searched})
+        fields = {"confounder_keys": (), "searched": max(len(self.sweep), 1)}
+        return RelationshipClaim.parse(claim.model_dump() | fields | {"directed": claim.directed})
 
     def _column(self, key: str) -> str | None:
         try:

@@ -13,13 +13,13 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.core.text import listed
 from workbench.stats.columns import Array, Kind
 from workbench.stats.regression import Span, f_test, indicators, ranks, standardised
-from workbench.tables.claim import RelationshipClaim, refutation
-from workbench.tables.relationships import Sweep, unsigned
+from workbench.tables.claim import UNKNOWN_DIRECTION, RelationshipClaim, refutation
+from workbench.tables.relationships import Sweep
 
 _MAX_ROWS = 20_000
 _MAX_CONFOUNDERS = 3
 _CLEAR = 0.001
-_UNKNOWN = "The direction is unknown"
+_UNKNOWN = f"The {UNKNOWN_DIRECTION}"
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,10 @@ class Heuristic:
                 mechanism_category=mechanism,
                 suggested_rigor="decision" if mechanism == "effect_modification" else "standard",
                 supporting_artifacts=(pair.key,),
-                directed=not why.startswith(_UNKNOWN),
-            )
-            size = (
-                f"{abs(pair.effect):.2f}" if unsigned(pair, self.dataset) else f"{pair.effect:+.2f}"
             )
             found = (
                 f"{cause} and {effect} are related ({pair.family.replace('_', ' ')}, effect "
-                f"{size}, q = {pair.q:.2g})."
+                f"{pair.effect:+.2f}, q = {pair.q:.2g})."
             )
             yield Hypothesis(
                 claim,
