@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from workbench.benchmarks.designs import coverage
+from workbench.benchmarks.studies import published
 from workbench.core.errors import require_choice, require_count
 from workbench.core.executor import run_all
 from workbench.core.ledger import Ledger
@@ -150,9 +152,40 @@ def speed(rows: int = 100_000, columns: int = 200, seed: int = 0) -> dict[str, f
     return figures
 
 
+def scaling(seed: int = 0, rows: tuple[int, int] = (2000, 200_000)) -> dict[str, float]:
+    """Measure how `explore` grows with the rows, on a chain of ten columns.
+
+    Parameters
+    ----------
+    seed
+        For the tables.
+    rows
+        The two sizes.
+
+    Returns
+    -------
+    dict
+        CPU seconds at each size, their ratio, and the peak memory that the larger allocates.
+    """
+    rng = np.random.default_rng(seed)
+    small, large = (_table(rng.normal(size=(count, 10)).cumsum(axis=1)) for count in rows)
+    explore(small, model="heuristic")  # so that imports are not timed
+    seconds = []
+    for frame in (small, large):
+        start = time.process_time()
+        explore(frame, model="heuristic")
+        seconds.append(time.process_time() - start)
+    tracemalloc.start()
+    explore(large, model="heuristic")
+    peak = tracemalloc.get_traced_memory()[1] / 1e9
+    tracemalloc.stop()
+    times = {f"{count:,} rows": taken for count, taken in zip(rows, seconds, strict=True)}
+    return times | {"ratio": seconds[1] / seconds[0], "peak GB": peak}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["errors", "speed"])
+    parser.add_argument("measure", choices=["errors", "speed", "scaling", "studies", "coverage"])
     parser.add_argument("--tables", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int)
@@ -160,5 +193,11 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if given.measure == "errors":
         print(error_rates(given.tables, given.seed, given.scenario, given.workers).to_string())
+    elif given.measure == "coverage":
+        print(coverage(given.tables, given.seed, workers=given.workers).round(3).to_string())
+    elif given.measure == "studies":
+        print(published(given.seed).to_string(float_format="{:.4g}".format))
+    elif given.measure == "scaling":
+        print(pd.Series(scaling(given.seed)).round(2).to_string())
     else:
         print(pd.Series(speed(seed=given.seed)).round(2).to_string())

@@ -45,16 +45,19 @@ def spline(values: Array, size: int) -> Array:
     """About `size` columns that span smooth curves: a line, or cubic splines at the quantiles."""
     present = ~np.isnan(values)
     scaled = standardised(values)
-    distinct = np.unique(scaled[present])
-    if size <= 1 or len(distinct) <= 2:
+    distinct = np.unique(scaled[present]) if size > 1 else scaled[:1]
+    if len(distinct) <= 2:
         return scaled[:, None]
     if len(distinct) <= size + 1:
         return indicators(values)
     inner = np.unique(np.quantile(scaled[present], np.linspace(0, 1, max(size - 1, 2))[1:-1]))
     inner = inner[(inner > distinct[0]) & (inner < distinct[-1])]
     knots = np.r_[[distinct[0]] * 4, inner, [distinct[-1]] * 4]
-    basis = BSpline.design_matrix(np.clip(scaled, knots[0], knots[-1]), knots, 3).toarray()
-    return np.asarray(basis * present[:, None])
+    inside = np.clip(scaled, knots[0], knots[-1])
+    # Nothing is extrapolated. The flag only skips a check of the range that loops in Python.
+    basis: Array = BSpline.design_matrix(inside, knots, 3, extrapolate=True).toarray()
+    basis[~present] = 0
+    return basis
 
 
 def expand(column: Column, size: int) -> Array:
@@ -82,27 +85,37 @@ class Span:
 
     def residual(self, values: Array) -> Array:
         """What the span cannot explain of each column."""
-        left = values - values.mean(axis=0)
+        return self._project_out(values - values.mean(axis=0, dtype=float))
+
+    def _project_out(self, left: Array) -> Array:
+        """Takes centred columns, and overwrites them: a long table has no room for copies."""
         for _ in range(12 if len(self.factors) > 1 else 1):  # crossed groups need several passes
             for codes in self.factors:
-                left = left - group_means(left, codes)[codes]
-        return np.asarray(left - self.basis @ (self.basis.T @ left))
+                left -= group_means(left, codes)[codes]
+        if self.basis.shape[1]:
+            left -= self.basis @ (self.basis.T @ left)
+        return left
 
     def beyond(self, block: Array) -> Array:
         """An orthonormal basis of what `block` adds to the span."""
-        size = np.linalg.norm(block - block.mean(axis=0), axis=0)
-        varies = size > 1e-12 * np.abs(block).max(axis=0)
-        left = self.residual(block[:, varies]) / size[varies]
-        strengths, directions = np.linalg.eigh(left.T @ left)
+        means = block.mean(axis=0, dtype=float)
+        left = block - means
+        size = np.sqrt(np.einsum("ij,ij->j", left, left))
+        scale = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-12 * np.abs(means))
+        left = self._project_out(left)
+        strengths, directions = np.linalg.eigh(left.T @ left * scale * scale[:, None])
         kept = strengths > 1e-9
-        return np.asarray(left @ (directions[:, kept] / np.sqrt(strengths[kept])))
+        return np.asarray(left @ (scale[:, None] * directions[:, kept] / np.sqrt(strengths[kept])))
 
     def plus(self, block: Array) -> "Span":
-        return Span(self.rows, self.factors, np.hstack([self.basis, self.beyond(block)]))
+        added = self.beyond(block)
+        basis = np.hstack([self.basis, added]) if self.basis.shape[1] else added
+        return Span(self.rows, self.factors, basis)
 
     def leverage(self) -> Array:
         shares = [1 / np.bincount(codes)[codes] for codes in self.factors]
-        return np.asarray((sum(shares) if shares else 1 / self.rows) + (self.basis**2).sum(axis=1))
+        own = np.einsum("ij,ij->i", self.basis, self.basis)
+        return np.asarray((sum(shares) if shares else 1 / self.rows) + own)
 
     def p_values(self, block: Array, targets: Array) -> Array:
         """For each target, the F test that `block` explains none of what the span leaves."""

@@ -270,7 +270,7 @@ class Trial:
     def _shrank(self, before: Finding) -> bool:
         """Whether adjustment took the association away, and not only the power to see it."""
         was, now = before.effect, self.found.effect
-        if before.curved:
+        if before.curved and not was.sign:
             return self.found.shape.strength < before.shape.strength / 2
         moved = (was.value - now.value) * np.sign(was.value)
         return bool(moved > max(abs(was.value) / 4, now.error))
