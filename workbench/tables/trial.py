@@ -143,12 +143,14 @@ class Trial:
     def _search(self) -> None:
         """Hold fixed the column that reverses the effect, else those that weaken or hide it."""
         start, barred = self.start, self.case.barred
+        if not start.effect.known or (self.delay and start.p > self.alpha):
+            return
+        if start.sample.serial and not start.visible:  # any other series would move it a little
+            return
         small = start.sample.thinned(confounders.SEARCH_ROWS)
         best = start.shape if small is start.sample else estimate(small)
         quick = estimate(small, straight=True) if best.sign or best.curved_p > ALPHA else best
         pool = confounders.candidates(small, barred)
-        if not start.effect.known:
-            return
         ranked = confounders.suspects(small, quick, pool)
         noise = small.span.freedom**-0.5
         strata = {column.name for column in checks.grouping_columns(small, pool)}
@@ -185,7 +187,7 @@ class Trial:
             return
         if self.claim.named:
             self._stated_adjustment()
-        elif not self.sought:
+        elif not self.sought and self.start.visible:
             self.note("confounders", True, f"No other column changes how {self.pair} relate.")
         if not self.case.indirect:
             self._opposite_groups()
@@ -289,8 +291,9 @@ class Trial:
             turn = f"The sign reverses within {listed(self.sought)}."
             self.note("reversal", False, f"{turn} {doubt}", Verdict.CONFOUNDED)
             return
-        # Not in a stated design: a noisy measure of a confounder leaves such a trace.
+        # A noisy measure of a confounder leaves such a trace.
         trace = found.shape.strength < min(MIN_EFFECT, start.shape.strength / 3)
+        trace &= found.curved or abs(found.effect.value) < abs(start.effect.value) / 3
         if found.p <= self.alpha and start.p > self.alpha:
             self.note("confounders", False, f"Only adjustment shows an effect. {doubt}")
         elif found.p <= self.alpha and trace:
