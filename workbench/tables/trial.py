@@ -272,7 +272,8 @@ class Trial:
     def _shrank(self, before: Finding) -> bool:
         """Whether adjustment took the association away, and not only the power to see it."""
         was, now = before.effect, self.found.effect
-        if before.curved and not was.sign:
+        # The slope between two drifting series is arbitrary, and that of a hump is nothing.
+        if self.found.sample.serial or (before.curved and not was.sign):
             return self.found.shape.strength < before.shape.strength / 2
         moved = (was.value - now.value) * np.sign(was.value)
         return bool(moved > max(abs(was.value) / 4, now.error))
