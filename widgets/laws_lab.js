@@ -5,6 +5,7 @@ function lawsLab(ui) {
   const held = inputs.map(({ middle }) => middle);
   const draft = { mode: "cover", points: 12, formula: ui.state.typed };
   let confirming = false;
+  let refused = false; // the box holds a formula that was not fitted, so the last fit is hidden
 
   // Text that is no number goes to Python as it is, to be refused there in plain words.
   const read = (text) => (String(text).trim() !== "" && Number.isFinite(+text) ? +text : text);
@@ -37,7 +38,7 @@ function lawsLab(ui) {
   }
 
   function judging() {
-    const disabled = !labIsIdle(ui) || !ui.state.laws.length;
+    const disabled = !labIsIdle(ui) || !ui.state.laws.length || refused;
     const confirm = (value) => () => {
       confirming = value;
       ui.redraw();
@@ -56,9 +57,11 @@ function lawsLab(ui) {
   function revealed() {
     const { truth, equivalent, error, wide_error: wide, measurements } = ui.state.revealed;
     const share = (value) => (value === null ? "unbounded" : value < 1e-7 ? "0%" : `${number(100 * value, 2)}%`);
+    const [{ yours, by }] = ui.state.laws;
+    const whose = yours ? "Yours" : `The law of “${by}”`;
     return [
       heading("The hidden law"), h("code.wb-law", {}, `${target} = ${truth}`),
-      h("div.wb-callout", { class: equivalent ? "good" : "info" }, h("strong", {}, equivalent ? "✓ Yours has the same form" : "Yours has another form")),
+      h("div.wb-callout", { class: equivalent ? "good" : "info" }, h("strong", {}, equivalent ? `✓ ${whose} has the same form` : `${whose} has another form`)),
       note(`Its error is ${share(error)} around the range and ${share(wide)} far beyond it, after ${plural(measurements, "measurement")}.`),
     ];
   }
@@ -66,7 +69,11 @@ function lawsLab(ui) {
   function lawForm() {
     const example = `C * ${inputs.map(({ name }, at) => `${/^\w+$/.test(name) ? name : `\`${name}\``}^p${at + 1}`).join(" * ")}`;
     const wanted = inputs.map(({ name, wanted: [low, high] }) => `${name} from ${number(low)} to ${number(high)}`);
-    return form(() => ui.act("fit", { formula: draft.formula || example }), heading("2 · Type a law"),
+    const submit = async () => {
+      refused = !(await ui.act("fit", { formula: draft.formula || example })).ok;
+      ui.redraw();
+    };
+    return form(submit, heading("2 · Type a law"),
       h("div.wb-formula", {}, h("code", {}, `${target} =`),
         input(draft, "formula", { name: "formula", placeholder: example, spellcheck: "false", "aria-label": "Formula" }),
         submitButton("Fit", !labIsIdle(ui))),
@@ -74,12 +81,22 @@ function lawsLab(ui) {
   }
 
   function fit() {
-    const { laws: [law], checks, fit: panels } = ui.state;
+    const { laws: [law], checks, parameters, doubts, fit: panels } = ui.state;
     if (!law) return false;
+    if (refused && !ui.state.finished) {
+      const back = () => {
+        [refused, draft.formula] = [false, law.typed];
+        ui.redraw();
+      };
+      return h("div.wb-row", {}, note("This formula was not fitted."), button("Back to the last law", back, { class: "quiet" }));
+    }
     const mark = ({ passed }) => (passed === null ? "–" : passed ? "✓" : "✗");
     return [
       h("div.wb-row", {}, verdictBadge(law.verdict), h("code.wb-law", {}, law.statement),
+        !law.yours && badge(`by ${law.by}`),
         law.error && h("span.wb-note.wb-push", {}, `median error ${law.error}`)),
+      parameters.length > 0 && h("div.wb-law-parameters", {}, table(["Fitted", "Value", "Standard error", "95% interval"], parameters)),
+      doubts.map((doubt) => h("div.wb-callout.info", {}, doubt)),
       checks.length > 0 && [h("p", {}, law.reason),
         h("div.wb-law-checks", {}, table(["", "Check", "Finding"], checks.map((check) => [mark(check), check.check, check.finding])))],
       h("div.wb-scatters", {}, panels.map(scatterPlot)),
@@ -98,12 +115,26 @@ function lawsLab(ui) {
   }
 
   function tried() {
-    const edit = ({ formula }) => () => {
-      draft.formula = formula;
+    const edit = ({ typed }) => () => {
+      draft.formula = typed;
       ui.redraw();
+      ui.find("[name=formula]")?.focus();
     };
-    const row = (law) => [h("code", {}, law.statement), law.error, law.by, verdictBadge(law.verdict), button("Edit", edit(law), { class: "quiet" })];
-    return [heading("Laws tried"), table(["Law", "Median error", "By", "Verdict", ""], ui.state.laws.map(row))];
+    const row = (law) => [h("code", {}, law.statement), law.error, law.by, verdictBadge(law.verdict),
+      !ui.state.finished && button("Edit", edit(law), { class: "quiet" })];
+    const compare = async () => {
+      await ui.act("compare");
+      ui.find(".wb-rivals")?.scrollIntoView({ block: "nearest" });
+    };
+    const { laws, comparison } = ui.state;
+    const capital = (word) => word[0].toUpperCase() + word.slice(1);
+    return [
+      h("div.wb-row", {}, heading("Laws tried"), button("Compare", compare, { disabled: Boolean(ui.activity.busy) })),
+      comparison && h("div.wb-rivals.wb-stack", {},
+        table(comparison.header.map(capital), comparison.rows.map(([name, ...rest]) => [h("code", {}, name), ...rest])),
+        note("Each form is fitted to all readings so far. One with a ΔAICc above 10 has essentially no support.")),
+      table(["Law", "Median error", "By", "Verdict", ""], laws.map(row)),
+    ];
   }
 
   const section = (...children) => h("div.wb-section.wb-stack", {}, children);

@@ -9,15 +9,18 @@ import pandas as pd
 
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
+from workbench.core.records import GeneratorType
 from workbench.envs.law_system import MAX_POINTS, draw_points, measure
 from workbench.expressions.evaluation import Array, evaluate
 from workbench.expressions.parsing import format_expression
 from workbench.laws.claim import LawClaim
+from workbench.laws.display import shown_comparison, shown_parameters
 from workbench.laws.investigation import LawRun
 from workbench.laws.noise import relative_residuals
 from workbench.laws.plots import plot_fit, spans_decades
 from workbench.laws.readings import Readings
 from workbench.laws.reviewer import percent
+from workbench.laws.uncertainty import Uncertainty
 from workbench.widgets.lab import Lab
 from workbench.widgets.plots import thinned
 from workbench.widgets.view import action, figure_picture, table_picture
@@ -75,11 +78,54 @@ class LawsLab(Lab):
         self.refresh()
         return proposed
 
+    @action("The scientist is thinking")
+    def step(self, scientist: str | None = None) -> bool:
+        """Let a scientist run one experiment. Its law is listed, and yours stays on show."""
+        run = self.investigation
+        shown = run.hypothesis
+        try:
+            return super().step(scientist)
+        finally:
+            if shown and shown.generator_type is GeneratorType.HUMAN:
+                run.record(shown)
+                self.refresh()
+
+    @action("Comparing the laws")
+    def compare(self) -> pd.DataFrame:
+        """Rank the forms that were typed, fitted to all readings so far. See `LawRun.compare`.
+
+        The search's law is left out while a world's is hidden, since it may be the answer.
+        """
+        self._required()
+        run = self.investigation
+        table = run.compare(search=not self._hidden)
+        values = {
+            curve.model.name: ", ".join(
+                f"{row.parameter} = {row.value}" + f" ± {row[3]}" * (row[3] != "0")
+                for row in shown_parameters(Uncertainty(curve, True).parameters).itertuples()
+            )
+            for curve in run.rival_fits(search=not self._hidden)
+        }
+        shown = shown_comparison(table).drop(columns="law")
+        shown["parameters"] = shown["form"].map(values)
+        self.record("compare", of=self._stage, header=list(shown), rows=shown.to_numpy())
+        self.refresh()
+        return table
+
+    @property
+    def _hidden(self) -> bool:
+        return self.investigation.truth is not None and not self.finished
+
+    @property
+    def _stage(self) -> list[int]:
+        """Changes with each experiment and each fit, after which a comparison is out of date."""
+        return [len(self.investigation.trials), len(self.recorded("fit"))]
+
     @action("Reviewing the law")
     def review(self) -> Hypothesis[LawClaim]:
         """Have the law on show judged. The reviewer's fresh measurements use the budget."""
         self.require_open()
-        judged = self.investigation.test(self._required())
+        judged = self.investigation.test(self._required(), discreet=self._hidden)
         self.record("experiment", trial=len(self.investigation.trials) - 1)
         self.refresh()
         return judged
@@ -102,8 +148,12 @@ class LawsLab(Lab):
     def describe(self) -> dict[str, Any]:
         run, briefing = self.investigation, self.investigation.briefing
         readings = Readings.of(briefing, [run.data])
-        tried = [hypothesis for _, hypothesis in run.history][::-1][:LAWS_SHOWN]
+        tried = list(dict.fromkeys(each for _, each in run.history[::-1]))[:LAWS_SHOWN]
         typed = self.recorded("fit")[-1:]
+        compared = [e.state for e in self.recorded("compare")[-1:] if e.state["of"] == self._stage]
+        own = bool(
+            tried and tried[0].generator_type is GeneratorType.HUMAN and len(readings.usable)
+        )
         revealed = [
             event.state | {"truth": format_expression(run.truth, 6)}
             for event in self.recorded("reveal")
@@ -116,7 +166,12 @@ class LawsLab(Lab):
                 for name, span in briefing.inputs.items()
             ],
             "typed": typed[0].state["formula"] if typed else "",
-            "laws": [_summary(hypothesis, readings.usable) for hypothesis in tried],
+            "laws": [
+                _summary(each, readings.usable) | {"typed": run.typed(each)} for each in tried
+            ],
+            "parameters": shown_parameters(run.parameters).to_numpy() if own else [],
+            "doubts": run.doubts if own else [],
+            "comparison": compared[0] if compared else None,
             "checks": run.checks.to_dict("records"),
             "has_truth": run.truth is not None,
             "revealed": revealed[0] if revealed else None,
@@ -181,6 +236,7 @@ def _summary(hypothesis: Hypothesis[LawClaim], readings: Readings) -> dict[str, 
         "statement": hypothesis.claim.statement(),
         "formula": format_expression(law),
         "by": hypothesis.proposer,
+        "yours": hypothesis.generator_type is GeneratorType.HUMAN,
         "error": error,
         "verdict": hypothesis.verdict,
         "reason": hypothesis.reason,

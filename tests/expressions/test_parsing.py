@@ -42,7 +42,7 @@ def test_any_name_survives_writing_and_reading(name):
         ("__import__('os')", "cannot hold"),
         ("x.real", "cannot hold"),
         ("open(x)", "Unknown function"),
-        ("2 x", r"\* missing"),
+        ("x 2", r"\* missing"),
         ("(x", "not closed"),
         ("x +", "at its end"),
         ("q", "Unknown name"),

@@ -24,7 +24,7 @@ def test_keplers_third_law_comes_from_eight_planets():
     )
     fit = wb.fit_law(planets, "period")
     assert float(fit.law.exp) == pytest.approx(1.5, abs=1e-3)
-    assert fit.verdict == "inconclusive"  # two rows kept back are too few to test it
+    assert fit.verdict == "supported"
     assert "planet" in fit.notices[0]
 
 

@@ -43,6 +43,33 @@ def test_the_scientist_can_take_a_step():
     assert lab.content["laws"][0]["statement"] == "y = 3*m/r**2"
 
 
+def test_a_step_leaves_the_persons_law_on_show_and_it_is_the_one_marked():
+    lab = widgets.Lab(envs.LawWorld(law=LAW))
+    lab.cover(20)
+    mine = lab.fit("C m / r")
+    assert lab.step()
+    assert lab.law == mine.claim.law
+    assert [(law["typed"], law["yours"]) for law in lab.content["laws"]] == [
+        ("C m / r", True),
+        ("3*m/r**2", False),
+    ]
+    lab.reveal()
+    assert not lab.content["revealed"]["equivalent"]
+
+
+def test_neither_a_review_nor_a_comparison_gives_the_hidden_law_away():
+    lab = widgets.Lab(envs.LawWorld(law=LAW))
+    lab.cover(30)
+    lab.fit("C m / r^3")
+    lab.fit("C m / r")
+    judged = lab.review()
+    assert judged.verdict == "refuted"
+    assert set(lab.compare().index) == {"C m / r", "C m / r^3"}
+    assert "r**2" not in f"{lab.content} {judged.review}"
+    lab.reveal()
+    assert lab.compare()["law"].iloc[0] == "3*m/r**2"
+
+
 @pytest.mark.browser
 def test_the_panel_works_by_mouse_and_keyboard(notebook):
     panel = notebook.show(
@@ -56,3 +83,29 @@ def test_the_panel_works_by_mouse_and_keyboard(notebook):
     panel.get_by_role("button", name="Review", exact=True).click()
     assert notebook.value("lab.investigation.verdict") == "supported"
     assert "y = 3*m/r**2" in panel.inner_text()
+
+
+@pytest.mark.browser
+def test_rivals_are_compared_edited_as_typed_and_a_refusal_hides_the_last_fit(notebook):
+    panel = notebook.show(
+        "from workbench import envs, widgets\n"
+        f"lab = widgets.Lab(envs.LawWorld(law={LAW}, noise=0.02))\nlab.cover(20)\nlab"
+    )
+    box = panel.locator("[name=formula]")
+
+    def fit(formula):
+        box.fill(formula)
+        box.press("Enter")
+        notebook.settle()
+
+    fit("G m / r^2")
+    fit("G m / r^p")
+    assert "95% interval" in panel.locator(".wb-law-parameters").inner_text()
+    fit("G m / sin")
+    panel.get_by_text("This formula was not fitted.").wait_for()
+    assert panel.locator(".wb-law-parameters").count() == 0
+    panel.get_by_role("button", name="Compare").click()
+    notebook.settle()
+    assert "A special case of G m / r^p" in panel.locator(".wb-rivals").inner_text()
+    panel.get_by_role("button", name="Edit").last.click()
+    assert box.input_value() == "G m / r^2"

@@ -3,18 +3,18 @@
 Errors are differences of asinh(y / scale): relative above the scale, absolute below it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import sympy
 from scipy.optimize import least_squares
 
-from workbench.core.errors import InputError
 from workbench.expressions.evaluation import Array, evaluate
+from workbench.expressions.optimum import find_optimum
+from workbench.expressions.sample import Sample
 
-MAX_CONSTANTS = 30
 _UNREAL = 1e3
 """The residual at a point where the expression has no real value."""
 
@@ -64,14 +64,12 @@ class Template:
     def fitted(self, x: Mapping[str, Array], y: Array, scale: float, steps: int = 60) -> Self:
         """Refit from the present values."""
         start = np.where(self.values == 0, 1e-6, self.values)
-        return self._fitted(x, y, scale, lambda change: start * (1 + change), steps)
-
-    def _fitted(
-        self, x: Mapping[str, Array], y: Array, scale: float, moved: Callable[..., Any], steps: int
-    ) -> Self:
         count = len(self.symbols)
         if not count or not len(y):
             return self
+
+        def moved(change: Array) -> Array:
+            return start * (1 + change)
 
         def misfit(change: Array) -> Array:
             return self.residuals(x, y, scale, moved(change))
@@ -102,45 +100,5 @@ def fit_unknowns(
 ) -> Template:
     """Fit every symbol that is not an input, with no starting values given."""
     symbols = tuple(sorted((s for s in expression.free_symbols if s.name not in x), key=str))
-    if len(symbols) > min(MAX_CONSTANTS, len(y)):
-        raise InputError(
-            f"This law has {len(symbols)} constants to fit, and {min(MAX_CONSTANTS, len(y))} can "
-            f"be fitted to {len(y)} usable reading(s). Measure more, or give some of their values."
-        )
-    template = Template(expression, symbols, np.ones(len(symbols)))
-    if not symbols:
-        return template
-    few = np.random.default_rng(0).permutation(len(y))[:100]
-    some_x, some_y = {name: column[few] for name, column in x.items()}, y[few]
-
-    def error(each: Template) -> float:
-        return float(np.sum(each.residuals(some_x, some_y, scale) ** 2))
-
-    guesses = _guesses(template, some_x, some_y)
-    fits = []
-    # A first look on a soft scale finds signs and frequencies; one on the true scale, magnitudes.
-    for softness in (float(np.median(np.abs(y))), scale):
-        errors = np.sum(template.residuals(some_x, some_y, softness, guesses) ** 2, axis=1)
-        for start in guesses[np.argsort(errors, kind="stable")[:6]]:
-            begun = replace(template, values=start)
-            sized = begun._fitted(some_x, some_y, softness, lambda c, s=start: s * np.exp(c), 25)
-            fits.append(sized.fitted(some_x, some_y, scale, 25))
-            if error(fits[-1]) < 1e-20:
-                return fits[-1].fitted(x, y, scale)
-    return min(fits, key=error).fitted(x, y, scale, 200)
-
-
-def _guesses(template: Template, x: Mapping[str, Array], y: Array) -> Array:
-    """Sets of constants made of the sizes of the inputs and of the readings, and their ratios."""
-    rng, count = np.random.default_rng(0), 3000
-    logs = np.log([np.median(np.abs(column)) or 1 for column in (y, *x.values())])
-    shape = (count, len(template.symbols))
-    powers = rng.choice([-2, -1, 0, 1, 2], (*shape, len(logs)), p=[0.03, 0.22, 0.5, 0.22, 0.03])
-    powers[..., 0] = rng.random(shape) < 0.4
-    sizes = np.exp(np.clip(powers @ logs + rng.normal(0, 1.2, shape), -300, 300))
-    guesses: Array = sizes * rng.choice([1, -1], shape, p=[0.8, 0.2])
-    exponents = {power.exp.as_coeff_Mul()[1] for power in template.expression.atoms(sympy.Pow)}
-    for column, symbol in enumerate(template.symbols):
-        if symbol in exponents:
-            guesses[:, column] = rng.choice([1, 2, -1, 0.5, -2, 3], count)
-    return guesses
+    optimum = find_optimum(expression, [s.name for s in symbols], Sample(x, y, scale=scale))
+    return Template(expression, symbols, optimum.values)

@@ -51,6 +51,8 @@ def type_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) ->
             values = _numbers(name, cells, marks, spelling, notes)
         elif name in orders:
             values = _dates(name, cells, orders, spelling, notes)
+        elif len(cells) and (values := numbers.clock_seconds(cells)) is not None:
+            notes.say(f"{name!r} holds clock times, which are read as seconds.")
         elif len(cells) and cells.str.lower().isin(["true", "false"]).all():
             values = cells.str.lower().eq("true")
         elif len(cells):
@@ -60,7 +62,7 @@ def type_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) ->
             values = _labels(name, _words(column.astype("str"), spelling.missing), notes)
         elif len(native):
             values = pd.concat([native, cells[:0] if values is None else values]).astype(object)
-            values = _one_type(values)
+            values = _one_type(name, values, notes)
         elif values is None:
             values = pd.Series(dtype=float)
         if gone := sorted(set(words[name].drop(values.index, errors="ignore")) - {""}):
@@ -224,8 +226,11 @@ def _serial_dates(name: str, values: pd.Series, notes: Notes) -> pd.Series:
     return values
 
 
-def _one_type(values: pd.Series) -> pd.Series:
+def _one_type(name: str, values: pd.Series, notes: Notes) -> pd.Series:
     """Cells that arrived typed, from Excel or JSON. A true mixture becomes text."""
+    if (seconds := numbers.clock_seconds(values)) is not None:
+        notes.say(f"{name!r} holds clock times, which are read as seconds.")
+        return seconds
     inferred = values.infer_objects()
     if inferred.dtype.kind == "M":
         return inferred.dt.as_unit("us")

@@ -1,9 +1,14 @@
-"""Numbers as people write them: decimal commas, thousands marks, currencies and percentages."""
+"""Numbers as people write them: decimal commas, thousands marks, currencies, clock times."""
+
+import datetime
+import re
 
 import pandas as pd
 
 _CURRENCY = r"(?:(?:US|R|C|A|NZ|HK)?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|kr\.?)"
 _GAP = "[ '’_\u00a0\u202f\u2009]"
+# 1:30 alone could be hours, minutes or a dilution, so it needs a third field or a fraction.
+_CLOCK = r"[0-9]{1,5}:[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?|[.,][0-9]+)"
 PLAIN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf(?:inity)?))"
 
 
@@ -45,3 +50,28 @@ def convert(cells: pd.Series) -> pd.Series | None:
             return None
         return cells.str.removeprefix("+").astype("int64[pyarrow]").astype("int64")
     return cells.astype("float64[pyarrow]").astype("float64")
+
+
+def clock_seconds(cells: pd.Series) -> pd.Series | None:
+    """Clock times such as 1:30:00, as text or as objects, in seconds. None unless all are."""
+    seconds = []
+    for cell in cells:
+        text = cell.isoformat() if isinstance(cell, datetime.time) else cell
+        if isinstance(cell, datetime.timedelta):
+            seconds.append(cell.total_seconds())
+        elif isinstance(text, str) and re.fullmatch(_CLOCK, text.strip()):
+            fields = reversed(text.replace(",", ".").split(":"))
+            seconds.append(sum(float(field) * 60**at for at, field in enumerate(fields)))
+        else:
+            return None
+    return pd.Series(seconds, cells.index, float) if seconds else None
+
+
+def as_numbers(column: pd.Series) -> pd.Series | None:
+    """A column as floats, if it holds real numbers of any type, such as Decimal. Otherwise None."""
+    kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    if pd.api.types.infer_dtype(column.dropna()) in kinds:
+        return column.astype(object).where(column.notna(), float("nan")).astype(float)
+    return None

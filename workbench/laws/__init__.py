@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from workbench.laws.fit import LawFit, fit_law
     from workbench.laws.investigation import LawRun
     from workbench.laws.plots import plot_equation, plot_fit, plot_slices
+    from workbench.laws.rival_plot import plot_rivals
     from workbench.laws.scoring import LawScore, score_law
 
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -1,12 +1,22 @@
 """An equation as a claim."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import sympy
 from pydantic import Field, field_validator
 
+from workbench.core.errors import InputError
 from workbench.core.hypothesis import Claim
-from workbench.expressions.parsing import format_expression, parse_expression
+from workbench.expressions.parsing import Parser, format_expression
+
+
+@lru_cache(maxsize=512)
+def _read(formula: str) -> sympy.Expr:
+    try:
+        return Parser(formula, literal=True, stored=True).whole()
+    except InputError:  # as a person typed it, such as y = sin^2 x, before a bench has checked it
+        return Parser(formula.rpartition("=")[2], literal=True).whole()
 
 
 class LawClaim(Claim):
@@ -20,7 +30,7 @@ class LawClaim(Claim):
     @field_validator("formula")
     @classmethod
     def _readable(cls, formula: str) -> str:
-        parse_expression(formula, others=True)
+        _read(formula)
         return formula
 
     @classmethod
@@ -29,7 +39,7 @@ class LawClaim(Claim):
 
     @property
     def law(self) -> sympy.Expr:
-        return parse_expression(self.formula, others=True)
+        return _read(self.formula)
 
     def statement(self) -> str:
         return f"{self.target} = {format_expression(self.law, 5)}"

@@ -32,7 +32,8 @@ def rms(values: Array) -> float:
 class Dossier:
     """A law, the readings it was made from, fresh ones, and what a search makes of them all.
 
-    If `confined`, the readings from beyond the wanted range count only as extrapolation.
+    If `confined`, the readings from beyond the wanted range count only as extrapolation. If
+    `discreet`, the review names no law but this one, since the search's may be a game's answer.
     """
 
     law: sympy.Expr
@@ -41,6 +42,7 @@ class Dossier:
     unseen: Readings
     findings: Findings
     confined: bool = False
+    discreet: bool = False
 
     @cached_property
     def everything(self) -> Readings:
@@ -171,13 +173,12 @@ class Dossier:
 
     @cached_property
     def constants(self) -> list[dict[str, Any]]:
-        """Each constant as stated, and a 95% interval for it that takes the form as given."""
+        """Each constant as all readings give it, with a 95% interval if the form is right."""
         pulls = np.linalg.pinv(self.slopes.T, rcond=1e-9)
         spreads = stdtrit(self.freedom, 0.975) * self.scatter * np.linalg.norm(pulls, axis=1)
-        rows = zip(Template.of(self.law).values, self.refit.values, spreads, strict=True)
         return [
-            {"value": stated, "low": best - abs(best) * spread, "high": best + abs(best) * spread}
-            for stated, best, spread in rows
+            {"value": best, "low": best - abs(best) * spread, "high": best + abs(best) * spread}
+            for best, spread in zip(self.refit.values, spreads, strict=True)
         ]
 
 

@@ -1,87 +1,167 @@
-"""`fit_law`: the same search and the same reviewer for a table, with no new measurements."""
+"""`fit_law`: fit a scientist's own forms to a table, or search for one, and judge the result."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import sympy
 
 from workbench.core.calls import recorded
-from workbench.core.errors import InputError, require_count
+from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.records import Evidence, Review
-from workbench.envs.law_system import MAX_INPUTS, LawBriefing
+from workbench.envs.law_system import MAX_POINTS, LawBriefing
+from workbench.expressions.formulas import read_formula
+from workbench.expressions.sample import Sample
 from workbench.files.table import as_frame, find_column
 from workbench.laws.claim import LawClaim
-from workbench.laws.dossier import Dossier
-from workbench.laws.readings import Readings
-from workbench.laws.regression import FITTING_ROWS, Findings, regress
-from workbench.laws.result import LawInquiry, fresh_column
-from workbench.laws.reviewer import FEWEST_FRESH, review_law
+from workbench.laws.curve import Curve
+from workbench.laws.fitting import differences, fit_model, with_likelier_errors
+from workbench.laws.model import Model, checked_settings
+from workbench.laws.proposals import as_text
+from workbench.laws.readings import Readings, fresh_column
+from workbench.laws.regression import FITTING_ROWS
+from workbench.laws.result import LawInquiry
+from workbench.laws.reviewer import FEWEST_FRESH
 from workbench.laws.scientist import require_effort
 from workbench.laws.survey import FEWEST_READINGS
+from workbench.laws.table import Table, complete_rows, error_bars, group_labels, numeric_columns
+from workbench.laws.table_review import TableCase, misses_held_out, review_table
+from workbench.laws.table_search import TableSearch
 
-_ENOUGH_ROWS = 20
+_ENOUGH_ROWS = 10
+MAX_FORMS = 20
 
 
 class LawFit(LawInquiry):
-    """The law of a table. A fifth of the rows are kept from the search, for the reviewer."""
+    """The law of a table, as `fit_law` returns it.
 
-    def __init__(self, run: Run, briefing: LawBriefing, rows: Evidence, effort: float) -> None:
+    `columns` are those of the user's table that are not inputs: for each, its one value, or None.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        briefing: LawBriefing,
+        rows: Evidence,
+        effort: float,
+        columns: Mapping[str, float | None] | None = None,
+    ) -> None:
         super().__init__(run)
-        self._briefing, self._rows, self._effort = briefing, rows, effort
+        settings = run.started.parameters | {"columns": dict(columns or {})}
+        self._rows, self._table = rows, Table(briefing, rows.columns, settings)
+        self._search = TableSearch(self._table, effort)
 
     @property
     def briefing(self) -> LawBriefing:
-        return self._briefing
+        return self._table.briefing
 
     @property
     def data(self) -> pd.DataFrame:
-        return pd.DataFrame(self._rows.columns)
+        return pd.DataFrame(
+            self._rows.columns | {fresh_column(self.briefing): self._table.held_out}
+        )
 
     @property
-    def fitting_rows(self) -> Readings:
-        return self._part(fresh=False)
+    def differences(self) -> pd.DataFrame:
+        """With groups: for each parameter, whether it `differs` between them.
+
+        `p` is from the F test of one value for all groups against one for each, and `adjusted_p`
+        allows for the number of parameters by Holm's method.
+        """
+        return differences(self._latest().weighted)
+
+    @property
+    def laws(self) -> dict[Any, sympy.Expr]:
+        """With groups: the law of each, with its own values."""
+        curve = self._latest().curve
+        return {label: curve.law(code) for code, label in enumerate(curve.sample.labels)}
 
     def cite(self, claim: LawClaim) -> tuple[str, ...]:
         return (self._rows.id,)
 
     def assess(self, hypothesis: Hypothesis[LawClaim], **options: Any) -> Review:
-        seen, fresh = self._part(fresh=False), self._part(fresh=True)
-        return review_law(Dossier(hypothesis.claim.law, self.briefing, seen, fresh, self._rivals))
+        uncertainty, record = self._uncertainty(hypothesis), self._records.get(hypothesis.id)
+        curve = uncertainty.curve
+        own = (c for c in self._named_curves() if not c.model.searched and c is not curve)
+        named = [self._refit(rival, curve.sample) for rival in own]
+        searched = self._quick if "form" in self._table.settings else self._search.curves
+        used = self._used(record) if record else self._table.fittable
+        return review_table(TableCase(self._table, uncertainty, used, named, searched))
 
     def search(self) -> Hypothesis[LawClaim]:
-        """Propose the shortest law that fits the rows which are not the reviewer's."""
-        findings = self._findings
-        law = findings.law(findings.best, list(self.briefing.inputs))
-        claim = LawClaim.of(law, self.briefing.target)
+        """Propose the plainest law that the search finds to fit."""
+        curve, used = self._found
+        claim = LawClaim.of(curve.law(), self.briefing.target)
+        self._fitted_claims.add(claim)
         proposal = Hypothesis(
             claim,
             self.cite(claim),
             proposer="search",
-            rationale=f"It is the shortest description of {findings.problem.rows} rows found.",
-            refuted_if="It misses the rows that were kept back by more than their noise.",
+            rationale=f"It is the plainest form found that fits {len(curve.sample)} rows.",
+            refuted_if="It misses the readings by more than their noise.",
         )
         self.record(checked := self.screen(proposal))
+        self._keep(checked, curve, used)
         return checked
 
     @cached_property
-    def _findings(self) -> Findings:
-        rows = self.fitting_rows.usable
-        return regress(rows.x, rows.y, effort=1.5 * self._effort)
+    def _found(self) -> tuple[Curve, Any]:
+        """The search's law, fitted to the held-out rows too if it predicts them."""
+        table, curve, used = self._table, self._search.curves[0], self._search.used
+        fresh = used & table.held_out
+        if fresh.any() and misses_held_out(curve, table.sample[fresh]):
+            used = used & ~fresh
+        return curve.on(replace(table.sample, scale=curve.sample.scale)[used]), used
+
+    def _searched(self) -> Curve:
+        return self._found[0]
 
     @cached_property
-    def _rivals(self) -> Findings:
-        rows = Readings.of(self.briefing, [self.data]).usable
-        starts = [fit.form for fit in self._findings.fits]
-        return regress(rows.x, rows.y, effort=0.05 * self._effort, starts=starts, patience=0)
+    def _quick(self) -> list[Curve]:
+        return self._search.quick(self._named_curves()[0].sample)
 
-    def _part(self, *, fresh: bool) -> Readings:
-        data = self.data
-        return Readings.of(self.briefing, [data[data[fresh_column(self.briefing)] == fresh]])
+    @property
+    def _groups(self) -> str | None:
+        return self._table.groups
+
+    @property
+    def _stated(self) -> bool:
+        return self._table.stated
+
+    def _model(self, typed: str, **said: Any) -> Model:
+        return super()._model(typed, columns=self._table.settings["columns"], **said)
+
+    def _everything(self) -> tuple[Sample, Any]:
+        return self._table.sample, self._table.fittable
+
+    def _current(self, sample: Sample) -> Sample:
+        return sample
+
+    def _fit(self, model: Model) -> Curve:
+        curve = fit_model(model, self._table.sample[self._table.fittable])
+        return curve if self._stated else with_likelier_errors(curve)
+
+    def _enter(self, forms: Mapping[str, str], said: Mapping[str, Any]) -> None:
+        """Fit and judge rival forms under one model of the errors, the best last."""
+        curves = []
+        for name, typed in forms.items():
+            try:
+                curves.append(self._fit(self._model(typed, name=name, strict=False, **said)))
+            except InputError as error:
+                raise (
+                    InputError(f"In the form {name!r}: {error}") if forms.keys() - {name} else error
+                ) from None
+        sample = min(curves, key=lambda curve: (curve.aicc, curve.total)).sample
+        curves = [self._refit(curve, sample) for curve in curves]
+        curves.sort(key=lambda curve: (round(curve.aicc, 4), curve.rank))
+        for hypothesis in [self._put(curve, self._table.fittable) for curve in curves[::-1]]:
+            self.test(hypothesis)
 
 
 @recorded
@@ -90,84 +170,175 @@ def fit_law(
     target: str = "y",
     inputs: Sequence[str] | None = None,
     *,
+    form: "str | sympy.Expr | Mapping[str, str] | Sequence[str] | None" = None,
+    start: Mapping[str, float] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    sigma: Any = None,
+    groups: str | None = None,
+    shared: Iterable[str] | None = None,
     units: Mapping[str, str] | None = None,
     effort: float = 1.0,
     seed: int = 0,
     ledger: LedgerLike = None,
     run: str | None = None,
 ) -> LawFit:
-    """Find an equation for `target` in `inputs`, by default every other column of numbers.
+    """Fit your own forms to a table, or find an equation by symbolic regression, and judge it.
 
-    `effort` scales the work that the search may do. `seed` chooses the rows that are kept back.
+    A form is fitted by non-linear least squares, with variable projection from many starts.
+
+    Parameters
+    ----------
+    frame : DataFrame or path
+    target : str
+        The column to explain.
+    inputs : sequence of str, optional
+        By default the columns that `form` names, or without one every other column of numbers.
+    form : str, or mapping from names to rival forms, optional
+        Names in it that are not columns are parameters. Of several, the best by AICc is the `law`.
+    start, fixed : mapping from parameters to numbers, optional
+        Values to start from, which are seldom needed, and values to hold.
+    bounds : mapping from parameters to (low, high), optional
+        None stands for no limit.
+    sigma : "constant", "relative", a column's name, a number or one for each row, optional
+        What the errors are like, or the error bars as standard deviations. By default they are
+        constant, unless that swamps the small readings and relative ones are far likelier.
+    groups : str, optional
+        A column of labels. Each group has its own value of each parameter that is not `shared`.
+    shared : iterable of str, optional
+    units : mapping from columns to units, optional
+        They turn on the check of dimensions.
+    effort : float
+        Scales the work that the search may do.
+    seed : int
+        Chooses the rows that are kept from the search, in a table of 100 rows or more.
+    ledger, run : optional
+        Where the work is stored, and under which name.
+
+    Returns
+    -------
+    LawFit
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"s": [1, 2, 4, 8, 16, 32], "v": [2.1, 3.3, 5.1, 6.6, 8.1, 8.8]})
+    >>> fit = fit_law(frame, "v", form="Vm s/(K + s)")
+    >>> fit.parameters.loc["K"].round(1).to_dict()
+    {'value': 3.9, 'error': 0.1, 'low': 3.5, 'high': 4.3}
+    >>> print(fit.verdict)
+    supported
     """
     table, effort = as_frame(frame), require_effort(effort)
     rng = np.random.default_rng(require_count("seed", seed))
-    target = find_column(table.columns, target)
-    numbers, notices = _numbers(table, target, inputs)
-    if len(numbers) > FITTING_ROWS:
-        notices.append(f"{FITTING_ROWS:,} of the {len(numbers):,} rows were drawn at random.")
-        numbers = numbers.iloc[np.sort(rng.choice(len(numbers), FITTING_ROWS, replace=False))]
-    ranges = {
-        name: (numbers[name].min(), numbers[name].max()) for name in numbers if name != target
-    }
+    target, forms = find_column(table.columns, target), _forms(form)
+    names = ("start", "fixed", "bounds", "shared")
+    said = dict(zip(names, checked_settings(start, fixed, bounds, shared), strict=True))
+    if not forms and any(said.values()):
+        raise InputError("start=, fixed=, bounds= and shared= are about a form. Give form= too.")
+    numeric, clocks = numeric_columns(table)
+    settings: dict[str, Any] = {"form": forms, **said}
+    extras = {}
+    if bars := error_bars(table, numeric, sigma):
+        settings["bars"], extras[bars[0]] = bars
+    else:
+        settings["sigma"] = sigma
+    if groups is not None:
+        settings["groups"] = groups = find_column(table.columns, groups)
+        extras[groups] = group_labels(table, groups)
+    elif said["shared"]:
+        raise InputError("shared= names the parameters that groups share. Give groups= too.")
+    steady = {n: float(c.dropna().iloc[0]) for n, c in numeric.items() if c.nunique() == 1}
+    if forms:
+        spare = [name for name in table if name not in (target, *extras)]
+        named = _named_columns(forms, said, spare, target)
+        inputs = inputs if inputs is not None else [n for n in named if n not in steady] or None
+    numbers, varying, notices = complete_rows(table, numeric, target, inputs, extras)
+    notices += [
+        f"{n!r} holds clock times, which are read as seconds." for n in clocks if n in numbers
+    ]
+    if len(numbers) > (most := MAX_POINTS if forms else FITTING_ROWS):
+        notices.append(f"{most:,} of the {len(numbers):,} rows were drawn at random.")
+        numbers = numbers.iloc[np.sort(rng.choice(len(numbers), most, replace=False))]
+    ranges = {name: (numbers[name].min(), numbers[name].max()) for name in varying}
     known = {
-        name: unit for name, unit in (units or {}).items() if name in numbers or name not in table
+        name: unit
+        for name, unit in (units or {}).items()
+        if name in (*varying, target) or name not in table
     }
     briefing = LawBriefing.of(ranges, None, target, known)
+    rows = _evidence(numbers, briefing, rng)
+    usable = Readings.of(briefing, [numbers]).usable.y
+    if settings.get("sigma") == "relative" and usable.min() < 0 < usable.max():
+        raise InputError(
+            f'{target} changes sign, so its errors cannot be relative. Give sigma="constant".'
+        )
+    if len(usable) < _ENOUGH_ROWS and not forms:
+        notices.append(
+            f"{len(usable)} rows are few. The search needs about {_ENOUGH_ROWS} to find a law of "
+            "three constants. If you have one in mind, give form=."
+        )
+    parameters = {"rows": rows.id, "target": target, "units": known, "effort": effort}
+    parameters |= {name: value for name, value in settings.items() if value}
+    others = {name: steady.get(name) for name in table if name not in (*varying, target)}
+    fit = LawFit(Ledger.open(ledger).start("laws", parameters, run), briefing, rows, effort, others)
+    if not fit.hypotheses or (fit.review is None and not any(h.review for h in fit.hypotheses)):
+        fit.run.write(rows)
+        for notice in notices:
+            fit.run.audit("notice", "table", notice)
+        if forms:
+            fit._enter(forms, said)
+        else:
+            fit.test(fit.search())
+    return fit
+
+
+def _forms(form: Any) -> dict[str, str]:
+    """The forms by name. One without a name is called by its formula."""
+    if form is None:
+        return {}
+    if isinstance(form, Mapping):
+        forms = {str(name): as_text(each) for name, each in form.items()}
+    else:
+        texts = map(as_text, form if isinstance(form, list | tuple) else [form])
+        forms = {text.strip(): text for text in texts}
+    if not 0 < len(forms) <= MAX_FORMS:
+        raise InputError(f"form must hold 1 to {MAX_FORMS} formulas, not {len(forms)}.")
+    return forms
+
+
+def _named_columns(
+    forms: Mapping[str, str], said: Mapping[str, Any], columns: list[str], target: str
+) -> list[str]:
+    """The columns that the forms use. It refuses a bad form before any work is done."""
+    declared = {name for names in said.values() for name in names}
+    columns, used = [name for name in columns if name not in declared], set()
+    parameters: dict[str, None] = {}
+    for name, typed in forms.items():
+        try:
+            formula = read_formula(typed, columns, target, declared=declared)
+        except InputError as error:
+            raise (
+                InputError(f"In the form {name!r}: {error}") if len(forms) > 1 else error
+            ) from None
+        used |= {symbol.name for symbol in formula.expression.free_symbols}
+        parameters |= dict.fromkeys(formula.parameters)
+    for name in sorted(declared):
+        require_choice("parameter", name, parameters)
+    return [name for name in columns if name in used]
+
+
+def _evidence(numbers: pd.DataFrame, briefing: LawBriefing, rng: np.random.Generator) -> Evidence:
+    """The rows, with a random fifth marked. Only the search on a large table is kept from those."""
     usable = np.flatnonzero(Readings.of(briefing, [numbers]).informative)
     if len(usable) < FEWEST_READINGS:
         raise InputError(
-            f"A law needs {FEWEST_READINGS} rows in which {target} is finite and not zero, and "
-            f"there are {len(usable)}."
-        )
-    if len(usable) < _ENOUGH_ROWS:
-        notices.append(
-            f"{len(usable)} rows are few. The search needs about 12 to find a law of three "
-            f"constants, and the reviewer {_ENOUGH_ROWS} to support one."
+            f"A law needs {FEWEST_READINGS} rows in which {briefing.target} is finite and not "
+            f"zero, and there are {len(usable)}."
         )
     kept = max(len(usable) // 5, min(FEWEST_FRESH, (len(usable) - 2) // 3))
     fresh = np.isin(np.arange(len(numbers)), rng.choice(usable, kept, replace=False))
-    rows = Evidence(
+    return Evidence(
         kind="table",
         summary=f"{len(numbers)} rows of {', '.join(numbers.columns)}",
         columns=numbers.to_dict("list") | {fresh_column(briefing): fresh},
     )
-    parameters = {"rows": rows.id, "target": target, "units": known, "effort": effort}
-    fit = LawFit(Ledger.open(ledger).start("laws", parameters, run), briefing, rows, effort)
-    if fit.review is None:
-        fit.run.write(rows)
-        for notice in notices:
-            fit.run.audit("notice", "table", notice)
-        fit.test(fit.search())
-    return fit
-
-
-def _numbers(
-    table: pd.DataFrame, target: str, inputs: Sequence[str] | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The inputs and the target as floats, and what was left out to get them."""
-    numeric = list(table.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"]))
-    chosen = [name for name in numeric if name != target and table[name].notna().any()]
-    if inputs is not None:
-        named = [inputs] if isinstance(inputs, str) else inputs
-        chosen = list(dict.fromkeys(find_column(table.columns, name) for name in named))
-        if target in chosen:
-            raise InputError(f"{target!r} cannot be both an input and the target.")
-    for name in (*chosen, target):
-        if name not in numeric:
-            raise InputError(f"The column {name!r} does not hold numbers. Convert it, or drop it.")
-    numbers = table[[*chosen, target]].astype(float).reset_index(drop=True)
-    complete = np.isfinite(numbers[chosen]).all(axis=1) & numbers[target].notna()
-    numbers, notices = numbers[complete], []
-    if not complete.all():
-        notices.append(f"{(~complete).sum():,} row(s) with a missing value were left out.")
-    varying = [name for name in chosen if numbers[name].nunique() > 1]
-    unused = [n for n in (table if inputs is None else chosen) if n not in (*varying, target)]
-    if unused:
-        notices.append(f"Columns that are not varying numbers were left out: {', '.join(unused)}.")
-    if not 0 < len(varying) <= MAX_INPUTS:
-        raise InputError(
-            f"A law needs 1 to {MAX_INPUTS} inputs that are varying numbers, and the complete rows "
-            f"have {len(varying)}. Name the columns to use with inputs=."
-        )
-    return numbers[[*varying, target]], notices

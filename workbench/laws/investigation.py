@@ -12,10 +12,11 @@ from workbench.core.records import Review, Verdict
 from workbench.envs.law_system import LawBriefing, draw_points, measure
 from workbench.envs.law_world import LawWorld
 from workbench.laws.claim import LawClaim
+from workbench.laws.curve import Curve
 from workbench.laws.dossier import Dossier
-from workbench.laws.readings import Readings
-from workbench.laws.result import LawInquiry, fresh_column
-from workbench.laws.reviewer import review_law
+from workbench.laws.readings import Readings, fresh_column
+from workbench.laws.result import LawInquiry
+from workbench.laws.reviewer import UNSURE, review_law
 from workbench.laws.scientist import FRESH_POINTS, DesigningScientist, RandomScientist, with_repeats
 from workbench.laws.scoring import LawScore, score_law
 from workbench.laws.survey import REVIEWER, survey
@@ -90,7 +91,22 @@ class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
             return Review(verdict=Verdict.INCONCLUSIVE, reason=reason)
         seen, fresh = self._readings(self.trials[:known]), self._readings(self.trials[known:])
         law = hypothesis.claim.law
-        return review_law(Dossier(law, self.briefing, seen, fresh, found.findings, found.confined))
+        discreet = bool(options.get("discreet"))
+        review = review_law(
+            Dossier(law, self.briefing, seen, fresh, found.findings, found.confined, discreet)
+        )
+        record = self._records.get(hypothesis.id)
+        if review.verdict is Verdict.REFUTED and record and not record.sure:
+            reason = f"{UNSURE} {review.reason}"
+            return review.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "reason": reason})
+        return review
+
+    def _searched(self) -> Curve | None:
+        found = survey(self.briefing, self.trials, self._effort)
+        if found is None:
+            return None
+        law = found.findings.law(found.findings.best, list(self.briefing.inputs))
+        return self._of_numbers(law)
 
     def _measure_afresh(self) -> None:
         left = self.environment.remaining.samples

@@ -15,8 +15,8 @@ from workbench.expressions.evaluation import evaluate
 from workbench.expressions.parsing import FUNCTIONS, MAX_CHARACTERS, format_expression
 from workbench.laws.claim import LawClaim
 from workbench.laws.noise import ranks, relative_residuals
+from workbench.laws.proposals import complete_law
 from workbench.laws.readings import Readings
-from workbench.laws.result import complete_law
 from workbench.laws.reviewer import percent
 from workbench.laws.scientist import reviewer_share
 from workbench.laws.survey import survey

@@ -13,8 +13,8 @@ from workbench.core.text import plot_text
 from workbench.expressions.evaluation import Array
 from workbench.graphs.layout import routed_layout
 from workbench.laws.noise import relative_residuals
-from workbench.laws.readings import Readings
-from workbench.laws.result import LawInquiry, fresh_column
+from workbench.laws.readings import Readings, fresh_column
+from workbench.laws.result import LawInquiry
 
 _KINDS = {
     "variable": ("round,pad=0.35", style.SKY),

@@ -73,3 +73,11 @@ def shares(points: Mapping[str, Array], ranges: Ranges) -> Array:
             values = np.log(np.maximum(values, span.low * 1e-9))
         columns.append((values[2:] - values[0]) / (values[1] - values[0]))
     return np.column_stack(columns)
+
+
+def fresh_column(briefing: LawBriefing) -> str:
+    """The name of the column of `data` that marks fresh rows, unless the user has taken it."""
+    name = "fresh"
+    while name in (*briefing.inputs, briefing.target):
+        name += "_"
+    return name

@@ -4,7 +4,7 @@ Each check reports what it found, and the verdict that a failure of it calls for
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import sympy
 
 from workbench.core.records import Check, Review, Verdict
-from workbench.envs.law_system import in_words
+from workbench.envs.law_system import LawBriefing, in_words
 from workbench.expressions.constants import Template, residuals
 from workbench.expressions.evaluation import Array, evaluate
 from workbench.expressions.parsing import format_expression
@@ -26,6 +26,10 @@ RIVAL_NATS = 6.0
 CLOSE_NATS = 2.5
 FEWEST_FRESH = 5
 MOST_CONSTANTS = 8
+UNSURE = (
+    "The fit is poor, but few starts reached it, so a better one may exist. Give start= with "
+    "rough values."
+)
 Finding = tuple[Check, Verdict]
 _GRAVITY = (Verdict.REFUTED, Verdict.UNSTABLE, Verdict.INCONCLUSIVE)
 
@@ -34,12 +38,12 @@ def review_law(case: Dossier) -> Review:
     with np.errstate(all="ignore"):
         checks = [
             check(case)
-            for check in (_fresh, _structure, _rivals, _stability, _extrapolation, _sanity, _units)
+            for check in (_fresh, _structure, _rivals, _stability, _extrapolation, _sanity)
         ]
+        checks.append(dimensions(case.law, case.briefing))
         details = _details(case)
-    faults = [(check, verdict) for check, verdict in checks if verdict in _GRAVITY]
-    if faults:
-        check, verdict = min(faults, key=lambda fault: _GRAVITY.index(fault[1]))
+    if fault := gravest(checks):
+        check, verdict = fault
         reason = f"{check.sentence} It was judged for {in_words(case.briefing.inputs)}."
     else:
         verdict = Verdict.SUPPORTED
@@ -53,7 +57,12 @@ def review_law(case: Dossier) -> Review:
     )
 
 
-def _finding(name: str, verdict: Verdict, sentence: str, **details: Any) -> Finding:
+def gravest(checks: Iterable[Finding]) -> Finding | None:
+    faults = [(check, verdict) for check, verdict in checks if verdict in _GRAVITY]
+    return min(faults, key=lambda fault: _GRAVITY.index(fault[1]), default=None)
+
+
+def finding(name: str, verdict: Verdict, sentence: str, **details: Any) -> Finding:
     """SUPPORTED is a pass, and UNTESTED a check that could not be made and does not count."""
     passed = None if verdict is Verdict.UNTESTED else verdict is Verdict.SUPPORTED
     return Check(name=name, passed=passed, sentence=sentence, details=details), verdict
@@ -65,8 +74,10 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.995 else "100% or more"
 
 
-def _place(point: dict[str, float]) -> str:
-    return ", ".join(f"{name} = {value:.4g}" for name, value in point.items())
+def in_place(point: Mapping[str, Any]) -> str:
+    """A point in words, as in "conc = 0.35"."""
+    shown = {n: f"{v:.4g}" if isinstance(v, float) else v for n, v in point.items()}
+    return ", ".join(f"{name} = {value}" for name, value in shown.items())
 
 
 def _fresh(case: Dossier) -> Finding:
@@ -74,7 +85,7 @@ def _fresh(case: Dossier) -> Finding:
     count, error = len(fresh), rms(case.errors(fresh, stated))
     if not count:
         sentence = "There are no fresh measurements to test it on: that takes more rows."
-        return _finding("fresh error", Verdict.INCONCLUSIVE, sentence)
+        return finding("fresh error", Verdict.INCONCLUSIVE, sentence)
     misses = evaluate(case.law, fresh.points) - fresh.y
     relative = np.nan_to_num(np.abs(misses / fresh.y), nan=math.inf, posinf=math.inf)
     typical = float(np.median(relative))
@@ -106,7 +117,7 @@ def _fresh(case: Dossier) -> Finding:
     elif case.repeats is None and typical > 0.15 and rms(misses) > 0.25 * case.data.y.std():
         verdict = Verdict.INCONCLUSIVE
         end = ". Without repeated readings, that cannot be told from a missing input."
-    return _finding("fresh error", verdict, told + end, **facts)
+    return finding("fresh error", verdict, told + end, **facts)
 
 
 def _structure(case: Dossier) -> Finding:
@@ -144,11 +155,11 @@ def _structure(case: Dossier) -> Finding:
         verdict, first = Verdict.INCONCLUSIVE, case.strays[:1].points
         sentence = (
             f"It fits all but {len(case.strays)} reading(s), which are far off, such as at "
-            f"{_place({name: values[0] for name, values in first.items()})}. If they are faults, "
+            f"{in_place({name: values[0] for name, values in first.items()})}. If they are faults, "
             "drop them; if not, measure around them."
         )
     sentence = sentence[0].upper() + sentence[1:]
-    return _finding("residuals", verdict, sentence, neighbour_z=score)
+    return finding("residuals", verdict, sentence, neighbour_z=score)
 
 
 def _better(case: Dossier) -> Fit | None:
@@ -161,6 +172,8 @@ def _better(case: Dossier) -> Fit | None:
 
 
 def _written(case: Dossier, fit: Fit) -> str:
+    if case.discreet:
+        return "another law"
     return format_expression(case.findings.law(fit, case.data.names), 4)
 
 
@@ -174,8 +187,10 @@ def _rivals(case: Dossier) -> Finding:
             f"{percent(gap)} within the range. Measure more, or more widely."
         )
         if case.scatter > case.allowed(len(case.data)) or _better(case):
-            sentence = f"{_written(case, rival)} fits better, and differs by {percent(gap)}."
-        return _finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
+            sentence = (
+                f"It differs by {percent(gap)} from {_written(case, rival)}, which fits better."
+            )
+        return finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
     beyond = case.region(3)
     for close in () if case.narrowed else findings.rivals(CLOSE_NATS):
         if case.gap_to(close, beyond) > 4 * TOLERANCE:
@@ -183,9 +198,9 @@ def _rivals(case: Dossier) -> Finding:
                 f"The readings cannot tell it from {_written(case, close)}: the two agree within "
                 "the range and part just outside it. Widen the limits."
             )
-            return _finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
+            return finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
     sentence = f"Every law found that fits as well differs from it by {percent(gap)} at most."
-    return _finding("rivals", Verdict.SUPPORTED, sentence, gap=gap)
+    return finding("rivals", Verdict.SUPPORTED, sentence, gap=gap)
 
 
 def _stability(case: Dossier) -> Finding:
@@ -213,7 +228,7 @@ def _stability(case: Dossier) -> Finding:
         sentence = f"Its constant {needless:.3g} changes sign under resampling. Drop that part."
     elif share < 0.8 or band > TOLERANCE:
         verdict = Verdict.INCONCLUSIVE
-    return _finding("stability", verdict, sentence, form_share=share, prediction_band=band)
+    return finding("stability", verdict, sentence, form_share=share, prediction_band=band)
 
 
 def _needless(case: Dossier) -> Iterator[float]:
@@ -232,7 +247,7 @@ def _extrapolation(case: Dossier) -> Finding:
     """Fit the constants to the middle of what was measured, and predict the edges."""
     usable = case.without_strays(case.everything)
     if len(usable) < 15:
-        return _finding("extrapolation", Verdict.UNTESTED, "There are too few readings to try it.")
+        return finding("extrapolation", Verdict.UNTESTED, "There are too few readings to try it.")
     distance = np.abs(shares(usable.points, case.briefing.inputs) - 0.5).max(axis=1)
     if case.narrowed:
         error = case.findings.share(rms(case.errors(usable[distance > 0.5])))
@@ -250,7 +265,7 @@ def _extrapolation(case: Dossier) -> Finding:
         f"Fitted without the outermost {len(edges)} readings, it predicts them to {percent(error)}."
     )
     verdict = Verdict.SUPPORTED if holds else Verdict.INCONCLUSIVE
-    return _finding("extrapolation", verdict, sentence, error=error)
+    return finding("extrapolation", verdict, sentence, error=error)
 
 
 def _sanity(case: Dossier) -> Finding:
@@ -259,23 +274,26 @@ def _sanity(case: Dossier) -> Finding:
     measured = case.data[case.data.inside(case.briefing.inputs)]
     if not np.isfinite(evaluate(case.law, measured.points)).all():
         sentence = "It has no finite value at points where the system gives a reading."
-        return _finding("sanity", Verdict.REFUTED, sentence)
+        return finding("sanity", Verdict.REFUTED, sentence)
     unreal = float(np.mean(~np.isfinite(values)))
     if unreal > (0.02 if case.everything.informative.all() else 0.3):
         sentence = f"It has no finite value in {percent(unreal)} of the range."
-        return _finding("sanity", Verdict.INCONCLUSIVE, sentence)
-    if pole := _pole(case.law, points, float(np.abs(case.data.y).max())):
-        sentence = f"It has a pole within the range, at {_place(pole)}. Keep to one side of it."
-        return _finding("sanity", Verdict.INCONCLUSIVE, sentence)
-    return _finding("sanity", Verdict.SUPPORTED, "It is finite, with no pole in the range.")
+        return finding("sanity", Verdict.INCONCLUSIVE, sentence)
+    if pole := pole_of(case.law, points, float(np.abs(case.data.y).max())):
+        sentence = f"It has a pole within the range, at {in_place(pole)}. Keep to one side of it."
+        return finding("sanity", Verdict.INCONCLUSIVE, sentence)
+    return finding("sanity", Verdict.SUPPORTED, "It is finite, with no pole in the range.")
 
 
-def _pole(law: sympy.Expr, points: dict[str, Array], largest: float) -> dict[str, float] | None:
-    """Bisect to where a divisor changes sign, and see whether the law blows up on the way."""
+def divisors_of(law: sympy.Expr) -> list[sympy.Expr]:
     divisors = [p.base for p in law.atoms(sympy.Pow) if p.exp.is_number and p.exp < 0]
-    divisors += [sympy.cos(angle.args[0]) for angle in law.atoms(sympy.tan)]
+    return sorted(divisors + [sympy.cos(angle.args[0]) for angle in law.atoms(sympy.tan)], key=str)
+
+
+def pole_of(law: sympy.Expr, points: dict[str, Array], largest: float) -> dict[str, float] | None:
+    """Bisect to where a divisor changes sign, and see whether the law blows up on the way."""
     x = np.array([*points.values()])
-    for divisor in sorted(divisors, key=str):
+    for divisor in divisors_of(law):
         signs = evaluate(divisor, points)
         if not ((signs > 0).any() and (signs < 0).any()):
             continue
@@ -289,14 +307,14 @@ def _pole(law: sympy.Expr, points: dict[str, Array], largest: float) -> dict[str
     return None
 
 
-def _units(case: Dossier) -> Finding:
-    if not case.briefing.units:
-        return _finding("dimensions", Verdict.UNTESTED, "No units were given.")
+def dimensions(law: sympy.Expr, briefing: LawBriefing) -> Finding:
+    if not briefing.units:
+        return finding("dimensions", Verdict.UNTESTED, "No units were given.")
     try:
-        sentence = check_dimensions(case.law, case.briefing.units, case.briefing.target)
+        sentence = check_dimensions(law, briefing.units, briefing.target)
     except DimensionError as error:
-        return _finding("dimensions", Verdict.INCONCLUSIVE, str(error))
-    return _finding("dimensions", Verdict.SUPPORTED, sentence)
+        return finding("dimensions", Verdict.INCONCLUSIVE, str(error))
+    return finding("dimensions", Verdict.SUPPORTED, sentence)
 
 
 def _gaps(case: Dossier) -> str:
@@ -324,6 +342,6 @@ def _details(case: Dossier) -> dict[str, Any]:
                 "length": fit.cost,
                 "error": findings.share(fit.error),
             }
-            for fit in findings.front
+            for fit in ([] if case.discreet else findings.front)
         ],
     }

@@ -1,0 +1,301 @@
+"""The least-squares values of a formula's parameters, with or without starting values."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import sympy
+from scipy.optimize import least_squares
+
+from workbench.core.errors import InputError
+from workbench.core.progress import progress
+from workbench.expressions.evaluation import Array, derivatives, evaluate
+from workbench.expressions.projection import descend, linear_names, solve_linear, squares
+from workbench.expressions.sample import Sample
+from workbench.expressions.starts import draw_starts
+
+MAX_PARAMETERS = 30
+SCOUTING_ROWS = 300
+MOST_ROUNDS = 14
+_DRAWS = 600
+_SAME = 1e-5
+"""Sums of squares that differ by less than this share are one minimum."""
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """`sure` says that independent starts reached it and that more of them found nothing lower.
+
+    `exchangeable` names parameters that can trade values without changing the curve.
+    """
+
+    values: Array
+    sure: bool = True
+    exchangeable: tuple[str, ...] = ()
+
+
+def polish(
+    residuals: Callable[[Array], Array],
+    jacobian: Callable[[Array], Array],
+    start: Array,
+    limits: tuple[Array, Array],
+    steps: int = 400,
+    tolerance: float = 1e-14,
+) -> Array:
+    """The nearest minimum within the limits. It is never worse than the start."""
+    with np.errstate(all="ignore"):
+        first = residuals(start)
+        if not len(start) or not squares(first) < np.inf:
+            return start
+        wall = 1e3 * (float(np.abs(first).max()) or 1)
+
+        def walled(values: Array) -> Array:
+            found = residuals(values)
+            return np.where(np.abs(found) < wall, found, wall)
+
+        plain = len(first) >= len(start) and not np.isfinite(limits).any()
+        found = least_squares(
+            walled,
+            start,
+            jacobian,
+            limits,
+            method="lm" if plain else "trf",
+            x_scale="jac",
+            ftol=tolerance,
+            xtol=1e-14,
+            gtol=1e-15 if plain else None,
+            max_nfev=steps,
+        ).x
+        return np.asarray(found) if squares(residuals(found)) <= squares(first) else start
+
+
+def find_optimum(
+    form: sympy.Expr,
+    names: Sequence[str],
+    sample: Sample,
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    *,
+    patience: int = 2,
+) -> Optimum:
+    """Search for the global minimum, until `patience` rounds of starts in a row find no lower."""
+    if len(names) > min(MAX_PARAMETERS, len(sample)):
+        raise InputError(
+            f"This law has {len(names)} constants to fit, and {min(MAX_PARAMETERS, len(sample))} "
+            f"can be fitted to {len(sample)} usable reading(s). Measure more, or give some of "
+            "their values."
+        )
+    if not names:
+        return Optimum(np.empty(0))
+    whole = _Problem(form, tuple(names), sample, start or {}, bounds or {})
+    scout = _Problem(form, whole.names, sample.thinned(SCOUTING_ROWS), whole.start, whole.bounds)
+    with np.errstate(all="ignore"):
+        ends, totals, sure = scout.explore(patience)
+        if not totals[0] < np.inf:
+            raise InputError(
+                "No values were found at which this formula is a real number in every row. Look "
+                "for a logarithm, root or division that some row does not allow, or give start=."
+            )
+        distinct = np.unique(np.round(np.log(totals + 1e-300), 3), return_index=True)[1][:3]
+        tied = np.flatnonzero(totals <= scout.ceiling(totals[0]))[:12]
+        found = [whole.polished(each) for each in scout.complete(ends[[*distinct, *tied]])]
+        if set(whole.start) >= set(names):
+            found.append(whole.polished(np.array([whole.start[name] for name in names], float)))
+        reached = np.array([squares(whole.residuals(values)) for values in found])
+        best = np.flatnonzero(reached <= whole.ceiling(reached.min(), 1e-10))
+        values, exchangeable = whole.conventional([found[at] for at in best])
+        return Optimum(whole.polished(values), sure, exchangeable)
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    form: sympy.Expr
+    names: tuple[str, ...]
+    sample: Sample
+    start: Mapping[str, float]
+    bounds: Mapping[str, tuple[float, float]]
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    @cached_property
+    def linear(self) -> list[str]:
+        return linear_names(self.form, self.names)
+
+    @cached_property
+    def others(self) -> list[str]:
+        return [name for name in self.names if name not in self.linear]
+
+    def places(self, names: Sequence[str]) -> list[int]:
+        return [self.names.index(name) for name in names]
+
+    def limits(self, names: Sequence[str]) -> tuple[Array, Array]:
+        pairs = np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in names], float)
+        return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]
+
+    def ceiling(self, total: float, within: float = _SAME) -> float:
+        """The most that a sum of squares can be and still equal `total`, given rounding."""
+        rounding = 1e-14 * self.sample.size * math.sqrt(len(self.sample))
+        return (math.sqrt(total * (1 + within)) + rounding) ** 2
+
+    def residuals(self, values: Array) -> Array:
+        return self.sample.residuals(evaluate(self.form, self._named(values)))
+
+    def _named(self, values: Array) -> dict[str, Array]:
+        return {**self.sample.points, **dict(zip(self.names, values, strict=True))}
+
+    def polished(self, start: Array) -> Array:
+        def jacobian(values: Array) -> Array:
+            predicted, slopes = derivatives(self.form, self._named(values), self.names)
+            return np.nan_to_num(-slopes * self.sample.weights_at(predicted)).T
+
+        return polish(self.residuals, jacobian, start, self.limits(self.names))
+
+    def _project(self, sets: Array) -> tuple[Array, Array]:
+        """For sets of the other parameters: the best linear ones, and the residuals."""
+        sample, count = self.sample, len(self.linear)
+        named = {name: sets[:, at, None, None] for at, name in enumerate(self.others)}
+        units = np.eye(count + 1)[None, :, :, None]
+        named |= {name: units[:, :, at + 1] for at, name in enumerate(self.linear)}
+        table = evaluate(self.form, {**sample.points, **named})
+        table = np.broadcast_to(table, (len(sets), count + 1, len(sample)))
+        offset, columns = table[:, 0], table[:, 1:] - table[:, :1]
+        sizes = solve_linear(columns * sample.weights, (sample.y - offset) * sample.weights)
+        if self.bounds:
+            sizes = np.clip(sizes, *self.limits(self.linear))
+        return sizes, sample.residuals(offset + (sizes[:, None] @ columns)[:, 0])
+
+    def misfit(self, sets: Array) -> Array:
+        return self._project(sets)[1]
+
+    def complete(self, sets: Array) -> Array:
+        values = np.empty((len(sets), len(self.names)))
+        values[:, self.places(self.others)] = sets
+        values[:, self.places(self.linear)] = self._project(sets)[0]
+        return values
+
+    def _draw(self, count: int, held: Mapping[str, float]) -> Array:
+        drawn = draw_starts(self.form, self.sample, count, self.rng, held)
+        sets = np.column_stack([drawn[name] for name in self.others])
+        low, high = self.limits(self.others)
+        sets = np.where((sets < low) | (sets > high), -sets, sets)
+        outside = (sets < low) | (sets > high)
+        anywhere = low + self.rng.random(sets.shape) * (high - low)
+        inward = np.where(np.isfinite(low), low + np.abs(sets), high - np.abs(sets))
+        return np.where(outside, np.where(np.isfinite(anywhere), anywhere, inward), sets)
+
+    def _promising(self, sets: Array, count: int) -> Array:
+        """The best few, and as many from further down, since the best are often alike."""
+        order = np.argsort(squares(self.misfit(sets)), kind="stable")
+        ranks = np.geomspace(1, max(len(sets) // 3, 1), count).astype(int) - 1
+        return np.asarray(sets[order[np.maximum(ranks, np.arange(count)) % len(sets)]])
+
+    def _variations(self, best: Array) -> Iterator[Array]:
+        """Starts that keep the best values but for a few, so that parts are found one by one."""
+        inside = [
+            {s.name for s in part.free_symbols} for part in sympy.preorder_traversal(self.form)
+        ]
+        parts = {tuple(name for name in self.others if name in names) for names in inside}
+        choices = sorted(part for part in parts if 0 < len(part) < len(self.others))
+        for at in self.rng.permutation(len(choices))[:8]:
+            held = {n: v for n, v in zip(self.others, best, strict=True) if n not in choices[at]}
+            yield self._promising(self._draw(_DRAWS // 3, held), 2)
+
+    def explore(self, patience: int) -> tuple[Array, Array, bool]:
+        """Every minimum reached, the lowest first, and whether the lowest can be trusted."""
+        if not self.others:
+            return np.empty((1, 0)), squares(self.misfit(np.empty((1, 0)))), True
+        limits = self.limits(self.others)
+        ends, totals, fresh = np.empty((0, len(self.others))), np.empty(0), np.empty(0, bool)
+        idle, best, sure = 0, math.inf, False
+        with progress("Fitting", None) as advance:
+            for _ in range(MOST_ROUNDS):
+                starts = [self._promising(self._draw(_DRAWS, {}), 12)]
+                if len(ends):
+                    starts += [ends[:2], *self._variations(ends[0])]
+                elif self.start:
+                    starts.append(self._promising(self._draw(_DRAWS // 3, self.start), 4))
+                found, reached = descend(self.misfit, np.vstack(starts), 40, limits)
+                totals = np.append(totals, reached * (1 + 1e-2 * self._aliased(found)))
+                order = np.argsort(totals, kind="stable")
+                ends, totals = np.vstack([ends, found])[order], totals[order]
+                fresh = np.append(fresh, np.arange(len(found)) < 12)[order]
+                idle = idle + 1 if best <= self.ceiling(totals[0], 1e-3) else 0
+                best = float(totals[0])
+                hits = np.sum(fresh & (totals <= self.ceiling(best, 1e-2)))
+                exact = best <= self.ceiling(0) * 1e4
+                sure = bool(exact or (hits >= 3 and idle >= patience))
+                if sure or idle >= 3 * patience + 1:
+                    break
+                advance(1)
+        return ends, totals, sure
+
+    def _aliased(self, sets: Array) -> Array:
+        """Which sets make a wave too fast for the rows, where a slower one may fit the same."""
+        named = {name: sets[:, at, None] for at, name in enumerate(self.others)}
+        fast = np.zeros(len(sets))
+        for wave in self.form.atoms(sympy.sin, sympy.cos):
+            phases = np.sort(np.atleast_2d(evaluate(wave.args[0], {**self.sample.points, **named})))
+            steps = np.diff(phases)
+            fast = np.maximum(
+                fast, np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf) > math.pi
+            )
+        return fast
+
+    def conventional(self, equals: list[Array]) -> tuple[Array, tuple[str, ...]]:
+        """Of the values that give one curve: those nearest the start, or positive and ascending."""
+        values, at = min(equals, key=self._oddness), self.places(self.others)
+        exchangeable: set[str] = set()
+        most = self.ceiling(float(squares(self.residuals(values))), 1e-9)
+        few = _Problem(self.form, self.names, self.sample.thinned(SCOUTING_ROWS), {}, self.bounds)
+        for _ in range(2 * len(at)):
+            moves = np.clip(list(_symmetries(values[at])), *self.limits(self.others))
+            reached = squares(few.misfit(np.vstack([values[at], moves])))
+            moves = moves[np.abs(reached[1:] - reached[0]) <= few.ceiling(reached[0]) - reached[0]]
+            same = [v for v in self.complete(moves) if squares(self.residuals(v)) <= most]
+            for other in same:
+                moved = ~np.isclose(other[at], values[at], rtol=1e-6, atol=0)
+                if np.allclose(np.sort(other[at]), np.sort(values[at]), rtol=1e-9, atol=0):
+                    exchangeable |= set(itertools.compress(self.others, moved))
+            if (plainer := min([values, *same], key=self._oddness)) is values:
+                break
+            values = plainer
+        return values, tuple(name for name in self.others if name in exchangeable)
+
+    def _oddness(self, values: Array) -> tuple[float, ...]:
+        named = dict(zip(self.names, values.tolist(), strict=True))
+        signs = sum(named[name] * value < 0 for name, value in self.start.items())
+        distance = sum(
+            math.log(abs(named[name] / value)) ** 2
+            for name, value in self.start.items()
+            if name in self.others and value and named[name]
+        )
+        inner = {s.name for f in self.form.atoms(sympy.Function) for s in f.free_symbols}
+        order = sorted(self.others, key=lambda name: name not in inner)
+        waves = sorted(
+            (wave.args[0] for wave in self.form.atoms(sympy.sin, sympy.cos)),
+            key=lambda phase: [sympy.Symbol(name) not in phase.free_symbols for name in order],
+        )
+        turns = [np.ptp(evaluate(phase, self._named(values))) for phase in waves]  # slowest first
+        sizes = (float(f"{abs(size):.4g}") for size in (*turns, *(named[n] for n in order)))
+        fast = float(self._aliased(values[None, self.places(self.others)])[0])
+        return (fast, signs, round(distance, 3), sum(value < 0 for value in named.values()), *sizes)
+
+
+def _symmetries(values: Array) -> Iterator[Array]:
+    """Changes that leave some formulas as they are: of sign, of phase, and of place."""
+    count = len(values)
+    for at, value in enumerate(values):
+        for new in (-value, value % math.pi, value % math.tau):
+            yield np.where(np.arange(count) == at, new, values)
+    for first, second in itertools.combinations(range(count), 2):
+        yield np.where(np.isin(np.arange(count), (first, second)), -values, values)
+        for width in range(1, min(second - first, count - second, 3) + 1):
+            one, other, swapped = (
+                slice(first, first + width),
+                slice(second, second + width),
+                +values,
+            )
+            swapped[one], swapped[other] = values[other], values[one]
+            yield swapped

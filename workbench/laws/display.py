@@ -1,0 +1,106 @@
+"""A law's result as text and as HTML: the answer first, then the numbers, then the notices."""
+
+import math
+from collections.abc import Iterator
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from workbench.core.text import listed
+from workbench.laws.reviewer import in_place
+
+if TYPE_CHECKING:
+    from workbench.laws.result import LawInquiry
+
+
+def shown_parameters(parameters: pd.DataFrame) -> pd.DataFrame:
+    """The parameters as text, with enough digits to tell a value from its limits."""
+    rows = []
+    for value, error, low, high in parameters.to_numpy().tolist():
+        error = 0 if error < 1e-9 * abs(value) else error
+        digits = (
+            min(max(math.ceil(math.log10(abs(value) / error)) + 2, 4), 9)
+            if value and 0 < error < math.inf
+            else 6
+        )
+        ends = ["no limit" if math.isinf(end) else f"{end:.{digits}g}" for end in (low, high)]
+        if not error:
+            rest = ["0", "–"]
+        else:
+            span = "any" if math.isinf(low) and math.isinf(high) else " to ".join(ends)
+            rest = ["unknown" if error == math.inf else f"{error:.3g}", span]
+        rows.append([f"{value:.{digits}g}", *rest])
+    columns = ["value", "standard error", "95% interval"]
+    return pd.DataFrame(rows, parameters.index, columns).reset_index()
+
+
+def shown_comparison(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of `compare` as text, with the test and the next measurement in words."""
+    notes = []
+    for row in table.itertuples():
+        told = []
+        if isinstance(row.nested_in, str):
+            told.append(f"A special case of {row.nested_in} (p = {row.p:.2g}).")
+        if isinstance(row.measure_at, dict):
+            told.append(f"To tell it from the best, measure at {in_place(row.measure_at)}.")
+        notes.append(" ".join(told))
+    errors = table["cv_error"].where(table["cv_error"] > 1e-9, 0)
+    shown = {
+        "form": table.index,
+        "law": table["law"],
+        "parameters": table["parameters"],
+        "ΔAICc": [f"{d:.1f}" if math.isfinite(d) else "too few rows" for d in table["delta"]],
+        "weight": table["weight"].map("{:.0%}".format),
+        "leave-one-out error": [f"{e:.3g}" if math.isfinite(e) else "–" for e in errors],
+        **({"χ²": table["chi2"].map("{:.4g}".format)} if "chi2" in table else {}),
+        "note": notes,
+    }
+    return pd.DataFrame(shown).reset_index(drop=True)
+
+
+def _parts(result: "LawInquiry") -> Iterator[str | pd.DataFrame]:
+    latest = result.hypothesis
+    yield f"{latest.claim.statement() if latest else 'No law'} ({result.verdict})"
+    yield result.reason
+    if latest and result.fitting_rows.informative.any():
+        curve = result._latest().curve
+        model, sample = curve.model, curve.sample
+        errors = "constant errors" if sample.scale is None else "relative errors"
+        if sample.scale is not None and sample.scale > abs(sample.y).min():
+            errors = f"errors that are relative above {sample.scale:.3g}"
+        if fitted := [name for name in model.names if name in model.parameters]:
+            yield (
+                f"In {model.typed.strip()}, {listed(fitted)} {'were' if fitted[1:] else 'was'} "
+                f"fitted to {len(sample):,} rows, with {'error bars' if sample.known else errors}."
+            )
+        if model.fixed:
+            yield f"{listed(model.fixed)} {'were' if len(model.fixed) > 1 else 'was'} held fixed."
+        if model.names:
+            yield shown_parameters(result.parameters)
+        if len(differences := getattr(result, "differences", pd.DataFrame())):
+            yield " ".join(
+                f"{row.Index} {'differs' if row.differs else 'does not clearly differ'} between "
+                f"groups (adjusted p = {row.adjusted_p:.2g})."
+                for row in differences.itertuples()
+            )
+        if len(result._named_curves()) > 1 and curve.total < math.inf:
+            yield shown_comparison(result.compare(search=False))
+    for notice in result.notices:
+        yield f"Note: {notice}"
+
+
+def as_text(result: "LawInquiry") -> str:
+    return "\n".join(p if isinstance(p, str) else p.to_string(index=False) for p in _parts(result))
+
+
+def as_html(result: "LawInquiry") -> str:
+    answer, *rest = _parts(result)
+    body = "".join(
+        f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False, border=0)
+        for part in rest
+    )
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<p><strong><code>{escape(str(answer))}</code></strong></p>{body}</div>"
+    )

@@ -1,0 +1,281 @@
+"""How a formula becomes a hypothesis: it is read, its parameters are fitted, and both are kept."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sympy
+
+from workbench.core.errors import InputError
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.inquiry import DroppedError, Inquiry
+from workbench.core.text import listed
+from workbench.envs.law_system import LawBriefing
+from workbench.expressions.constants import fit_unknowns
+from workbench.expressions.formulas import read_formula
+from workbench.expressions.parsing import format_expression, parse_expression
+from workbench.expressions.sample import Sample
+from workbench.laws.claim import LawClaim
+from workbench.laws.curve import Curve
+from workbench.laws.fitting import fit_model
+from workbench.laws.model import FittedForm, Model
+from workbench.laws.noise import likeliest_scale, opening_scale
+from workbench.laws.plain_search import started
+from workbench.laws.readings import Readings
+from workbench.laws.uncertainty import Uncertainty
+
+
+def complete_law(formula: str, briefing: LawBriefing, readings: Readings | None) -> sympy.Expr:
+    """A language model's formula, with any name in it that is not an input fitted."""
+    read = read_formula(
+        formula, briefing.inputs, briefing.target, fitting=readings is not None, literal=False
+    )
+    if readings is None or not read.parameters:
+        return read.expression
+    usable = readings.usable
+    _require_readings(len(usable), read.parameters)
+    fitted = fit_unknowns(read.expression, usable.points, usable.y, opening_scale(usable.y))
+    scale = likeliest_scale(usable.y, fitted.predict(usable.points))
+    return parse_expression(
+        format_expression(fitted.fitted(usable.points, usable.y, scale).law(11)), briefing.inputs
+    )
+
+
+def _require_readings(count: int, parameters: Iterable[str]) -> None:
+    if not count:
+        raise InputError(f"Measure first, so that {', '.join(sorted(parameters))} can be fitted.")
+
+
+def as_text(answer: Any) -> str:
+    if isinstance(answer, LawClaim):
+        return answer.formula
+    if isinstance(answer, sympy.Expr):
+        return format_expression(answer.xreplace({sympy.E: sympy.E.evalf()}))
+    if not isinstance(answer, str):
+        raise InputError(f"A law is text or a sympy expression, not {answer!r:.80}.")
+    return answer
+
+
+class LawProposals(Inquiry[LawClaim]):
+    """A subclass says what the `briefing` and the `data` are."""
+
+    claim_type = LawClaim
+
+    @property
+    def briefing(self) -> LawBriefing:
+        raise NotImplementedError
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """Every reading, and in the column `fresh` whether it was kept for the reviewer."""
+        raise NotImplementedError
+
+    @property
+    def fitting_rows(self) -> Readings:
+        """The readings to which a proposal's constants are fitted."""
+        return Readings.of(self.briefing, [self.data])
+
+    # What a fit to a table overrides
+
+    @property
+    def _groups(self) -> str | None:
+        return None
+
+    @property
+    def _stated(self) -> bool:
+        """Whether the model of the errors is settled. A run's is chosen by likelihood."""
+        return True
+
+    def _model(self, typed: str, **said: Any) -> Model:
+        if said.get("shared") and not self._groups:
+            raise InputError("shared= names the parameters that groups share. Give groups= too.")
+        return Model.read(typed, self.briefing.inputs, self.briefing.target, **said)
+
+    def _everything(self) -> tuple[Sample, Any]:
+        """All rows, and which of them a form is fitted to."""
+        readings = self.fitting_rows
+        return Sample(readings.points, readings.y), readings.informative
+
+    def _fit(self, model: Model) -> Curve:
+        everything, used = self._everything()
+        if not used.any():
+            _require_readings(not model.parameters, model.parameters)
+            return Curve(model, everything[used], np.empty(0))
+        sample = everything[used]
+        return _reweighed(fit_model(model, replace(sample, scale=opening_scale(sample.y))))
+
+    def _current(self, sample: Sample) -> Sample:
+        """A fit's sample, with any readings made since."""
+        everything, used = self._everything()
+        return (
+            sample if used.sum() == len(sample) else replace(everything[used], scale=sample.scale)
+        )
+
+    # What they share
+
+    def _refit(self, curve: Curve, sample: Sample) -> Curve:
+        """A rival on other terms than its own, where a form may have its minimum elsewhere."""
+        alike = len(curve.sample) == len(sample) and curve.sample.scale == sample.scale
+        if alike or curve.model.searched:
+            return curve.on(sample)
+        try:
+            return min(curve.on(sample), fit_model(curve.model, sample), key=lambda c: c.total)
+        except InputError:
+            return curve.on(sample)
+
+    def _of_numbers(self, law: sympy.Expr) -> Curve:
+        everything, used = self._everything()
+        model, sample = Model.of_numbers(law, self.data.columns), everything[used].pooled
+        if not len(sample):
+            raise InputError("There are no usable readings yet. Measure first.")
+        return _reweighed(started(model, replace(sample, scale=opening_scale(sample.y))))
+
+    @property
+    def _records(self) -> dict[str, FittedForm]:
+        return {record.hypothesis: record for record in self.run.read(FittedForm)}
+
+    @cached_property
+    def _known(self) -> dict[str, Uncertainty]:
+        return {}
+
+    def _used(self, record: FittedForm) -> Any:
+        return ~np.isin(np.arange(record.rows), record.left_out)
+
+    def _restored(self, record: FittedForm) -> Uncertainty:
+        key = record.model_dump_json()
+        if key not in self._known:
+            sample = self._everything()[0][np.flatnonzero(self._used(record))]
+            sample, values = replace(sample, scale=record.scale), np.array(record.values)
+            curve = Curve(record.model, sample, values, record.sure, record.exchangeable)
+            self._known[key] = Uncertainty(curve, self._stated)
+        return self._known[key]
+
+    def _uncertainty(self, hypothesis: Hypothesis[LawClaim]) -> Uncertainty:
+        """A law that came without a form has its decimal numbers for parameters."""
+        if record := self._records.get(hypothesis.id):
+            return self._restored(record)
+        key = f"{hypothesis.id} {len(self.data)}"
+        if key not in self._known:
+            named = self._model(hypothesis.claim.formula) if self._groups else None
+            curve = self._fit(named) if named else self._of_numbers(hypothesis.claim.law)
+            self._known[key] = Uncertainty(curve, self._stated)
+        return self._known[key]
+
+    def _named_curves(self) -> list[Curve]:
+        """The latest fit of each form that was put forward."""
+        records = {record.model.name: record for record in self.run.read(FittedForm)}
+        return [self._restored(record).curve for record in records.values()]
+
+    def _keep(self, hypothesis: Hypothesis[LawClaim], curve: Curve, used: Any) -> None:
+        record = FittedForm(
+            hypothesis=hypothesis.id,
+            model=curve.model,
+            values=tuple(curve.values.tolist()),
+            scale=curve.sample.scale,
+            rows=len(used),
+            left_out=tuple(np.flatnonzero(~used).tolist()),
+            sure=curve.sure,
+            exchangeable=curve.exchangeable,
+        )
+        if [record.model_dump()] != [last.model_dump() for last in self.run.read(FittedForm)[-1:]]:
+            self.run.write(record)
+
+    def typed(self, hypothesis: Hypothesis[LawClaim]) -> str:
+        """The formula as it was typed, before its parameters were fitted."""
+        record = self._records.get(hypothesis.id)
+        return record.model.typed if record else hypothesis.claim.formula
+
+    def as_claim(self, answer: Any) -> LawClaim:
+        """Read text, a sympy expression or a claim, and fit any constants that have no value."""
+        model = self._model(as_text(answer))
+        law = self._fit(model).law() if model.parameters else model.expression
+        return LawClaim.of(law, self.briefing.target)
+
+    def check(self, hypothesis: Hypothesis[LawClaim]) -> Hypothesis[LawClaim]:
+        if hypothesis.claim in self._fitted_claims:
+            return hypothesis
+        try:
+            claim = self.as_claim(hypothesis.claim)
+        except InputError as error:
+            raise DroppedError("invalid_law", str(error)) from error
+        if fitted := hypothesis.claim.law.free_symbols - claim.law.free_symbols:
+            names = ", ".join(sorted(map(str, fitted)))
+            self.repaired(hypothesis, "fitted_constants", f"The constants {names} were fitted.")
+        return replace(hypothesis, claim=claim)
+
+    @cached_property
+    def _fitted_claims(self) -> set[LawClaim]:
+        """Claims made from fits, which need no check, though they may hold each group's names."""
+        return set()
+
+    def propose(
+        self,
+        claim: Any,
+        *,
+        name: str | None = None,
+        start: Mapping[str, float] | None = None,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        shared: Iterable[str] | None = None,
+        **options: Any,
+    ) -> Hypothesis[LawClaim]:
+        """Put a law forward. Its names that are not inputs are fitted to all the readings.
+
+        Parameters
+        ----------
+        claim : str, sympy.Expr or LawClaim
+            The formula.
+        name : str, optional
+            What `compare` calls it. By default, the formula.
+        start, fixed, bounds, shared : optional
+            As for `fit_law`.
+        **options
+            `rationale`, `refuted_if`, `citations` and `refines`, as for any hypothesis.
+
+        Returns
+        -------
+        Hypothesis
+            It is untested, and is now the result's `law`.
+
+        Examples
+        --------
+        >>> import workbench as wb
+        >>> frame = pd.DataFrame({"x": [1, 2, 3, 4, 5], "y": [3.0, 12.0, 27.0, 48.0, 75.0]})
+        >>> fit = wb.fit_law(frame, form="a x")
+        >>> fit.test(fit.propose("a x^p", name="power"))
+        <Hypothesis (human, supported): y = 3*x**2>
+        """
+        said = {"start": start, "fixed": fixed, "bounds": bounds, "shared": shared}
+        claim = LawClaim.parse(claim) if isinstance(claim, Mapping) else claim
+        if isinstance(claim, LawClaim) and not (name or any(v is not None for v in said.values())):
+            same = (self._records.get(h.id) for h in self.hypotheses if h.claim == claim)
+            if record := next(filter(None, same), None):  # only its rationale is new
+                return self._put(self._restored(record).curve, self._used(record), **options)
+        try:
+            curve = self._fit(self._model(as_text(claim), name=name, **said))
+        except InputError as error:
+            if not isinstance(claim, LawClaim):
+                raise
+            self.run.audit("dropped", "invalid_law", str(error), {"statement": claim.statement()})
+            raise DroppedError("invalid_law", str(error)) from error
+        return self._put(curve, self._everything()[1], **options)
+
+    def _put(self, curve: Curve, used: Any, **options: Any) -> Hypothesis[LawClaim]:
+        model = curve.model
+        claim = LawClaim.of(
+            curve.law() if model.parameters else model.expression, self.briefing.target
+        )
+        self._fitted_claims.add(claim)
+        hypothesis = super().propose(claim, **options)
+        self._keep(hypothesis, curve, used)
+        if fitted := [name for name in model.names if name in model.parameters]:
+            self.repaired(hypothesis, "fitted_constants", f"Fitted: {listed(fitted)}.")
+        return hypothesis
+
+
+def _reweighed(curve: Curve) -> Curve:
+    scale = likeliest_scale(curve.sample.y, curve.fitted)
+    return curve.on(replace(curve.sample, scale=scale))

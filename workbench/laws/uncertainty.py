@@ -1,0 +1,212 @@
+"""Standard errors, profile-likelihood intervals and bands of a fit (Bates and Watts, 1988)."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+
+from workbench.core.text import listed
+from workbench.expressions.evaluation import Array
+from workbench.laws.curve import Curve
+from workbench.laws.fitting import uneven_errors
+
+PROFILED_VALUES = 16
+PROFILED_ROWS = 3000
+"""With more values or rows than these, an interval is so many standard errors to each side."""
+COLUMNS = ["value", "error", "low", "high"]
+EVERY_GROUP = "all"
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """`stated` says that the user chose the model of the errors, so it is taken as given."""
+
+    curve: Curve
+    stated: bool = False
+
+    @cached_property
+    def _uneven(self) -> tuple[Array | None, float]:
+        return uneven_errors(self.curve)
+
+    @cached_property
+    def weighted(self) -> Curve:
+        """The fit with each row weighed by its apparent noise, on which tests are fair."""
+        shape, curve = self._uneven[0], self.curve
+        return curve if shape is None else curve.on(replace(curve.sample, bars=shape))
+
+    @property
+    def _robust(self) -> bool:
+        return not self.stated and self._uneven[0] is not None
+
+    @cached_property
+    def _root(self) -> Array:
+        """A square root of the values' covariance: a sandwich, if the noise is uneven."""
+        curve = self.curve
+        if not self._robust:
+            return curve.root * min(curve.noise, 1e150)
+        spread = np.linalg.qr(
+            curve.basis / self.weighted.sample.weights[:, None] * curve.sample.weights[:, None],
+            mode="r",
+        )
+        return np.asarray(curve.root @ np.transpose(spread) * self.weighted.scatter)
+
+    @cached_property
+    def undetermined(self) -> Any:
+        return (np.diag(self.curve.blind) > 1e-8) | (self.curve.noise == math.inf)
+
+    @cached_property
+    def errors(self) -> Array:
+        spreads = np.linalg.norm(self.curve.root, axis=1) * min(self.curve.noise, 1e150)
+        return np.where(self.undetermined, np.inf, spreads)
+
+    @cached_property
+    def intervals(self) -> Array:
+        """Low and high for each value, at 95%."""
+        curve = self.curve
+        spreads = np.where(self.undetermined, np.inf, np.linalg.norm(self._root, axis=1))
+        reach = np.outer(spreads * curve.quantile(), [1, 1])
+        small = len(curve.values) <= PROFILED_VALUES and len(curve.sample) <= PROFILED_ROWS
+        if small and not (self._robust or curve.exact):
+            for at in np.flatnonzero(~self.undetermined).tolist():
+                reach[at] = [_profiled(curve, at, way * reach[at, 0]) for way in (-1, 1)]
+        low, high = curve.limits
+        return np.asarray(
+            np.clip(curve.values[:, None] + reach * [-1, 1], low[:, None], high[:, None])
+        )
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        curve, model, labels = self.curve, self.curve.model, self.curve.sample.labels
+        numbers = np.column_stack([curve.values, self.errors, self.intervals])
+        rows: dict[tuple[str, Any], Any] = {}
+        for name in model.names:
+            if name in model.fixed:
+                rows[name, EVERY_GROUP] = np.array([1, 0, 1, 1]) * model.fixed[name]
+                continue
+            places = curve.slots[model.parameters.index(name)]
+            own = labels if labels and name not in model.shared else (EVERY_GROUP,)
+            rows |= {(name, label): numbers[at] for label, at in zip(own, places, strict=False)}
+        index = pd.MultiIndex.from_tuples(rows, names=["parameter", "group"])
+        table = pd.DataFrame(list(rows.values()), index, COLUMNS, dtype=float)
+        return table if labels else table.droplevel("group")
+
+    def spreads(self, points: Mapping[str, Any], codes: Any = None) -> tuple[Array, Array, Array]:
+        """Predictions, their standard errors, and the noise of a new reading at each point."""
+        curve, sample = self.curve, self.curve.sample
+        predicted, slopes = curve.slopes(points, codes, curve.values)
+        noise = np.full(len(predicted), curve.noise)
+        if sample.scale is not None:
+            noise = noise * np.hypot(predicted, sample.scale)
+        if sample.bars is not None or self._robust:  # as at the rows with a like reading
+            fit, order = self.weighted, np.argsort(curve.fitted)
+            sizes = fit.noise / fit.sample.weights_at(curve.fitted)
+            noise = np.interp(predicted, curve.fitted[order], sizes[order])
+        return predicted, np.linalg.norm(slopes @ self._root, axis=1), noise
+
+    def bands(self, points: Mapping[str, Any], codes: Any, level: float) -> pd.DataFrame:
+        predicted, spread, noise = self.spreads(points, codes)
+        reach, scale = self.curve.quantile(level), self.curve.sample.scale
+
+        def moved(by: Array) -> Array:
+            if scale is None:
+                return predicted + by
+            with np.errstate(all="ignore"):  # relative errors keep a band to one side of zero
+                step = by / np.hypot(predicted, scale)
+                return np.asarray(scale * np.sinh(np.arcsinh(predicted / scale) + step))
+
+        whole = np.hypot(spread, noise)
+        ends = {"low": -spread, "high": spread, "reading_low": -whole, "reading_high": whole}
+        return pd.DataFrame({"value": predicted} | {k: moved(reach * v) for k, v in ends.items()})
+
+    def _names(self, chosen: Any) -> list[str]:
+        pairs = zip(self.curve.model.parameters, self.curve.slots, strict=True)
+        found = {name for name, places in pairs if np.any(chosen[places])}
+        return [name for name in self.curve.model.names if name in found]
+
+    @cached_property
+    def inseparable(self) -> list[list[str]]:
+        """Sets of parameters of which the data fix only a combination, exactly or nearly."""
+        curve = self.curve
+        if not len(curve.values) or curve.freedom < 1:
+            return []
+        unit = curve.root / (np.linalg.norm(curve.root, axis=1, keepdims=True) + 1e-300)
+        vague = ~self.undetermined & (self.errors > np.abs(curve.values) / 2)
+        linked = (np.abs(curve.blind) > 1e-6) | (
+            (np.abs(unit @ unit.T) > 0.99) & np.outer(vague, vague)
+        )
+        count, parts = connected_components(linked)
+        sets = {tuple(self._names(parts == part)): None for part in range(count)}
+        return [list(names) for names in sets if len(names) > 1]
+
+    def doubts(self) -> Iterator[str]:
+        """What a reader of the parameters should know."""
+        curve, told = self.curve, {name for names in self.inseparable for name in names}
+        for names in self.inseparable:
+            yield (
+                f"The data cannot separate {listed(names)}: they fix only a combination. Hold one "
+                "with fixed=, or measure more widely."
+            )
+        endless = self._names(~np.isfinite(self.intervals).all(axis=1))
+        if loose := [name for name in endless if name not in told]:
+            yield f"The data leave {listed(loose)} without a limit on at least one side."
+        edge = np.abs(curve.values - np.array(curve.limits)).min(axis=0)
+        if pinned := self._names(edge <= 1e-5 * np.minimum(self.errors, 1 + np.abs(curve.values))):
+            yield f"The fit stopped at a bound of {listed(pinned)}, so the errors are only a guide."
+        if curve.exchangeable and not curve.model.start:
+            yield (
+                f"{listed(curve.exchangeable)} can trade places and give the same curve. The data "
+                "cannot say which is which, so give start= to choose."
+            )
+        if self._uneven[1] > 3:
+            grows = curve.sample.scale is None
+            yield (
+                f"The scatter {'grows' if grows else 'does not grow'} with the reading. "
+                + "The intervals and bands allow for that, but the standard errors do not. "
+                * self._robust
+                + f'Consider sigma="{"relative" if grows else "constant"}", or give error bars.'
+            )
+
+
+def _profiled(curve: Curve, at: int, step: float) -> float:
+    """How far a value can move, the others following, until the fit is significantly worse."""
+    goal, bound = curve.quantile(), curve.limits[int(step > 0)][at]
+    room = abs(bound - curve.values[at]) / abs(step) if step else 0.0
+    along = curve.root @ curve.root[at] / (curve.root[at] @ curve.root[at]) * step
+    inner, inner_t, outer, outer_t = 0.0, 0.0, math.inf, math.inf
+    nearest, share = curve, min(1.0, room)
+    for _ in range(25):
+        guesses = [nearest.values + along * (share - inner), nearest.values.copy()]
+        fits = []
+        for guess in guesses:
+            guess[at] = curve.values[at] + share * step
+            fits.append(
+                replace(curve, values=np.clip(guess, *curve.limits)).polished(at, rough=True)
+            )
+            t = math.sqrt(max(min(f.total for f in fits) - curve.total, 0)) / curve.noise
+            if t < 1.3 * goal:  # a start from farther off could only lower it a little
+                break
+        if abs(t / goal - 1) < 2e-3 or (t < goal and share >= room):
+            break
+        if t < goal:
+            moved = min(fits, key=lambda fit: fit.total)
+            along = (moved.values - nearest.values) / (share - inner)
+            inner, inner_t, nearest = share, t, moved
+        else:
+            outer, outer_t = share, t
+        if outer == math.inf:
+            if share > 1e4:
+                return math.inf
+            share = min(
+                share * min(max((goal / max(t, 1e-9)) ** 2, 1 + 0.5 * (share > 2)), 8), room
+            )
+        else:
+            part = (goal - inner_t) / (outer_t - inner_t) if outer_t < 3 * goal else 0.5
+            share = inner + (outer - inner) * min(max(part, 0.02), 0.98)
+            if outer - inner < 1e-3 * outer:
+                break
+    return share * abs(step)
