@@ -13,11 +13,11 @@ from workbench import envs
 
 def milliseconds(work, path):
     times = []
-    for _ in range(3):
+    for _ in range(9):
         start = time.process_time()
         work(path)
         times.append(time.process_time() - start)
-    return round(1000 * sorted(times)[1], 1)
+    return round(1000 * sorted(times)[4], 1)
 
 
 def read(path):
