@@ -92,6 +92,15 @@ def test_ratios_contrasts_and_subgroups():
     assert ruling.contrasts["effect"].tolist() == pytest.approx(steps)
 
 
+def test_two_doses_and_an_arm_without_events():
+    frame = world("two-valued outcome")[0]
+    one, two = (wb.referee(frame.assign(x=k * frame.x), "x", "y", "z") for k in (1, 2))
+    assert (two.estimand, two.effect) == ("ate", pytest.approx(one.effect / 2))
+    frame = world("censored times")[0]
+    ruling = wb.referee(frame.assign(seen=1 - frame.x), "x", "y", [], event="seen")
+    assert (ruling.verdict, "no row had the event" in ruling.reason) == ("inconclusive", True)
+
+
 def test_poor_overlap_and_weak_instruments_are_not_supported():
     z, a, b = noise(3, rows=3000)
     x = (z > 0.5) * (a > 0)

@@ -67,7 +67,8 @@ class Effect:
 
     def __str__(self) -> str:
         low, high = self.interval
-        return f"{'+' * (self.value >= 0)}{figure(self.value)} ({figure(low)} to {figure(high)})"
+        sign = "+" if self.value >= 0 else ""
+        return f"{sign}{figure(self.value)} ({figure(low)} to {figure(high)})"
 
 
 def figure(value: float) -> str:

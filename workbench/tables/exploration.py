@@ -30,12 +30,13 @@ from workbench.tables.claim import (
 )
 from workbench.tables.dataset import Clock, Dataset, Override
 from workbench.tables.design import resolved
+from workbench.tables.display import as_html, save_result
 from workbench.tables.effect import figure
 from workbench.tables.heuristic import Heuristic
 from workbench.tables.judging import judge, undecided
 from workbench.tables.prompt import CONTRACT, prompt_values, read_reply
 from workbench.tables.relationships import Sweep
-from workbench.tables.ruling import Ruling, Source, as_html, save_result
+from workbench.tables.ruling import Ruling, Source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -37,7 +37,7 @@ def measure(
         found = compare_arms(sample, claim.estimand, levels)
     elif x.kind == Kind.BINARY:  # two doses, say: two arms, with the effect for one unit
         arms = replace(x, values=x.codes * 1.0, levels=tuple(f"{v:g}" for v in np.unique(x.values)))
-        found, gap = compare_arms(replace(sample, x=arms), claim.estimand), np.ptp(x.values)
+        found, gap = compare_arms(replace(sample, x=arms), claim.estimand), float(np.ptp(x.values))
         ratios = {name: _per(ratio, gap) for name, ratio in found.ratios.items()}
         found = replace(_per(found, gap), contrast="", ratios=ratios)
     else:

@@ -1,8 +1,7 @@
 """The referee, for one hypothesis that a person states. No model has a say in it."""
 
-import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -16,13 +15,12 @@ from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.ledger import Ledger, LedgerLike
-from workbench.core.records import Check, GeneratorType, Judgement, Review, Verdict, plain
-from workbench.core.text import spreadsheet_text
+from workbench.core.records import Check, GeneratorType, Judgement, Review, Verdict
 from workbench.files.table import TableLike
-from workbench.files.text import write_file
 from workbench.tables.claim import ESTIMANDS, RIGORS, Question, RelationshipClaim
 from workbench.tables.dataset import Clock, Dataset, Override
 from workbench.tables.design import Names, as_names, from_dag, resolved
+from workbench.tables.display import as_html, save_result
 from workbench.tables.effect import figure
 from workbench.tables.judging import judge
 from workbench.tables.relationships import Sweep
@@ -246,7 +244,7 @@ class Ruling:
 
     def _estimated(self) -> str:
         words = ESTIMAND_WORDS.get(self.estimand)
-        return f"It is {words}, by {self.method}." if words else ""
+        return f"{self.contrast}: {words}, by {self.method}." if words else ""
 
     def _origin(self) -> Source:
         source: Source | None = self.__dict__.get("_source")
@@ -258,29 +256,9 @@ class Ruling:
         return source
 
 
-def as_html(parts: list[str]) -> str:
-    """The classes keep MathJax from setting what lies between two dollar signs as a formula."""
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
 def _json(ruling: Ruling) -> Any:
     fields = {name: getattr(ruling, name) for name in ruling.__dataclass_fields__}
     return fields | {name: fields[name].to_dict("records") for name in _TABLES}
-
-
-def save_result(path: "str | os.PathLike[str]", result: Any, content: Callable[[], Any]) -> Path:
-    """Write a result in the form that the path's suffix names. `content()` gives its JSON."""
-    target = Path(path).expanduser()
-    writers: dict[str, Callable[[], str]] = {
-        ".csv": lambda: result.summary().map(spreadsheet_text).to_csv(index=False),
-        ".json": lambda: json.dumps(
-            json.loads(json.dumps(plain(content())), parse_constant=lambda _: None), indent=1
-        ),
-        ".html": lambda: f'<!doctype html><meta charset="utf-8">{result._repr_html_()}',
-        ".txt": lambda: repr(result),
-    }
-    require_choice("suffix", target.suffix.lower(), writers)
-    return write_file(target, writers[target.suffix.lower()]().encode())
 
 
 @recorded

@@ -81,8 +81,10 @@ def _cox(sample: Sample, event: str, levels: tuple[float, float] | None) -> Effe
     times, seen = sample.others[sample.y.name].values, sample.others[event].values
     cause = indicators(x.values, span.rows)[:, 1:] if x.levels else x.values[:, None]
     count, scale = cause.shape[1], cause.std(axis=0)
-    eventless = x.levels and np.bincount(x.codes, seen).min() == 0
-    if eventless or seen.sum() < 3 + span.basis.shape[1] or span.beyond(cause).shape[1] < count:
+    if x.levels and np.bincount(x.codes, seen).min() == 0:
+        sentence = f"Under one label of {x.name} no row had the event, so no hazard ratio exists."
+        return Effect(checks=(Check(name="events", passed=False, sentence=sentence),))
+    if seen.sum() < 3 + span.basis.shape[1] or span.beyond(cause).shape[1] < count:
         return Effect()
     design = np.column_stack([(cause - cause.mean(0)) / scale, span.basis * np.sqrt(span.rows)])
     strata = span.factors[0] if span.factors else None

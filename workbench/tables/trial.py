@@ -174,12 +174,12 @@ class Trial:
         found, rigor = self.found, self.case.rigor
         independent = "No order or clustering of the rows affects this pair."
         self.note("rows", True, " ".join(found.sample.structure.values()) or independent)
+        for check in found.effect.checks:
+            self.note(check.name, check.passed, check.sentence, **check.details)
         if not found.effect.known:
             impossible = np.isfinite(found.effect.value) and np.isfinite(found.effect.error)
             self.note("estimate", False, _IMPOSSIBLE if impossible else _NO_VARIATION)
             return
-        for check in found.effect.checks:
-            self.note(check.name, check.passed, check.sentence, **check.details)
         if self.sought:
             self._weigh_sought()
         self._significance()
@@ -349,7 +349,7 @@ class Trial:
             f"{wording.size(other.effect)}. Give groups= or time= to settle whether it should be."
         )
         agree = other.effect.sign == stated.effect.sign or other.curved or not stated.visible
-        self.note("structure", None if agree else False, f"{sentence}")
+        self.note("structure", None if agree else False, sentence)
         self.remarks += [sentence] * bool(agree)
 
     def _opposite_groups(self) -> None:
