@@ -234,7 +234,7 @@ def _review(trial: Trial, dataset: Dataset, notices: list[str], unit: float) -> 
         "unadjusted_interval": raw.interval,
         "contrast": effect.contrast,
         "shape": "linear" if shape == "curved" and not found.curved else shape,
-        "p": found.p,
+        "p": trial.p,
         "n": sample.rows,
         "delay": trial.delay,
         "adjusted_for": sample.adjusted,

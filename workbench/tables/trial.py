@@ -113,6 +113,19 @@ class Trial:
             self.raw = Finding(replace(case, claim=direct), sample, measure(sample, direct, levels))
         self._check()
 
+    @property
+    def p(self) -> float:
+        """A column that hardly moves the effect was picked by chance, and costs it nothing."""
+        was, now = self.start.effect, self.found.effect
+        alike = (
+            self.found.visible
+            and not (self.found.curved or self.start.curved)
+            and now.levels == was.levels
+        )
+        return (
+            self.start.p if alike and abs(was.value - now.value) < now.error / 2 else self.found.p
+        )
+
     def note(
         self,
         name: str,
@@ -210,8 +223,8 @@ class Trial:
         found, searched = self.found, self.case.searched
         allowing = f", allowing for a search of {searched:,} relationships" if searched > 1 else ""
         labels = ", allowing for every pair of labels" if found.effect.contrasts else ""
-        chance = f"{wording.p_text(found.p)}{allowing or labels}"
-        passed = found.p <= self.alpha
+        chance = f"{wording.p_text(self.p)}{allowing or labels}"
+        passed = self.p <= self.alpha
         sentence = f"By {found.effect.method}, {chance}."
         if found.ordinary:
             rivals, count = phantoms(found.sample, found.shape, self.rng)
@@ -228,7 +241,7 @@ class Trial:
                 return
         name = "phantoms" if found.ordinary else "chance"
         self.checks.append(
-            Check(name=name, passed=passed, sentence=sentence, details={"p": found.p})
+            Check(name=name, passed=passed, sentence=sentence, details={"p": self.p})
         )
         if not passed:
             self.failures.append(self._no_effect(chance))
@@ -295,12 +308,12 @@ class Trial:
         # A noisy measure of a confounder leaves such a trace.
         trace = found.shape.strength < min(MIN_EFFECT, start.shape.strength / 3)
         trace &= found.curved or abs(found.effect.value) < abs(start.effect.value) / 3
-        if found.p <= self.alpha and start.p > self.alpha:
+        if self.p <= self.alpha and start.p > self.alpha:
             self.note("confounders", False, f"Only adjustment shows an effect. {doubt}")
-        elif found.p <= self.alpha and trace:
+        elif self.p <= self.alpha and trace:
             self.note("confounders", False, f"Adjustment leaves only a trace. {doubt}")
         else:
-            self.note("confounders", found.p <= self.alpha or None, doubt)
+            self.note("confounders", self.p <= self.alpha or None, doubt)
             self.remarks.append(doubt)
 
     def _stated_adjustment(self) -> None:
