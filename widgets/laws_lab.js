@@ -5,7 +5,7 @@ function lawsLab(ui) {
   const held = inputs.map(({ middle }) => middle);
   const draft = { mode: "cover", points: 12, formula: ui.state.typed };
   let confirming = false;
-  let refused = false; // the box holds a formula that was not fitted, so the last fit is hidden
+  let refused = false; // why the formula in the box was not fitted; the last fit is then hidden
 
   // Text that is no number goes to Python as it is, to be refused there in plain words.
   const read = (text) => (String(text).trim() !== "" && Number.isFinite(+text) ? +text : text);
@@ -38,7 +38,7 @@ function lawsLab(ui) {
   }
 
   function judging() {
-    const disabled = !labIsIdle(ui) || !ui.state.laws.length || refused;
+    const disabled = !labIsIdle(ui) || !ui.state.laws.length || Boolean(refused);
     const confirm = (value) => () => {
       confirming = value;
       ui.redraw();
@@ -70,7 +70,8 @@ function lawsLab(ui) {
     const example = `C * ${inputs.map(({ name }, at) => `${/^\w+$/.test(name) ? name : `\`${name}\``}^p${at + 1}`).join(" * ")}`;
     const wanted = inputs.map(({ name, wanted: [low, high] }) => `${name} from ${number(low)} to ${number(high)}`);
     const submit = async () => {
-      refused = !(await ui.act("fit", { formula: draft.formula || example })).ok;
+      const { ok } = await ui.act("fit", { formula: draft.formula || example });
+      refused = !ok && `This formula was not fitted. ${ui.activity.error}`;
       ui.redraw();
     };
     return form(submit, heading("2 · Type a law"),
@@ -88,7 +89,7 @@ function lawsLab(ui) {
         [refused, draft.formula] = [false, law.typed];
         ui.redraw();
       };
-      return h("div.wb-row", {}, note("This formula was not fitted."), button("Back to the last law", back, { class: "quiet" }));
+      return h("div.wb-row", {}, note(refused), button("Back to the last law", back, { class: "quiet" }));
     }
     const mark = ({ passed }) => (passed === null ? "–" : passed ? "✓" : "✗");
     return [

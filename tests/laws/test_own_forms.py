@@ -163,6 +163,8 @@ def test_groups_have_their_own_or_shared_parameters_and_are_reopened(tmp_path):
     assert fit.parameters.xs("off", level="group")["value"].tolist() == pytest.approx(alone, 1e-5)
     assert fit.differences["differs"].to_dict() == {"V": True, "K": False}
     assert fit.predict({"s": [0.3], "state": ["off"]}) == pytest.approx(saturation(0.3, *alone))
+    assert repr(fit).endswith("; fitted V, K>")
+    assert len(wb.laws.plot_slices(fit).axes) == len(wb.laws.plot_fit(fit).axes) == 2
     with pytest.raises(InputError, match="Unknown group"):
         fit.predict({"s": [0.3], "state": ["of"]})
     fit.test(fit.propose(SATURATION, shared=["K"], name="one K"))

@@ -265,7 +265,9 @@ class _Problem:
 
     def _oddness(self, values: Array) -> tuple[float, ...]:
         named = dict(zip(self.names, values.tolist(), strict=True))
-        signs = sum(named[name] * value < 0 for name, value in self.start.items())
+        kinds = (self.others, self.linear)
+        turned = [sum(named[n] * self.start.get(n, 0) < 0 for n in kind) for kind in kinds]
+        negative = [sum(named[name] < 0 for name in kind) for kind in kinds]
         distance = sum(
             math.log(abs(named[name] / value)) ** 2
             for name, value in self.start.items()
@@ -280,7 +282,7 @@ class _Problem:
         turns = [np.ptp(evaluate(phase, self._named(values))) for phase in waves]  # slowest first
         sizes = (float(f"{abs(size):.4g}") for size in (*turns, *(named[n] for n in order)))
         fast = float(self._aliased(values[None, self.places(self.others)])[0])
-        return (fast, signs, round(distance, 3), sum(value < 0 for value in named.values()), *sizes)
+        return (fast, turned[0], round(distance, 3), turned[1], *negative, *sizes)
 
 
 def _symmetries(values: Array) -> Iterator[Array]:

@@ -35,7 +35,7 @@ def _compared(result: LawInquiry) -> tuple[Readings, Array, Array]:
     data = result.data
     readings = Readings.of(result.briefing, [data])
     fresh = data[fresh_column(result.briefing)].to_numpy()[readings.informative]
-    return readings.usable, result.predict(readings.usable.points), fresh
+    return readings.usable, result.predict(data[readings.informative]), fresh
 
 
 def _dots(axes: Axes, x: Array, y: Array, fresh: Array) -> None:
@@ -76,12 +76,13 @@ def plot_slices(result: LawInquiry) -> Figure:
     figure = Figure(figsize=(min(9, 5 * across), 3.8 * down), layout="constrained")
     grid = figure.add_gridspec(2 * down, across, height_ratios=[3, 2] * down)
     middle = {name: span.at(np.array(0.5)) for name, span in briefing.inputs.items()}
+    group = result.data.iloc[0].drop(list(middle)).to_dict()  # with groups, the first stands in
     for at, (name, span) in enumerate(briefing.inputs.items()):
         row, column = divmod(at, across)
         top = figure.add_subplot(grid[2 * row, column])
         bottom = figure.add_subplot(grid[2 * row + 1, column], sharex=top)
         values = span.at(np.linspace(0, 1, 300))
-        curve = result.predict(middle | {name: values})
+        curve = result.predict(group | middle | {name: values})
         if len(middle) == 1:
             inside = readings.inside(briefing.inputs)
             _dots(top, readings.x[0][inside], readings.y[inside], fresh[inside])

@@ -282,6 +282,9 @@ class LawInquiry(LawProposals):
     def __repr__(self) -> str:
         latest = self.hypothesis
         answer = latest.claim.statement() if latest else "no law"
+        model = record.model if latest and (record := self._records.get(latest.id)) else None
+        if model and model.parameters and not model.searched:
+            answer += f"; fitted {', '.join(n for n in model.names if n in model.parameters)}"
         resumed = "".join(f" {notice}" for notice in self.run.resumed())
         return f"<{type(self).__name__} ({self.verdict}): {answer}>{resumed}"
 

@@ -18,6 +18,8 @@ from workbench.laws.fitting import uneven_errors
 PROFILED_VALUES = 16
 PROFILED_ROWS = 3000
 """With more values or rows than these, an interval is so many standard errors to each side."""
+_PLAINLY_UNEVEN = 3.0
+"""The log likelihood ratio above which the noise is taken to change with the reading."""
 COLUMNS = ["value", "error", "low", "high"]
 EVERY_GROUP = "all"
 
@@ -41,14 +43,17 @@ class Uncertainty:
 
     @property
     def _robust(self) -> bool:
-        return not self.stated and self._uneven[0] is not None
+        return not self.stated and self._uneven[1] > _PLAINLY_UNEVEN
 
     @cached_property
     def _root(self) -> Array:
-        """A square root of the values' covariance: a sandwich, if the noise is uneven."""
+        """A square root of the values' covariance."""
+        return self._sandwich if self._robust else self.curve.root * min(self.curve.noise, 1e150)
+
+    @cached_property
+    def _sandwich(self) -> Array:
+        """The same, if each row has its apparent noise and not the noise that the fit assumed."""
         curve = self.curve
-        if not self._robust:
-            return curve.root * min(curve.noise, 1e150)
         spread = np.linalg.qr(
             curve.basis / self.weighted.sample.weights[:, None] * curve.sample.weights[:, None],
             mode="r",
@@ -74,6 +79,9 @@ class Uncertainty:
         if small and not (self._robust or curve.exact):
             for at in np.flatnonzero(~self.undetermined).tolist():
                 reach[at] = [_profiled(curve, at, way * reach[at, 0]) for way in (-1, 1)]
+        if not self.stated and self._uneven[0] is not None:  # a hint may widen, but not narrow
+            wider = np.linalg.norm(self._sandwich, axis=1) * curve.quantile()
+            reach = np.maximum(reach, wider[:, None])
         low, high = curve.limits
         return np.asarray(
             np.clip(curve.values[:, None] + reach * [-1, 1], low[:, None], high[:, None])
@@ -162,7 +170,7 @@ class Uncertainty:
                 f"{listed(curve.exchangeable)} can trade places and give the same curve. The data "
                 "cannot say which is which, so give start= to choose."
             )
-        if self._uneven[1] > 3:
+        if self._uneven[1] > _PLAINLY_UNEVEN:
             grows = curve.sample.scale is None
             yield (
                 f"The scatter {'grows' if grows else 'does not grow'} with the reading. "
