@@ -73,7 +73,9 @@ class Curve:
 
     def _jacobian(self, values: Array) -> Array:
         predicted, slopes = self.slopes(self.sample.points, self.sample.codes, values)
-        return np.nan_to_num(slopes * self.sample.weights_at(predicted)[:, None])
+        with np.errstate(all="ignore"):
+            weighted = slopes * self.sample.weights_at(predicted)[:, None]
+        return np.where(np.isfinite(weighted), weighted, 0)
 
     def polished(self, held: int | None = None, *, rough: bool = False) -> Self:
         """At the nearest minimum, with the value at `held` kept as it is."""

@@ -14,6 +14,7 @@ from workbench.expressions.evaluation import Array, evaluate
 from workbench.expressions.sample import Sample
 from workbench.laws.curve import Curve
 from workbench.laws.fitting import fit_model, relative
+from workbench.laws.lack_of_fit import against_trends
 from workbench.laws.model import Model
 from workbench.laws.noise import opening_scale, rounding_noise, strays
 from workbench.laws.plain_search import PlainSearch, score, started
@@ -89,7 +90,11 @@ class TableSearch:
         handicap = max(len(seen), 12) * self._small
 
         def merit(pool: list[Curve]) -> float:
-            return score(pool[0]) + handicap * (pool[0].sample.scale is not None)
+            if pool[0].sample.scale is None:
+                return score(pool[0])
+            # A form that misses a part says nothing of how the noise grows.
+            trend = against_trends(pool[0])
+            return np.inf if trend and trend.p < 0.001 else score(pool[0]) + handicap
 
         searches, pools = [PlainSearch(sample, self._taken) for sample in samples], []
         for sample, search in zip(samples, searches, strict=True):
