@@ -26,6 +26,43 @@ _TILE = (
     '<div style="font-size:12px;opacity:.75">{}</div>'
     '<div style="font-size:22px;font-weight:600">{}</div></div>'
 )
+_LABELS = {
+    "baseline_top_1": "Baseline: right file first",
+    "bayes_shd": "Bayesian scientist's SHD",
+    "best_peer": "Best other method",
+    "best_peer_shd": "Best other method's SHD",
+    "composite": "Overall score",
+    "dropped": "Proposals dropped",
+    "empty_graph_shd": "SHD of guessing no links",
+    "error_type": "Kind of error",
+    "exact_discover": "Laws found exactly",
+    "exact_log-log": "Found exactly by a log-log fit",
+    "f1": "F1 score (1 is best)",
+    "file_top_1": "Right file first",
+    "file_top_5": "Right file in the first five",
+    "help": "Help given",
+    "leaking_columns": "Columns that give the answer away",
+    "pending": "Awaiting your decision",
+    "quick_shd": "Quick method's SHD",
+    "random_shd": "Random scientist's SHD",
+    "real_effect_found": "Share of real effects found",
+    "relationships": "Pairs of columns tested",
+    "roc_auc": "Area under the ROC curve",
+    "same_form": "Same form as the hidden law",
+    "samples": "Rows measured",
+    "shd": "Links wrong (SHD)",
+    "suggestions": "Threads suggested",
+    "topics": "Chats and notebooks",
+    "unsettled": "Links of unknown direction",
+    "worst_false_rate": "Worst rate of false findings",
+    "worst_false_rate_of_BH": "The same for Benjamini-Hochberg",
+}
+"""What a reader sees in place of a figure's key. Any other key is shown as words."""
+_ACRONYMS = {"auc", "aupr", "auprc", "auroc", "f1", "mae", "mcc", "mse", "r2", "rmse", "shd"}
+_SHD = (
+    '<div style="font-size:12px;opacity:.75;margin-top:6px">SHD is the structural Hamming '
+    "distance: the number of links to add, remove or reverse to reach the true graph.</div>"
+)
 
 
 def begin() -> None:
@@ -55,19 +92,34 @@ def say(template: str, **values: Any) -> None:
 
 
 def headline(**figures: Any) -> None:
-    """Show the report's key figures. `workbench run` prints them and a batch collects them."""
+    """Show the report's key figures. `workbench run` prints them and a batch collects them.
+
+    Parameters
+    ----------
+    **figures
+        Numbers or short texts. A key names its column in results.csv, and the report's web page
+        shows a plain label for it.
+
+    Examples
+    --------
+    >>> headline(shd=2)  # doctest: +ELLIPSIS
+    {...'text/plain': 'shd: 2'}
+    """
     values = {name: _rounded(value) for name, value in plain(figures).items()}
-    tiles = "".join(
-        _TILE.format(escape(name.replace("_", " ")), escape("n/a" if value is None else str(value)))
-        for name, value in values.items()
-    )
+    keyed = [(name.replace("_", " "), "n/a" if v is None else str(v)) for name, v in values.items()]
     _show(
         {
-            "text/html": f'<div style="display:flex;flex-wrap:wrap;gap:10px">{tiles}</div>',
+            "text/html": _tiles(keyed),
             "text/plain": "\n".join(f"{name}: {value}" for name, value in values.items()),
         },
         {FIGURES_KEY: list(values.items())},  # a notebook sorts the keys of a mapping
     )
+
+
+def labelled_headline(values: dict[str, Any]) -> str:
+    """A headline's HTML for a reader: plain labels in place of keys, and SHD spelt out."""
+    shown = [(_label(name), _worded(value)) for name, value in values.items()]
+    return _tiles(shown) + _SHD * any("SHD" in label for label, _ in shown)
 
 
 def table(frame: pd.DataFrame, digits: int = 2, *, index: bool = True) -> None:
@@ -123,6 +175,22 @@ def reproduce(report: str, **parameters: Any) -> None:
 
 def _show(bundle: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
     display(bundle, raw=True, metadata=metadata)
+
+
+def _tiles(figures: list[tuple[str, str]]) -> str:
+    tiles = "".join(_TILE.format(escape(label), escape(value)) for label, value in figures)
+    return f'<div style="display:flex;flex-wrap:wrap;gap:10px">{tiles}</div>'
+
+
+def _label(key: str) -> str:
+    words = " ".join(w.upper() if w in _ACRONYMS else w for w in key.split("_"))
+    return _LABELS.get(key, words[:1].upper() + words[1:])
+
+
+def _worded(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "n/a" if value is None else str(value)
 
 
 def _rounded(value: Any) -> Any:

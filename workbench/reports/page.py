@@ -1,8 +1,11 @@
 """An executed notebook as one HTML page that makes no request."""
 
+import copy
 import re
 from html import escape
 from typing import Any
+
+from workbench.reports.provenance import FIGURES_KEY
 
 _STYLE = """<style>
 body.jp-Notebook { max-width: 1040px; margin: 0 auto; padding: 24px !important; }
@@ -35,7 +38,7 @@ def to_html(notebook: Any, title: str) -> str:
         mermaid_js_url="",
     )
     exporter.log.setLevel("ERROR")
-    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": title}})
+    page, _ = exporter.from_notebook_node(_labelled(notebook), {"metadata": {"name": title}})
     head, _, body = page.partition("</head>")
     head = re.sub(r"<script.*?</script>", "", head, flags=re.DOTALL)
     versions = notebook.metadata.get("workbench", {}).get("versions", {})
@@ -43,3 +46,15 @@ def to_html(notebook: Any, title: str) -> str:
     footer = f"<footer>Made with {made_with}.</footer>" if versions else ""
     body, _, end = body.rpartition("</body>")
     return f"{head}{_POLICY}{_STYLE}</head>{body}{footer}</body>{end}"
+
+
+def _labelled(notebook: Any) -> Any:
+    """A copy whose headline has plain labels. The notebook keeps the keys that code goes by."""
+    from workbench.reports.display import labelled_headline
+
+    notebook = copy.deepcopy(notebook)
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            if figures := output.get("metadata", {}).get(FIGURES_KEY):
+                output["data"]["text/html"] = labelled_headline(dict(figures))
+    return notebook
