@@ -120,3 +120,11 @@ def test_a_proposal_may_call_an_energy_e_but_must_use_an_input():
 
 def test_a_short_table_says_how_many_rows_are_needed():
     assert "8 rows are few" in arrhenius(8).notices[0]
+
+
+def test_an_exponent_that_the_search_made_simple_is_not_fitted_again():
+    rng = np.random.default_rng(0)
+    x, z = np.exp(rng.uniform(0, 4, (2, 150)))
+    frame = pd.DataFrame({"x": x, "z": z, "y": 7 * z * x**1.3 * rng.normal(1, 0.01, 150)})
+    fit = wb.fit_law(frame)
+    assert (str(fit.form), list(fit.parameters.index)) == ("c1*x**1.3*z", ["c1"])

@@ -125,11 +125,15 @@ class Model(Schema):
         )
 
     @classmethod
-    def of_numbers(cls, law: sympy.Expr, taken: Collection[str]) -> Self:
-        """A law whose decimal numbers become its constants."""
+    def of_numbers(
+        cls, law: sympy.Expr, taken: Collection[str], kept: Collection[float] = ()
+    ) -> Self:
+        """A law whose decimal numbers become its constants, but for the sizes that are `kept`."""
         template = Template.of(law)
         values = dict(zip(map(str, template.symbols), template.values.tolist(), strict=True))
-        return cls.found(template.expression, values, taken)
+        snapped = {name: value for name, value in values.items() if value in kept}
+        free = {name: value for name, value in values.items() if name not in snapped}
+        return cls.found(with_values(template.expression, snapped), free, taken)
 
 
 class FittedForm(Event):

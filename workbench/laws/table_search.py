@@ -18,7 +18,7 @@ from workbench.laws.lack_of_fit import against_trends
 from workbench.laws.model import Model
 from workbench.laws.noise import opening_scale, rounding_noise, strays
 from workbench.laws.plain_search import PlainSearch, score, started
-from workbench.laws.problem import predict
+from workbench.laws.problem import Fit, Tape, predict
 from workbench.laws.regression import Findings, regress
 from workbench.laws.reviewer import divisors_of
 from workbench.laws.table import SMALL_TABLE, Table
@@ -80,7 +80,11 @@ class TableSearch:
             # Among a few noisy rows, a coefficient of exactly 1 is an accident of the units.
             forms = (tuple(t._replace(free=(True, *t.free[1:])) for t in f.form) for f in fits)
             fits = tuple(map(findings.problem.fit, forms))
-        models = [Model.of_numbers(findings.law(f, names), self._taken) for f in fits if f.real]
+        models = [
+            Model.of_numbers(findings.law(f, names), self._taken, _snapped(f))
+            for f in fits
+            if f.real
+        ]
         own = seen if table.stated else self._scaled(seen, findings.problem.scale)
         enough = len(names) > PLAIN_INPUTS if self._small else findings.settled or len(names) > 1
         if exact or enough:
@@ -172,3 +176,9 @@ class TableSearch:
 def _has_pole(curve: Curve, points: dict[str, Array]) -> bool:
     signs = (evaluate(divisor, points) for divisor in divisors_of(curve.law()))
     return len(points) == 1 and any((each > 0).any() and (each < 0).any() for each in signs)
+
+
+def _snapped(fit: Fit) -> set[float]:
+    """The numbers that the search fixed at simple values, such as an exponent of 1.3."""
+    tape = Tape.of(fit.form)
+    return set(np.abs(tape.values[~tape.free]).tolist())
