@@ -117,7 +117,8 @@ class LawFit(LawInquiry):
         fresh = used & table.held_out
         if fresh.any() and misses_held_out(curve, table.sample[fresh]):
             used = used & ~fresh
-        return curve.on(replace(table.sample, scale=curve.sample.scale)[used]), used
+        whole = replace(curve, sample=replace(table.sample, scale=curve.sample.scale)[used])
+        return whole if whole.total <= 100 * whole.floor else whole.polished(), used
 
     def _searched(self) -> Curve:
         return self._found[0]

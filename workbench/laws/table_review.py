@@ -225,16 +225,11 @@ def _residuals(case: TableCase) -> Finding:
     far = ~case.used & case.table.readings.informative & ~case.table.held_out
     far |= ~case.used & case.table.held_out & (case.used & case.table.held_out).any()
     far[case.used] |= strays(tested.sample.x, tested.residuals / (tested.scatter or 1))
-    if at_rounding(curve):
+    if curve.model.searched and len(curve.values) > MOST_CONSTANTS and 1e-13 < share < 1e-6:
+        verdict = Verdict.INCONCLUSIVE
+        sentence = f"With {len(curve.values)} constants it may only imitate a shorter law."
+    elif at_rounding(curve):
         sentence, far = "The residuals are no more than rounding.", far & ~case.used
-        if (
-            len(curve.values) > MOST_CONSTANTS
-            and curve.model.searched
-            and share > 1e-13
-            and curve.exact
-        ):
-            verdict = Verdict.INCONCLUSIVE
-            sentence = f"With {len(curve.values)} constants it may only imitate a shorter law."
     elif worst.p < LEVEL and worst.size > SLIGHT:
         chance = f"p = {worst.p:.1g}" if worst.p > 1e-6 else "p < 1e-06"
         verdict, sentence = Verdict.REFUTED, f"{small}{worst.sign} ({chance})."

@@ -87,7 +87,10 @@ class TableSearch:
         ]
         own = seen if table.stated else self._scaled(seen, findings.problem.scale)
         enough = len(names) > PLAIN_INPUTS if self._small else findings.settled or len(names) > 1
-        if exact or enough:
+        if exact:  # fitting again would only follow the arithmetic's error
+            fits_as_found = [Curve(m, own, np.array([*m.start.values()])) for m in models]
+            return fits_as_found, used & ~self._far_off
+        if enough:
             return [started(model, own) for model in models], used & ~self._far_off
         samples = [seen] if own is seen or (seen.y == 0).any() else [seen, own]
         # A few rows can favour either model of the errors by chance, and constant is the usual one.
