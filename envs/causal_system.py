@@ -53,6 +53,10 @@ class CausalBriefing:
     variables: tuple[str, ...]
     bounds: Mapping[str, Bounds]
     max_targets: int = 1
+    loops: bool = False
+    """Whether the graph may hold feedback loops."""
+    about: str = ""
+    """What else a scientist should know of this sort of system."""
 
     def cost(self, request: Request) -> Cost:
         if request.method not in ("observe", "do_intervention"):
@@ -150,6 +154,7 @@ class CausalSystem(CausalEnvironment):
     variable in order, or a DataFrame. With `max_targets` above 1, a joint intervention passes a
     list of nodes and a list of values. `bounds` is one range for all, or a mapping that lists
     only the variables that can be set. It is in the system's own units, and -2 to 2 by default.
+    With `loops`, hypotheses about the system may hold feedback loops.
     """
 
     def __init__(
@@ -162,6 +167,7 @@ class CausalSystem(CausalEnvironment):
         *,
         max_targets: int = 1,
         interventions: str = "hard",
+        loops: bool = False,
     ) -> None:
         names = checked_names(variables)
         require_function(observe, "n")
@@ -171,7 +177,7 @@ class CausalSystem(CausalEnvironment):
         targets = require_count("max_targets", max_targets, 1)
         self._bounds_assumed = bounds is None
         spans = checked_bounds(names, (-2, 2) if bounds is None else bounds)
-        briefing = CausalBriefing(names, spans, targets)
+        briefing = CausalBriefing(names, spans, targets, loops)
         super().__init__(briefing, default_budget(len(names)) if budget is None else budget)
         self._observe, self._intervene, self._interventions = observe, intervene, interventions
 
@@ -194,9 +200,13 @@ class CausalSystem(CausalEnvironment):
             return rows
         nodes, values = list(clamps), list(clamps.values())
         node, value = (nodes, values) if len(clamps) > 1 else (nodes[0], values[0])
-        return self._as_rows(self._intervene(node, value, n), n, "intervene")
+        return self._as_rows(
+            self._intervene(node, value, n), n, "intervene", nodes[: len(self.variables) - 1]
+        )
 
-    def _as_rows(self, answer: Any, n: int, function: str) -> pd.DataFrame:
+    def _as_rows(
+        self, answer: Any, n: int, function: str, held: Sequence[str] = ()
+    ) -> pd.DataFrame:
         if isinstance(answer, pd.DataFrame | Mapping):
             if absent := [name for name in self.variables if name not in answer]:
                 raise InputError(f"Your {function} function returned no column for {absent}.")
@@ -209,6 +219,11 @@ class CausalSystem(CausalEnvironment):
             raise InputError(
                 f"Your {function} function returned shape {values.shape}, not {n} rows of "
                 f"{len(self.variables)} variables."
+            )
+        if not np.isfinite(np.delete(values, [self.variables.index(x) for x in held], 1)).any():
+            raise InputError(
+                f"Your {function} function returned no measurement: every reading is NaN or "
+                "infinite. Check the rig, then run again."
             )
         return pd.DataFrame(values, columns=self.variables)
 

@@ -45,7 +45,7 @@ class _Flaws:
         require_choice("kind of intervention", self.interventions, ["hard", "soft"])
         limits = {"batch_effects": 10, "off_target": 10, "measurement_noise": 10, "missing": 0.9}
         for name, limit in limits.items():
-            _require_number(name, getattr(self, name), limit)
+            require_number(name, getattr(self, name), limit)
 
 
 class CausalWorld(CausalEnvironment):
@@ -81,7 +81,7 @@ class CausalWorld(CausalEnvironment):
         require_choice("mechanism", mechanism, MECHANISMS)
         require_choice("noise", noise, [*NOISES, "mixed"])
         require_choice("kind of values", values, [*KINDS, "mixed"])
-        _require_number("edges_per_node", edges_per_node, 5)
+        require_number("edges_per_node", edges_per_node, 5)
         self._seed = require_count("seed", seed)
         self._flaws = _Flaws(
             interventions, batch_effects, off_target, measurement_noise, missing, redundant_columns
@@ -155,12 +155,12 @@ class CausalWorld(CausalEnvironment):
         return kind.value(kind.level(values) + error, rng)
 
 
-def _require_number(name: str, value: object, limit: float) -> None:
+def require_number(name: str, value: object, limit: float) -> None:
     if not (isinstance(value, numbers.Real) and 0 <= float(value) <= limit):
         raise InputError(f"{name} must be a number from 0 to {limit}, not {value!r}.")
 
 
-def _gene_name(index: int) -> str:
+def gene_name(index: int) -> str:
     first, last = divmod(index, 26)
     return "Gene_" + (chr(64 + first) if first else "") + chr(65 + last)
 
@@ -182,7 +182,7 @@ def _draw_graph(
         return dag
     require_choice("graph", graph, TOPOLOGIES)
     count = require_count("nodes", nodes if names is None else len(names), 2, MAX_NODES)
-    labels = [_gene_name(i) for i in range(count)] if names is None else checked_names(names)
+    labels = [gene_name(i) for i in range(count)] if names is None else checked_names(names)
     edges = min(round(edges_per_node * count), max(count * (count - 1) // 3, 1))
     dealt = [labels[i] for i in rng.permutation(count)]
     # Of a few draws, take the first with enough edges whose direction an observer cannot tell,

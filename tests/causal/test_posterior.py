@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from scipy.linalg import null_space
 
-from workbench.causal import posterior
-from workbench.causal.additive import AdditiveScore, Offsets, padded
-from workbench.causal.dataset import prepare
+from workbench.causal.data.dataset import prepare
+from workbench.causal.models.additive import AdditiveScore, Offsets, padded
+from workbench.causal.search import sampling as posterior
 
 
 @pytest.mark.parametrize("exact_nodes", [15, 0], ids=["exact", "gibbs"])

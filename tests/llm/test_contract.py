@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import Field
 
 from workbench import llm
-from workbench.causal.model_scientist import CausalSection
+from workbench.causal.scientists.language_model import CausalSection
 from workbench.core.records import Schema
 from workbench.llm.contract import InvalidReplyError
 from workbench.llm.scientist_contracts import reviewer_contract, scientist_contract

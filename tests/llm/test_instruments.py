@@ -8,8 +8,8 @@ import statsmodels.formula.api as smf
 
 import workbench as wb
 from workbench import envs
-from workbench.causal import model_instruments as instruments
-from workbench.causal.model_regression import Regression
+from workbench.causal.scientists import instruments
+from workbench.causal.scientists.least_squares import Regression
 
 
 def planted(effect, seed=0):

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from workbench.causal.baselines import METHODS
 from workbench.causal.learn import learn_graph
+from workbench.causal.scientists.baselines import METHODS
 from workbench.core import style
 from workbench.core.errors import InputError
 from workbench.graphs.scoring import compare_graphs

@@ -7,10 +7,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from workbench.causal import baselines
-from workbench.causal.arrays import Array, Mask
-from workbench.causal.conditions import targets_of
+from workbench.causal.data.labels import targets_of
+from workbench.causal.scientists import baselines
 from workbench.core.errors import import_extra
+from workbench.stats.arrays import Array, Mask
 
 Peer = Callable[[Array, Mask, float], Array]
 """From values, the mask of interventions and a multiple of the usual penalty, to causes as rows."""

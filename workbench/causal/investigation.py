@@ -7,9 +7,15 @@ import networkx as nx
 import pandas as pd
 
 from workbench.causal.claim import GraphClaim
-from workbench.causal.model import CausalModel
-from workbench.causal.review import checked_claim, review_graph
-from workbench.causal.scientists import SCIENTISTS, best_experiment, left_of, model_of, table_of
+from workbench.causal.inference.model import CausalModel
+from workbench.causal.review.verdict import checked_claim, review_graph
+from workbench.causal.scientists.builtin import (
+    SCIENTISTS,
+    best_experiment,
+    left_of,
+    model_of,
+    table_of,
+)
 from workbench.core.errors import BudgetError, InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.loop import Investigation, Plan

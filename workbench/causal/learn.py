@@ -9,13 +9,13 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from workbench.causal import baselines
 from workbench.causal.archive import TableUsed, accumulate
 from workbench.causal.claim import GraphClaim
-from workbench.causal.conditions import column_of_targets
-from workbench.causal.dataset import Dataset, prepare
-from workbench.causal.model import MIN_EFFECT, CausalModel, Edge
-from workbench.causal.review import checked_claim, review_graph
+from workbench.causal.data.dataset import Dataset, prepare
+from workbench.causal.data.labels import column_of_targets
+from workbench.causal.inference.model import MIN_EFFECT, CausalModel, Edge
+from workbench.causal.review.verdict import checked_claim, review_graph
+from workbench.causal.scientists import baselines
 from workbench.core.calls import recorded
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis

@@ -1,0 +1,1 @@
+"""From a table or an AnnData to variables, perturbations, covariates and order."""

@@ -1,0 +1,84 @@
+"""Chooses each variable's scale: a category, a number, or the log of a number."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from workbench.causal.data.columns import Column
+from workbench.causal.data.variables import Continuous, Discrete, Variable
+from workbench.stats.arrays import Array, Index, Mask, centred
+
+_NEIGHBOURS = 8
+_LEAST_SKEW = 0.8
+_LEAST_GAIN = 0.1
+"""Nats a row by which the log must beat the plain scale."""
+
+
+def _normal_scores(values: Array) -> Array:
+    ranks = pd.DataFrame(values.T).rank()
+    return np.asarray(np.nan_to_num(ndtri((ranks / (ranks.count() + 1)).to_numpy(float).T)))
+
+
+def _closest(scores: Array, node: int, rows: Mask) -> Index:
+    """The few variables that say most about one, for lack of a graph."""
+    strength = np.abs(scores[:, rows] @ scores[node, rows]).round(6)
+    strength[node] = -1
+    count = min(_NEIGHBOURS, len(scores) - 1, int(rows.sum()) // 20)
+    return np.argsort(-strength, kind="stable")[:count]
+
+
+def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> list[Variable]:
+    values = np.array([column.values for column in columns])
+    present = ~np.isnan(values)
+    natural = present & (~targeted | ((present & ~targeted).sum(axis=1, keepdims=True) < 3))
+    skewed = [
+        column.levels is None and _is_skewed(column.values[rows], conditions[rows])
+        for column, rows in zip(columns, natural, strict=True)
+    ]
+    scores = _normal_scores(values) if any(skewed) else values
+    plain = np.nan_to_num((values.T - np.nanmean(values, axis=1)) / np.nanstd(values, axis=1)).T
+    logs: dict[int, tuple[float | None, bool]] = {}
+    for node, (column, rows) in enumerate(zip(columns, natural, strict=True)):
+        if column.levels is None:
+            logs[node] = None, False
+        if skewed[node]:
+            closest = _closest(scores, node, rows)
+            near = scores[closest][:, rows]
+            predictors = np.vstack([near, near**2, plain[closest][:, rows]])
+            logs[node] = _log_scale(values[node], rows, predictors, conditions[rows])
+    # One instrument usually made the whole table, so a clear majority decides for the doubtful.
+    mostly = sum(helps for _, helps in logs.values()) > len(logs) / 2
+    return [
+        Continuous.of(x[seen], x[rows], logs[node][0] if mostly or logs[node][1] else None)
+        if (levels := columns[node].levels) is None
+        else Discrete.of(levels, x[seen])
+        for node, (x, seen, rows) in enumerate(zip(values, present, natural, strict=True))
+    ]
+
+
+def _is_skewed(x: Array, conditions: Index) -> bool:
+    deviations = centred(x[None], conditions)[0]
+    z = deviations / (deviations.std() or 1)
+    return bool(len(x) >= 20 and z * z @ z > _LEAST_SKEW * len(x))
+
+
+def _log_scale(
+    values: Array, reference: Mask, predictors: Array, conditions: Index
+) -> tuple[float, bool]:
+    """The origin of a log scale for a skewed variable, and whether that scale is better.
+
+    Skew alone does not decide: a curved mechanism with plain additive noise is skewed too. The
+    log must also make the variable likelier given `predictors`, its Jacobian included.
+    """
+    x = values[reference]
+    reach = float(np.median(x) - np.nanmin(values)) or x.std()
+    origins = np.nanmin(values) - reach * np.geomspace(0.01, 3, 24)
+    logs = np.log(x - origins[:, None])
+    best = int(np.argmin(np.log(logs.std(axis=1)) + logs.mean(axis=1)))
+    both, design = (
+        centred(np.vstack([x, logs[best]]), conditions).T,
+        centred(predictors, conditions).T,
+    )
+    plain, logged = (both - design @ np.linalg.lstsq(design, both, rcond=None)[0]).std(axis=0)
+    helps = plain > logged * np.exp(logs[best].mean() + _LEAST_GAIN)
+    return float(origins[best]), bool(helps)

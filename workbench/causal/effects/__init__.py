@@ -1,0 +1,1 @@
+"""What each perturbation did to each variable."""

@@ -1,0 +1,1 @@
+"""From posteriors to edges, networks, predictions and next experiments."""

@@ -1,0 +1,1 @@
+"""Local scores and mechanisms: continuous, categorical and response-level."""

@@ -1,0 +1,322 @@
+"""The thorough local model of a node given its parents: its evidence, and its predictions.
+
+Beyond the additive score it has products of parents, noise whose size depends on the parents, noise
+that is not Gaussian, and a logistic link for categories. Each costs evidence unless it is needed.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+from scipy.special import expit, log_expit, logsumexp
+
+from workbench.causal.data.dataset import Dataset
+from workbench.causal.data.variables import WIDTH, Discrete, bounded
+from workbench.causal.models import noise
+from workbench.causal.models.additive import Parents
+from workbench.stats.arrays import Array, Index, centred
+from workbench.stats.ridge import Regression
+
+_MOST_FOR_CUBES = 7
+_ROUNDS = 5
+_MOST_ALLOWANCE = 0.015
+"""Nats for each row and parent."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Weights with their uncertainty: the covariance is root.T @ root."""
+
+    weights: Array
+    root: Array
+
+    @classmethod
+    def of(cls, fit: Regression) -> "Predictor":
+        count = len(fit.design)
+        return cls(fit.weights[:count], fit.root[:, :count])
+
+    def drawn(self, rng: np.random.Generator) -> Array:
+        return self.weights + rng.normal(size=len(self.root)) @ self.root
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric:
+    """value = mean(parents) + size(parents) × noise."""
+
+    evidence: float
+    mean: Predictor
+    log_size: Array
+    """One number, or the weights of `_size_design`."""
+    shape: Array
+
+    def predict(self, inputs: Array) -> tuple[Array, Array, Array]:
+        """The mean, the size of the noise, and the factor of the mean's covariance."""
+        design = design_of(inputs)
+        centre = self.mean.weights @ design
+        return centre, self._size(inputs, centre), self.mean.root @ design
+
+    def sample(self, inputs: Array, rng: np.random.Generator) -> Array:
+        centre = self.mean.drawn(rng) @ design_of(inputs)
+        return centre + self._size(inputs, centre) * noise.draw(self.shape, len(centre), rng)
+
+    def log_density(self, inputs: Array, values: Array) -> Array:
+        centre, size, doubt = self.predict(inputs)
+        variance = size**2 + np.einsum("ij,ij->j", doubt, doubt)
+        # Student's t with 6 degrees of freedom, so that no single row is decisive.
+        return np.asarray(
+            -3.5 * np.log1p((values - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
+        )
+
+    def reliance(self, parent: int, count: int) -> float:
+        """About how many nats the mean would lose without one of its `count` parents (Wald)."""
+        pairs, cubes, _, _ = _layout(count)
+        terms = [(), *((p,) for p in range(count) for _ in range(WIDTH)), *pairs, *cubes]
+        own = [parent in term for term in terms]
+        weights, root = self.mean.weights[own], self.mean.root[:, own]
+        return float(weights @ np.linalg.solve(root.T @ root, weights) / 2)
+
+    def bend(self, inputs: Array, *, cubic: bool = False) -> float:
+        """The variance of the mean's curved part, or its cubic part, in units of the noise's."""
+        blocks = _layout(len(inputs))[2]
+        weights = self.mean.weights * (blocks == len(inputs) + 2 if cubic else blocks > 0)
+        if np.abs(weights).max() < 1e-3:
+            return 0.0
+        part = weights @ design_of(inputs[:, :, :: 1 + inputs.shape[2] // 200])
+        return float(part.var() / np.exp(2 * self.log_size[0]))
+
+    def _size(self, inputs: Array, centre: Array) -> Array:
+        if len(self.log_size) == 1:
+            return np.full(len(centre), np.exp(self.log_size[0]))
+        design = _size_design(inputs, centre)
+        return _clipped_size(self.log_size[: len(design)] @ design, self.log_size[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical:
+    """A chain of logistic questions: is it level 0? If not, is it level 1? And so on."""
+
+    evidence: float
+    questions: list[Predictor]
+
+    def log_chances(self, inputs: Array, rng: np.random.Generator | None = None) -> Array:
+        design = design_of(inputs)
+        odds = np.array([(q.drawn(rng) if rng else q.weights) @ design for q in self.questions])
+        zero = np.zeros((1, design.shape[1]))
+        reached = np.vstack([zero, np.cumsum(log_expit(-odds), axis=0)])
+        return np.asarray(reached + np.vstack([log_expit(odds), zero]))
+
+    def sample(self, inputs: Array, rng: np.random.Generator) -> Array:
+        chances = self.log_chances(inputs, rng)
+        return np.asarray((chances + rng.gumbel(size=chances.shape)).argmax(axis=0), float)
+
+    def log_density(self, inputs: Array, values: Array) -> Array:
+        return np.asarray(self.log_chances(inputs)[values.astype(int), np.arange(len(values))])
+
+
+Mechanism = Numeric | Categorical
+
+
+def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | None) -> Mechanism:
+    """Fit on the rows where the node was left alone. `groups` allows an offset for each."""
+    free = ~data.targeted[node]
+    inputs, y = data.features[list(parents)], data.responses[node]
+    variable = data.variables[node]
+    if isinstance(variable, Discrete):
+        fits = [
+            _fit_question(
+                inputs[:, :, rows], y[rows] == k, None if groups is None else groups[rows]
+            )
+            for k in range(variable.count - 1)
+            for rows in [free & (y >= k)]
+        ]
+        return Categorical(sum(evidence for evidence, _ in fits), [q for _, q in fits])
+    fitted = _fit_free_rows(data, node, parents, groups)
+    allowance = _misfit_allowance(fitted, inputs.compress(free, axis=2))
+    fitted = replace(fitted, evidence=fitted.evidence - allowance)
+    if not data.soft[node] or (~free).sum() < 5:
+        return fitted
+    nudged = inputs.compress(~free, axis=2)
+    extra = _nudged_evidence(y[~free], fitted.predict(nudged)[0], nudged, data.conditions[~free])
+    return replace(fitted, evidence=fitted.evidence + extra)
+
+
+def evidence_with(
+    extra: Array, data: Dataset, node: int, parents: Parents, groups: Index | None
+) -> float:
+    """A number's evidence on the rows where it was left alone, given more features for those."""
+    return _fit_free_rows(data, node, parents, groups, extra).evidence
+
+
+def design_of(inputs: Array) -> Array:
+    """From the parents' features: an intercept, those features, and products of the parents."""
+    count, _, rows = inputs.shape
+    pairs, cubes, _, _ = _layout(count)
+    design = np.empty((1 + count * WIDTH + len(pairs) + len(cubes), rows))
+    design[0] = 1
+    design[1 : 1 + count * WIDTH] = inputs.reshape(count * WIDTH, rows)
+    if count > 1:
+        u = bounded(inputs[:, 0])
+        for row, (i, j) in enumerate(pairs, 1 + count * WIDTH):
+            np.multiply(u[i], u[j], out=design[row])
+        v = np.tanh(u * 0.8)
+        for row, (i, j, k) in enumerate(cubes, len(design) - len(cubes)):
+            np.multiply(v[i] * v[j], v[k], out=design[row])
+    return design
+
+
+@cache
+def _layout(count: int) -> tuple[list[tuple[int, int]], list[tuple[int, int, int]], Index, Array]:
+    """The products in a design, each row's block, and each block's first prior variance."""
+    pairs = list(combinations(range(count), 2))
+    distinct = (2, 3) if count <= _MOST_FOR_CUBES else (2,)
+    cubes = [t for t in combinations_with_replacement(range(count), 3) if len(set(t)) in distinct]
+    own = [block for parent in range(count) for block in [0, *[parent + 1] * (WIDTH - 1)]]
+    blocks = np.array([0, *own, *[count + 1] * len(pairs), *[count + 2] * len(cubes)])
+    return pairs, cubes, blocks, np.array([1.0, *[0.01] * blocks.max()])
+
+
+def _misfit_allowance(fitted: Numeric, inputs: Array) -> float:
+    """What the parents must earn where the cubic terms are large beside the noise.
+
+    Such a mechanism has higher terms too, which the design lacks, and any variable that is a
+    function of the same parents would gain a little by standing in for them.
+    """
+    count, _, rows = inputs.shape
+    return float(_MOST_ALLOWANCE * min(fitted.bend(inputs, cubic=True), 1) * count * rows)
+
+
+def _size_design(inputs: Array, centre: Array) -> Array:
+    level = bounded(centre)
+    curves = np.tanh(inputs[:, 1:3].reshape(2 * len(inputs), len(centre)) / 2)
+    return np.vstack([np.ones(len(centre)), bounded(inputs[:, 0]), curves, level, level**2 / 2])
+
+
+def _clipped_size(log_size: Array, typical: float) -> Array:
+    return np.exp(np.clip(log_size, typical - 2.5, typical + 2.5))
+
+
+def _fit_free_rows(
+    data: Dataset, node: int, parents: Parents, groups: Index | None, extra: Array | None = None
+) -> Numeric:
+    free = ~data.targeted[node]
+    inputs, y = data.features[list(parents)].compress(free, axis=2), data.responses[node, free]
+    guessed, rows = np.asarray(data.filled[[node, *parents]].any(axis=0))[free], len(y)
+    groups = groups[free] if groups is not None and rows else None
+    design, (_, _, blocks, variances) = design_of(inputs), _layout(len(inputs))
+    if extra is not None:
+        design, blocks = np.vstack([design, extra]), np.r_[blocks, [len(variances)] * len(extra)]
+        variances = np.r_[variances, 0.01]
+    mean = Regression(design, blocks, variances, groups)
+    mean.weigh_rows()
+    mean.aim_at(y)
+    evidence, variance = _settle(mean, rows, 0.3, _ROUNDS + 1, adapt=True)
+    curves = slice(1, len(mean.variances) - mean.has_offsets)
+    if len(inputs) and mean.used[curves].sum() < 2 * len(inputs) + 3:
+        # Where nothing bends, score the straight model, so that equivalent graphs come out equal.
+        evidence = max(evidence, _settle(mean.without(curves), rows, variance, 1, adapt=False)[0])
+    log_size = np.array([0.5 * np.log(variance)])
+    plain = Numeric(evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
+    if rows < max(30, 4 * mean.used.sum()):
+        return plain
+    centre = plain.mean.weights @ mean.design
+    size_design = _size_design(inputs, centre)
+    if guessed.any():  # a filled-in value makes its row noisier
+        size_design = np.vstack([size_design, 3 * guessed])
+    flexible = _fit_flexible(mean, size_design, y, float(log_size[0]), groups)
+    return flexible if flexible and flexible.evidence > plain.evidence else plain
+
+
+def _settle(
+    mean: Regression, rows: int, variance: float, rounds: int, *, adapt: bool
+) -> tuple[float, float]:
+    """Fit the weights and the variance of Gaussian noise in turn. Returns evidence and variance."""
+    for _ in range(rounds):
+        squares = mean.solve(variance, adapt=adapt)
+        # One imagined row keeps a few rows from being fitted exactly.
+        variance = (squares + 1 / (1 + rows)) / (max(rows - mean.used.sum(), 0) + 1)
+    squares = mean.solve(variance, adapt=False)
+    likelihood = -0.5 * (squares / variance + rows * np.log(2 * np.pi * variance))
+    return likelihood + mean.occam(), variance
+
+
+def _fit_flexible(
+    mean: Regression, size_design: Array, y: Array, start: float, groups: Index | None
+) -> Numeric | None:
+    """Fisher scoring, in turn, for the noise's shape, its size and the mean."""
+    rows, centre = len(y), mean.fitted()
+    e = (y - centre) / np.exp(start)
+    size = Regression(
+        size_design, np.minimum(np.arange(len(size_design)), 1), np.array([1e2, 0.02]), groups
+    )
+    size.weigh_rows()
+    spread = np.abs(e) - np.abs(e).mean()
+    size.aim_at(spread)
+    uneven = (spread @ spread - size.solve(spread.var() + 1e-9)) / (spread.var() + 1e-9)
+    varies = uneven > len(size.weights) + 4 * np.sqrt(len(size.weights)) + 2
+    if not varies and noise.looks_gaussian(e):
+        return None
+    shape_cost = 1.5 * np.log(rows)
+    # The size's intercept is the plain model's variance, which pays no Occam factor there.
+    size_refund = 0.5 * np.log(2e2 * rows)
+    mixture, log_size, best = noise.first_guess(e), np.full(rows, start), None
+    sizes, size_weights, size_occam = np.exp(log_size), np.array([start]), 0.0
+    for attempt in range(_ROUNDS + 1):
+        mixture = noise.improve(mixture, e)
+        likelihood, pull = noise.evaluate(mixture, e)
+        shape, gaussian = mixture, noise.evaluate(noise.GAUSSIAN, e)[0]
+        if likelihood - shape_cost > gaussian:
+            likelihood -= shape_cost
+        else:
+            shape, likelihood, pull = noise.GAUSSIAN, gaussian, e
+        evidence = likelihood - np.log(sizes).sum() + mean.occam() + size_occam
+        gain = np.inf if best is None else evidence - best.evidence
+        if gain > 0:
+            best = Numeric(evidence, Predictor.of(mean), size_weights, shape)
+        if attempt == _ROUNDS or (attempt > 1 and gain < 0.3):
+            break
+        # Fitted residuals are a little too small, by the share of freedom that the mean used.
+        stretch = pull * e - 1 + mean.used.sum() / rows
+        information = max(float(pull @ pull) / rows, 0.5)
+        working = centre + sizes * pull / information
+        if varies:
+            curvature = max(float(stretch.var()), 0.5) if shape is mixture else 2.0
+            size.aim_at(log_size + np.clip(stretch, -8, 8) / curvature)
+            size.solve(1 / curvature, adapt=attempt > 0)
+            log_size, size_weights = size.fitted(), size.weights
+            sizes, size_occam = _clipped_size(log_size, size_weights[0]), size.occam() + size_refund
+            working = centre + (y - centre if shape is not mixture else working - centre)
+            mean.weigh_rows(1 / sizes**2)
+        mean.aim_at(working)
+        mean.solve((1 if varies else np.exp(2 * start)) / information)
+        centre = mean.fitted()
+        e = (y - centre) / sizes
+    return best
+
+
+def _fit_question(inputs: Array, yes: Array, groups: Index | None) -> tuple[float, Predictor]:
+    _, _, blocks, variances = _layout(len(inputs))
+    fit = Regression(design_of(inputs), blocks, 9 * variances, groups if len(yes) else None)
+    odds = np.zeros(len(yes))
+    for attempt in range(9):
+        chance = expit(odds)
+        precision = np.maximum(chance * (1 - chance), 1e-4)
+        fit.weigh_rows(precision)
+        fit.aim_at(odds + (yes - chance) / precision)
+        fit.solve(adapt=attempt > 2)
+        odds = fit.fitted()
+    return float(log_expit(np.where(yes, odds, -odds)).sum() + fit.occam()), Predictor.of(fit)
+
+
+def _nudged_evidence(y: Array, expected: Array, inputs: Array, conditions: Index) -> float:
+    """Evidence of rows under a soft intervention, which may cut, shift or alter a mechanism."""
+    y, expected, *straight = centred(np.vstack([y, expected, inputs[:, 0]]), conditions)
+    rows = len(y) - len(np.unique(conditions))
+    options = [(y, []), (y - expected, []), (y, [expected]), (y, [expected, *straight])]
+    evidence = []
+    for target, predictors in options:
+        design = np.reshape(predictors, (len(predictors), len(y)))
+        gram = design @ design.T + 0.1 * np.eye(len(design))
+        left = target @ target - (design @ target) @ np.linalg.solve(gram, design @ target)
+        evidence.append(-0.5 * (rows * np.log(max(left, 1e-9)) + np.linalg.slogdet(10 * gram)[1]))
+    return float(logsumexp(evidence))

@@ -1,0 +1,179 @@
+"""The built-in scientists. They learn alike, and differ only in their experiments."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.causal.claim import GraphClaim
+from workbench.causal.data.dataset import prepare
+from workbench.causal.inference.model import CausalModel
+from workbench.causal.learn import REFUTED_IF
+from workbench.core.budget import Budget, Cost
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.loop import Plan, Scientist, State
+from workbench.envs.causal_system import CausalBriefing, clamps_of, intervene, observe
+
+CausalState = State[CausalBriefing]
+LEAST_ROWS = 5
+_BASELINE_SHARE = 0.15
+_SURE = 0.1
+"""The expected SHD below which the Bayesian scientist stops."""
+
+_latest = threading.local()
+
+
+def table_of(state: CausalState, label: str = "intervened") -> pd.DataFrame:
+    """Every row so far, with the column that `learn_graph` takes."""
+    parts = [t.rows.assign(**{label: ";".join(clamps_of(t.request))}) for t in state.trials]
+    empty = pd.DataFrame(columns=[*state.briefing.variables, label])
+    return pd.concat(parts, ignore_index=True) if parts else empty
+
+
+def model_of(state: CausalState) -> CausalModel | None:
+    """The posterior given all the trials, or None while there is too little to learn from."""
+    key = (state.seed, [trial.evidence for trial in state.trials])
+    if getattr(_latest, "key", None) != key:  # a step asks twice: for its answer and its next move
+        _latest.key, _latest.model = key, _fit(state)
+    model: CausalModel | None = _latest.model
+    return model
+
+
+def _fit(state: CausalState) -> CausalModel | None:
+    sizes = [len(trial.rows) for trial in state.trials]
+    if sum(sizes) < LEAST_ROWS:
+        return None
+    table = pd.concat([trial.rows for trial in state.trials], ignore_index=True)
+    if not ((table.nunique() > 1) & (table.count() >= 3)).any():
+        return None
+    clamps = [clamps_of(trial.request) for trial in state.trials]
+    held = all(
+        np.allclose(trial.rows[node].dropna(), value)
+        for trial, own in zip(state.trials, clamps, strict=True)
+        for node, value in own.items()
+    )
+    numbers = np.repeat(range(len(sizes)), sizes)
+    table = table.assign(**{"\0targets": [tuple(clamps[i]) for i in numbers], "\0trial": numbers})
+    data = prepare(table, "\0targets", "\0trial", "hard" if held else "auto")
+    return CausalModel(data, seed=state.seed)
+
+
+def best_experiment(state: CausalState, rows: int) -> Plan:
+    """The most informative intervention, or a first look if nothing is known yet."""
+    model = model_of(state)
+    bounds = state.briefing.bounds
+    if model is None or not set(bounds) & set(model.data.names):
+        return Plan(observe(rows), "Too little is known yet: see how the system behaves untouched.")
+    best = model.next_experiments(1, manipulable=bounds, rows=rows).iloc[0]
+    request = intervene({best["variable"]: float(best["value"])}, rows)
+    return Plan(request, f"{best['why']} Expected gain: {best['bits']:.1f} bits.")
+
+
+def left_of(state: CausalState) -> tuple[int, int]:
+    """The interventions and rows still to plan for. An unlimited budget is used in moderation."""
+    size, budget = len(state.briefing.variables), state.budget
+    interventions = 2 * size if budget.interventions is None else budget.interventions
+    samples = 50 * (interventions + 2) if budget.samples is None else budget.samples
+    costs = [state.briefing.cost(trial.request) for trial in state.trials]
+    planned = Budget(interventions, samples).less(sum(costs, Cost()))
+    limits = zip(astuple(planned), astuple(state.remaining), strict=True)
+    left = [own if limit is None else min(own, limit) for own, limit in limits]
+    return left[0], left[1]
+
+
+class Learner:
+    """Observes a little, then spreads the remaining rows over its interventions."""
+
+    name = "learner"
+
+    def next_experiment(self, state: CausalState) -> Plan | None:
+        interventions, rows = left_of(state)
+        if not rows:
+            return None
+        if not interventions:
+            return Plan(observe(rows), "No interventions are left.")
+        if not state.trials:
+            first = min(max(round(_BASELINE_SHARE * rows), 2 * LEAST_ROWS), rows)
+            return Plan(observe(first), "A baseline to compare interventions with.")
+        return self.intervention(state, min(max(rows // interventions, LEAST_ROWS), rows))
+
+    def intervention(self, state: CausalState, rows: int) -> Plan | None:
+        raise NotImplementedError
+
+    def hypothesis(self, state: CausalState) -> Hypothesis[GraphClaim] | None:
+        model = model_of(state)
+        if model is None:
+            return None
+        rationale = (
+            f"The most probable graph given {model.data.rows:,} rows. About "
+            f"{model.expected_errors:.1f} of its pairs are expected to be wrong."
+        )
+        return Hypothesis(GraphClaim.of(model.graph), rationale=rationale, refuted_if=REFUTED_IF)
+
+
+class Bayes(Learner):
+    """Makes the experiment with the most expected information, and stops once it is sure."""
+
+    name = "bayes"
+
+    def __init__(self, stop_early: bool = True) -> None:
+        self._stop_early = stop_early
+
+    def intervention(self, state: CausalState, rows: int) -> Plan | None:
+        model = model_of(state)
+        # A graph that has faced only one or two interventions has hardly been tested.
+        tested = sum(bool(clamps_of(trial.request)) for trial in state.trials) >= 3
+        if self._stop_early and tested and model and model.expected_errors < _SURE:
+            return None
+        return best_experiment(state, rows)
+
+
+class Random(Learner):
+    """Draws the variable, and its value within bounds, at random."""
+
+    name = "random"
+
+    def intervention(self, state: CausalState, rows: int) -> Plan | None:
+        rng, bounds = state.rng(), state.briefing.bounds
+        node = list(bounds)[rng.integers(len(bounds))]
+        return Plan(intervene({node: rng.uniform(*bounds[node])}, rows), "Drawn at random.")
+
+
+class RoundRobin(Learner):
+    """Takes the variables in turn: first to their upper bounds, then to their lower."""
+
+    name = "round_robin"
+
+    def intervention(self, state: CausalState, rows: int) -> Plan | None:
+        bounds = state.briefing.bounds
+        lap, place = divmod(sum(bool(clamps_of(t.request)) for t in state.trials), len(bounds))
+        node = list(bounds)[place]
+        return Plan(intervene({node: bounds[node][1 - lap % 2]}, rows), "Its turn.")
+
+
+class Observer(Learner):
+    """Never intervenes."""
+
+    name = "observer"
+
+    def intervention(self, state: CausalState, rows: int) -> Plan | None:
+        left = left_of(state)[1]
+        return Plan(observe(min(max(2 * rows, left // 3), left)), "It only watches.")
+
+
+def _model_scientist(**options: Any) -> Any:
+    from workbench.causal.scientists.language_model import model_scientist
+
+    return model_scientist(**options)
+
+
+SCIENTISTS: dict[str, Callable[..., Scientist]] = {
+    "bayes": Bayes,
+    "random": Random,
+    "round_robin": RoundRobin,
+    "observer": Observer,
+    "llm": _model_scientist,
+}

@@ -1,0 +1,175 @@
+"""The causal section of the model scientist: find the DAG behind the interventions."""
+
+from typing import Any, Literal
+
+import networkx as nx
+from pydantic import Field
+
+from workbench.causal.claim import GraphClaim
+from workbench.causal.scientists import instruments
+from workbench.core.errors import InputError, require_choice, require_count
+from workbench.core.loop import Scientist, State
+from workbench.core.records import Request, Schema
+from workbench.envs.causal_system import CausalBriefing, clamps_of, intervene, observe
+from workbench.graphs.convert import require_dag
+from workbench.llm.contract import Choices
+from workbench.llm.model import Model, ModelLike
+from workbench.llm.scientist import DEFAULT_TURNS, ModelScientist
+from workbench.llm.section import Help, Section
+
+MAX_GIVEN = 20
+MAX_EDGES = 2_000
+
+_SYSTEM = """\
+It has {count} variables, listed in no meaningful order: {variables}.
+Each is a noisy function, perhaps a curved one, of its direct causes, and there are no cycles. \
+Find that directed acyclic graph. Every missing, extra or reversed edge is one error. A \
+hypothesis lists all of its edges; when you submit, argue each edge's direction in its "why".
+"""
+_EXPERIMENTS = """\
+An experiment draws "rows" rows. With no "clamps" it observes, and costs only its rows. With \
+clamps it intervenes: it holds up to {targets} variable(s) at the values that you give, cut off \
+from their own causes, and costs its rows and one intervention. Only the descendants of a clamped \
+variable can respond. One intervene action may mix both sorts.
+Values that can be set: {bounds}.
+"""
+_NO_DATA = "No data can be had in this study. Submit the graph that you expect from the names.\n"
+_INSTRUMENTS = """\
+Each experiment is shown as means and standard deviations. Its z is the shift of each mean from \
+the rows observed before it, in standard errors, so observe first. The instruments are:
+- regress ("target", "given"): fits the target to the given variables, on all rows in which the \
+target was not set. For each given variable it shows the share that it explains of the variance \
+that the others leave, a p-value, the slope, the shape, and the curve as value: contribution. \
+"if added" shows the same test for each other variable. An effect of the target predicts it as \
+well as a cause does, so a small p-value gives no direction. "misfit" names an intervention whose \
+rows the fit misses (|z| >= 3); given the true causes, that happens only by chance.
+- correlations: among the observed rows.
+- rows ("experiment"): the rows of one experiment.
+Proposing a graph regresses each variable on its proposed parents, and lists any non-descendant \
+that would add to the fit (p < 0.01) and any misfit. No p-value is corrected for the number of \
+tests, and a small share can come from a curve that the fit misses.
+"""
+
+
+class Clamp(Schema):
+    variable: str
+    value: float
+
+
+class CausalExperiment(Schema):
+    clamps: tuple[Clamp, ...] = ()
+    rows: int
+
+
+class CausalAnalysis(Schema):
+    instrument: Literal["regress", "correlations", "rows"]
+    target: str | None = None
+    given: tuple[str, ...] = Field((), max_length=MAX_GIVEN)
+    experiment: int | None = None
+
+
+class ArguedEdge(Schema):
+    cause: str
+    effect: str
+    why: str = Field("", max_length=1_000)
+
+
+class ArguedGraph(Schema):
+    edges: tuple[ArguedEdge, ...] = Field(max_length=MAX_EDGES)
+
+
+class CausalSection(Section):
+    name = "causal"
+    version = 1
+    experiment_actions = ("observe", "intervene")
+    experiment = CausalExperiment
+    analysis = CausalAnalysis
+    answer = ArguedGraph
+
+    def brief(self, state: State[CausalBriefing], help: Help) -> str:
+        briefing = state.briefing
+        text = _SYSTEM.format(
+            count=len(briefing.variables), variables=", ".join(briefing.variables)
+        )
+        if state.budget.samples == 0:
+            return (text + _NO_DATA).strip()
+        text += _EXPERIMENTS.format(targets=briefing.max_targets, bounds=_bounds(briefing))
+        return (text + ("" if help == "raw" else _INSTRUMENTS)).strip()
+
+    def request(self, action: str, experiment: CausalExperiment, state: State[Any]) -> Request:
+        clamps = {clamp.variable: clamp.value for clamp in experiment.clamps}
+        if len(clamps) < len(experiment.clamps):
+            raise InputError("An experiment clamps each variable at most once.")
+        if clamps and action == "observe":
+            raise InputError("An observation takes no clamps. Use the action intervene.")
+        return intervene(clamps, experiment.rows) if clamps else observe(experiment.rows)
+
+    def choices(self, state: State[CausalBriefing]) -> Choices:
+        names = state.briefing.variables
+        return {"variable": list(state.briefing.bounds), "cause": names, "effect": names}
+
+    def describe(self, request: Request, state: State[Any]) -> str:
+        clamps = ", ".join(f"{name} = {value:.4g}" for name, value in clamps_of(request).items())
+        return f"{f'do({clamps})' if clamps else 'observe'}, {request.arguments['n']} rows"
+
+    def show(self, state: State[Any], help: Help) -> str:
+        trials = state.trials
+        return instruments.rows(trials[-1]) if help == "raw" else instruments.summary(trials)
+
+    def analyse(self, analysis: CausalAnalysis, state: State[CausalBriefing]) -> str:
+        trials = state.trials
+        if not trials:
+            raise InputError("There are no data to analyse yet.")
+        if analysis.instrument == "correlations":
+            return instruments.correlations(trials)
+        if analysis.instrument == "rows":
+            number = require_count('"experiment"', analysis.experiment, 1, len(trials))
+            return f"Rows of experiment {number}\n{instruments.rows(trials[number - 1])}"
+        names = [analysis.target or "", *analysis.given]
+        for name in names:
+            require_choice("variable", name, state.briefing.variables)
+        if len(set(names)) < len(names):
+            raise InputError('Name each variable once among "target" and "given".')
+        return instruments.regress(trials, names[0], names[1:])
+
+    def claim(self, answer: ArguedGraph, state: State[CausalBriefing]) -> GraphClaim:
+        graph = nx.DiGraph()
+        graph.add_nodes_from(state.briefing.variables)
+        for edge in answer.edges:
+            for name in (edge.cause, edge.effect):
+                require_choice("variable", name, state.briefing.variables)
+            graph.add_edge(edge.cause, edge.effect)
+        require_dag(graph)
+        return GraphClaim.of(graph)
+
+    def restate(self, claim: GraphClaim) -> str:
+        return ", ".join(f"{cause} -> {effect}" for cause, effect in claim.edges) or "no edges"
+
+    def argument(self, answer: ArguedGraph) -> str:
+        return "\n".join(f"{e.cause} → {e.effect}: {e.why}" for e in answer.edges if e.why)
+
+    def feedback(self, claim: GraphClaim, state: State[Any]) -> str:
+        return instruments.check_graph(state.trials, claim.graph)
+
+    def advise(self, state: State[Any]) -> str:
+        from workbench.causal.scientists.advisor import advice  # the other levels need no learner
+
+        return advice(state)
+
+
+def model_scientist(
+    *,
+    model: ModelLike = None,
+    help: Help = "instruments",
+    critic: Model | str | bool | None = False,
+    turns: int = DEFAULT_TURNS,
+) -> Scientist:
+    """A language model as the causal scientist. See `llm.ModelScientist` for the options."""
+    return ModelScientist(CausalSection(), model=model, help=help, critic=critic, turns=turns)
+
+
+def _bounds(briefing: CausalBriefing) -> str:
+    spans = {name: f"from {low:g} to {high:g}" for name, (low, high) in briefing.bounds.items()}
+    if len(spans) == len(briefing.variables) and len(set(spans.values())) == 1:
+        return f"every variable {next(iter(spans.values()))}"
+    return "; ".join(f"{name} {span}" for name, span in spans.items())

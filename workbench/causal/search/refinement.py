@@ -1,0 +1,242 @@
+"""Learns a posterior over graphs: a quick additive search, then a thorough local refinement."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from workbench.causal.data.dataset import Dataset
+from workbench.causal.models.additive import AdditiveScore, Offsets, Parents, edge_cost
+from workbench.causal.models.invariance import mechanisms_differ, straightened
+from workbench.causal.models.mechanism import Mechanism, fit_mechanism
+from workbench.causal.models.offsets import choose_offsets, offset_options
+from workbench.causal.search.candidates import Candidates, Family
+from workbench.causal.search.contradictions import clearly_moved, stayed_put
+from workbench.causal.search.orders import search_orders, suggested_order
+from workbench.causal.search.proxies import doubted, stands_in
+from workbench.causal.search.sampling import EXACT_NODES, Families, Graph
+from workbench.core.executor import cores
+from workbench.core.progress import progress
+from workbench.graphs.knowledge import Knowledge
+from workbench.stats.arrays import Index
+
+_MAX_ROUNDS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The best graph, and the scored parent sets from which other likely graphs are drawn."""
+
+    data: Dataset
+    graph: Graph
+    order: list[int]
+    families: Families
+    offsets: Offsets
+    contradicted: list[tuple[int, int]]
+    stand_ins: list[tuple[int, int]]
+    fitted: dict[Family, Mechanism]
+    edge_cost: float
+    straight: bool
+    """Whether only straight lines were fitted, because mechanisms differ between conditions."""
+
+    def score(self, graph: Graph) -> float:
+        """Any graph's log posterior under the thorough model, up to a constant."""
+        return sum(
+            self.mechanism(node, own).evidence - self.edge_cost * len(own)
+            for node, own in enumerate(graph)
+        )
+
+    def mechanism(self, node: int, parents: Parents) -> Mechanism:
+        if (node, parents) not in self.fitted:
+            groups = self.offsets.groups if self.offsets.size else None
+            self.fitted[node, parents] = fit_mechanism(self.data, node, parents, groups)
+        return self.fitted[node, parents]
+
+
+def learn(
+    data: Dataset, knowledge: Knowledge, *, quick: bool, min_effect: float, seed: int
+) -> Posterior:
+    # The matrices are small, so BLAS threads only get in each other's way.
+    with _blas().limit(limits=1):
+        return _Search(data, knowledge, min_effect, np.random.default_rng(seed)).run(quick)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Search:
+    def __init__(
+        self, data: Dataset, knowledge: Knowledge, min_effect: float, rng: np.random.Generator
+    ) -> None:
+        self.data, self.min_effect, self.rng = data, min_effect, rng
+        self.cost = edge_cost(data, min_effect)
+        self.straight = False
+        self.order: list[int] = []
+        self.graph: Graph = []
+        self.knowledge = Knowledge(knowledge.required, knowledge.allowed.copy())
+        self.contradicted: list[tuple[int, int]] = []
+        self.fitted: dict[Family, Mechanism] = {}
+        self.pardoned: set[tuple[int, int]] = set()
+        self.expanded: set[Family] = set()
+        moved = clearly_moved(data)
+        self.shown = moved & ~moved.T
+        self.examined: set[Family] = set()
+        self.stand_ins: list[tuple[int, int]] = []
+
+    @property
+    def _candidates(self) -> Candidates:
+        return Candidates(self.score, self.knowledge, self.shown, self.graph, self.order)
+
+    @property
+    def _groups(self) -> Index | None:
+        return self.score.offsets.groups if self.score.offsets.size else None
+
+    def run(self, quick: bool) -> Posterior:
+        self._search_additive(quick)
+        if quick or self.straight:
+            families = self._candidates.nearby()
+            if not quick and self.data.size <= EXACT_NODES:
+                families = self._candidates.every()
+                self.order, self.graph = families.best(self.order, self.rng)
+        else:
+            self.pardoned.clear()  # the thorough model gives each edge a new hearing
+            with progress("Refining", None, "fits") as self.advance:
+                self._fit(self._candidates.plausible(self.rng))
+                families = self._refine()
+        return Posterior(
+            self.data,
+            self.graph,
+            self.order,
+            families,
+            self.score.offsets,
+            self.contradicted,
+            self.stand_ins,
+            self.fitted,
+            self.cost,
+            self.straight,
+        )
+
+    def _search_additive(self, quick: bool) -> None:
+        """Search, let the graph tell how large the offsets are, and search again."""
+        data, required = self.data, self.knowledge.required
+        options = offset_options(data)
+        # Offsets that go unmodelled make the first graph dense, and a large search slow.
+        first = options[0 if len(options) == 1 or data.size <= EXACT_NODES else 1]
+        self.score = AdditiveScore(data, first, required, self.cost)
+        self._search([suggested_order(self.shown)])
+        best = choose_offsets(self.score, self.graph, options)
+        if best.size:  # data that no graph explains whole have more slight misfits
+            self.shown[:] = False  # any of those moves may have been an offset
+            self.cost = edge_cost(data, 2 * self.min_effect)
+        if best is not first or best.size:
+            self.score = AdditiveScore(data, best, required, self.cost)
+        restarts = 2 if not quick and EXACT_NODES < data.size <= 40 else 0
+        if best is not first or best.size or restarts:
+            self._search(
+                [self.order, *(self.rng.permutation(data.size).tolist() for _ in range(restarts))]
+            )
+        if best.size and mechanisms_differ(data, self.graph):
+            self.straight, self.data = True, straightened(data)
+            self.cost = edge_cost(data, self.min_effect)  # a straight line chases few misfits
+            self.score = AdditiveScore(self.data, best, required, self.cost)
+            self._search([self.order])
+        for _ in range(_MAX_ROUNDS):
+            if not (self._forbid_contradicted() or self._pardon()):
+                break
+            self._search([self.order])
+
+    def _search(self, starts: list[list[int]]) -> None:
+        self.order, self.graph = search_orders(self.score, self.knowledge, self.shown, starts)
+
+    def _forbid_contradicted(self) -> bool:
+        found = [
+            (cause, effect)
+            for effect, own in enumerate(self.graph)
+            for cause in own
+            if not (self.shown[cause, effect] or self.knowledge.required[cause, effect])
+            and stayed_put(self.data, cause, effect, list(own), self.score.offsets)
+        ]
+        for edge in found:
+            self.knowledge.allowed[edge] = False
+        self.contradicted += found
+        return bool(found)
+
+    def _pardon(self) -> bool:
+        """Allow again, once, an edge that was contradicted only beside parents now given up."""
+        cleared = [
+            edge
+            for edge in self.contradicted
+            if edge not in self.pardoned
+            and not stayed_put(self.data, *edge, list(self.graph[edge[1]]), self.score.offsets)
+        ]
+        for edge in cleared:
+            self.knowledge.allowed[edge] = True
+            self.contradicted.remove(edge)
+            self.pardoned.add(edge)
+            self.expanded.discard((edge[1], self.graph[edge[1]]))
+        return bool(cleared)
+
+    def _refine(self) -> Families:
+        """Fit the best graph's neighbours, find the best graph of all that is fitted, repeat."""
+        for _ in range(_MAX_ROUNDS):
+            self._fit(
+                self._candidates.rewirings(self.fitted) | self._additions(enumerate(self.graph))
+            )
+            before, families = self.graph, self._fitted_families()
+            self.order, self.graph = families.best(self.order, self.rng)
+            if self.graph == before:
+                if not (self._forbid_contradicted() or self._pardon() or self._doubt_edges()):
+                    break
+                allowed = self.knowledge.allowed
+                self.graph = [
+                    tuple(p for p in own if allowed[p, node]) for node, own in enumerate(before)
+                ]
+                self._fit(set(enumerate(self.graph)))
+        return self._fitted_families()
+
+    def _additions(self, families: Iterable[Family]) -> set[Family]:
+        new = set(families) - self.expanded
+        self.expanded |= new
+        return {more for f in new for more in self._candidates.additions(*f, self.fitted[f])}
+
+    def _doubt_edges(self) -> bool:
+        """Part each node from its weakest stand-in. Try rivals to the doubted edges that stay."""
+        changed = False
+        for node, own in enumerate(self.graph):
+            if (node, own) in self.examined:
+                continue
+            self.examined.add((node, own))
+            for gain, cause, rest in doubted(self.data, node, self.graph, self.fitted):
+                changed = True
+                if stands_in(self.data, node, rest, cause, self._groups, gain, self.cost):
+                    self.knowledge.allowed[[cause, node], [node, cause]] = False
+                    self.stand_ins.append((cause, node))
+                    break
+                self._fit(self._additions([(node, rest)]))
+        return changed
+
+    def _fitted_families(self) -> Families:
+        tables: list[dict[Parents, float]] = [{} for _ in self.graph]
+        for (node, own), mechanism in self.fitted.items():
+            if self.knowledge.allowed[list(own), node].all():
+                tables[node][own] = mechanism.evidence - self.cost * len(own)
+        return Families.of(tables)
+
+    def _fit(self, wanted: set[Family]) -> None:
+        new = sorted(f for f in wanted if f not in self.fitted and self._candidates.legal(*f))
+
+        def fit(family: Family) -> Mechanism:
+            return fit_mechanism(self.data, *family, self._groups)
+
+        # numpy lets go of the interpreter only for long enough once there are many rows.
+        with ThreadPoolExecutor(min(cores(), 8)) as pool:
+            each = pool.map if self.data.rows > 4000 else map
+            for start in range(0, len(new), 32):
+                chunk = new[start : start + 32]
+                self.fitted.update(zip(chunk, each(fit, chunk), strict=True))
+                self.advance(len(chunk))

@@ -1,0 +1,238 @@
+"""From scored parent sets to the best DAG and to posterior samples.
+
+Up to `EXACT_NODES`, dynamic programming over subsets is exact (Silander and Myllymäki 2006;
+Koivisto and Sood 2004). Beyond, Gibbs moves wander over orders. The prior is uniform over orders.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workbench.causal.models.additive import Parents, padded
+from workbench.core.compiled import kernel
+from workbench.stats.arrays import Array, Index
+
+EXACT_NODES = 15
+_NEVER = -1e30
+_FAR = 20
+"""Nats below the best at which a term no longer counts."""
+_STEPS = 64
+_SOFTPLUS = np.log1p(np.exp(-np.arange(_FAR * _STEPS + 2) / _STEPS))
+Graph = list[Parents]
+
+
+@dataclass(frozen=True, eq=False)
+class Families:
+    """Node i's padded parent sets and their scores are the rows `starts[i]` to `starts[i + 1]`."""
+
+    sets: Index
+    scores: Array
+    starts: Index
+
+    @classmethod
+    def of(cls, scored: list[dict[Parents, float]]) -> "Families":
+        return cls(
+            padded([own for table in scored for own in table]),
+            np.array([score for table in scored for score in table.values()]),
+            np.cumsum([0, *map(len, scored)]),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    def best(self, order: list[int], rng: np.random.Generator) -> tuple[list[int], Graph]:
+        """The best DAG and an order of it. A large search starts from `order`."""
+        if self.size <= EXACT_NODES:
+            orders = _exact_orders(self.sets, self.scores, self.starts, 1, True, rng)
+        else:
+            heats = np.r_[0, 0, np.tile(np.geomspace(30, 0.3, 25), 3), 0, 0]
+            orders = _wander(self.sets, self.scores, self.starts, np.array(order), heats, True, rng)
+        picks = _pick(self.sets, self.scores, self.starts, self._ranked, orders, True, rng)
+        winner = int(self.scores[picks].sum(axis=1).round(6).argmax())
+        return orders[winner].tolist(), self.graph(picks[winner])
+
+    def sample(
+        self, order: list[int], count: int, rng: np.random.Generator, heat: float = 1.0
+    ) -> Index:
+        """Posterior DAGs, each as one row number for each node. A `heat` above 1 flattens them."""
+        scores = self.scores / heat
+        if self.size <= EXACT_NODES:
+            orders = _exact_orders(self.sets, scores, self.starts, count, False, rng)
+        else:
+            sweeps = np.ones(min(count, 300))
+            orders = _wander(self.sets, scores, self.starts, np.array(order), sweeps, False, rng)
+            orders = np.resize(orders, (count, self.size))
+        return _pick(self.sets, scores, self.starts, self._ranked, orders, False, rng)
+
+    def parents(self, row: int) -> Parents:
+        return tuple(p for p in self.sets[row].tolist() if p >= 0)
+
+    def graph(self, picks: Index) -> Graph:
+        return [self.parents(row) for row in picks]
+
+    def edge_shares(self, samples: Index) -> Array:
+        """How often each edge occurs among samples, with causes as rows."""
+        shares = np.zeros((self.size + 1, self.size))  # the last row takes the padding
+        for node in range(self.size):
+            np.add.at(shares[:, node], self.sets[samples[:, node]].ravel(), 1)
+        return np.asarray(shares[:-1] / len(samples))
+
+    @cached_property
+    def _ranked(self) -> Index:
+        """Each node's row numbers, best first."""
+        return np.lexsort([-self.scores, np.repeat(np.arange(self.size), np.diff(self.starts))])
+
+
+@kernel(inline="always")
+def _join(a: float, b: float, maximise: bool) -> float:
+    """The larger of two logs, or the log of their sum, which is read from a table for speed."""
+    high, gap = max(a, b), abs(a - b)
+    if maximise or gap > _FAR:
+        return high
+    step = int(gap * _STEPS)
+    below, above = _SOFTPLUS[step], _SOFTPLUS[step + 1]
+    return float(high + below + (gap * _STEPS - step) * (above - below))
+
+
+@kernel()
+def _choose(weights: Array, heat: float, rng: np.random.Generator) -> int:
+    """Draw an index by its log weight. With no heat, take the largest."""
+    if heat == 0:
+        return int(np.argmax(weights))
+    cumulative = np.cumsum(np.exp((weights - weights.max()) / heat))
+    return int(np.searchsorted(cumulative, (1 - rng.random()) * cumulative[-1]))
+
+
+@kernel()
+def _exact_orders(
+    sets: Index, scores: Array, starts: Index, count: int, maximise: bool, rng: np.random.Generator
+) -> Index:
+    size = len(starts) - 1
+    within = np.full((size, 1 << size), _NEVER)  # a node's score, given who may be its parents
+    useful = np.empty(size, np.intp)  # the nodes that occur in any of its parent sets
+    for node in range(size):
+        own, used = within[node], 0
+        for row in range(starts[node], starts[node + 1]):
+            bits = 0
+            for parent in sets[row]:
+                bits |= (1 << parent) if parent >= 0 else 0
+            own[bits] = scores[row]
+            used |= bits
+        useful[node] = used
+        for other in range(size):
+            bits = rest = used ^ 1 << other
+            while used >> other & 1:  # over every subset of the other possible parents
+                own[bits | 1 << other] = _join(own[bits | 1 << other], own[bits], maximise)
+                if not bits:
+                    break
+                bits = bits - 1 & rest
+    total = np.full(1 << size, _NEVER)  # the score of a set of nodes that come first
+    total[0] = 0
+    for bits in range(1, 1 << size):
+        for node in range(size):
+            if bits >> node & 1:
+                rest = bits ^ 1 << node
+                last = total[rest] + within[node, rest & useful[node]]
+                total[bits] = _join(total[bits], last, maximise)
+    orders = np.empty((count, size), np.intp)
+    weights = np.empty(size)
+    for order in orders:
+        bits = (1 << size) - 1
+        for place in range(size - 1, -1, -1):
+            for node in range(size):
+                rest = bits ^ 1 << node
+                last = total[rest] + within[node, rest & useful[node]]
+                weights[node] = last if bits >> node & 1 else -np.inf
+            order[place] = _choose(weights, 0.0 if maximise else 1.0, rng)
+            bits ^= 1 << order[place]
+    return orders
+
+
+@kernel(inline="always")
+def _latest(own: Index, places: Index, skip: int) -> int:
+    """The last place that any of these parents but `skip` holds, or -1."""
+    latest = -1
+    for parent in own:
+        if parent >= 0 and parent != skip:
+            latest = max(latest, places[parent])
+    return latest
+
+
+@kernel()
+def _wander(
+    sets: Index,
+    scores: Array,
+    starts: Index,
+    order: Index,
+    heats: Array,
+    maximise: bool,
+    rng: np.random.Generator,
+) -> Index:
+    """One order for each sweep, in which every node draws a new place given the others'."""
+    size = len(order)
+    uses = np.zeros((size + 1, len(sets)), np.bool_)
+    matters = np.zeros((size + 1, size), np.bool_)
+    for node in range(size):
+        for row in range(starts[node], starts[node + 1]):
+            for parent in sets[row]:
+                uses[parent, row] = matters[parent, node] = True
+    places, orders = np.empty(size, np.intp), np.empty((len(heats), size), np.intp)
+    for sweep in range(len(heats)):
+        for node in range(size):
+            others = order[order != node]
+            for place in range(size - 1):
+                places[others[place]] = place
+            own = np.full(size, _NEVER)
+            for row in range(starts[node], starts[node + 1]):
+                first = _latest(sets[row], places, node) + 1
+                own[first] = _join(own[first], scores[row], maximise)
+            weights, passed, reachable = np.empty(size), 0.0, _NEVER
+            for place in range(size):
+                reachable = _join(reachable, own[place], maximise)
+                weights[place] = passed + reachable
+                if place < size - 1 and matters[node, others[place]]:
+                    other, without, either = others[place], _NEVER, _NEVER
+                    for row in range(starts[other], starts[other + 1]):
+                        if _latest(sets[row], places, node) < place:
+                            either = _join(either, scores[row], maximise)
+                            if not uses[node, row]:
+                                without = _join(without, scores[row], maximise)
+                    passed += without - either
+            place = _choose(weights, heats[sweep], rng)
+            for i in range(size):
+                orders[sweep, i] = node if i == place else others[i - (i > place)]
+            order = orders[sweep].copy()
+    return orders
+
+
+@kernel()
+def _pick(
+    sets: Index,
+    scores: Array,
+    starts: Index,
+    ranked: Index,
+    orders: Index,
+    maximise: bool,
+    rng: np.random.Generator,
+) -> Index:
+    """For each order, draw each node's parents from among its predecessors."""
+    picks = np.empty(orders.shape, np.intp)
+    places = np.empty(orders.shape[1], np.intp)
+    for sample in range(len(orders)):
+        for place in range(len(places)):
+            places[orders[sample, place]] = place
+        for node in range(len(places)):
+            top, total = _NEVER, 0.0
+            picks[sample, node] = starts[node]
+            for row in ranked[starts[node] : starts[node + 1]]:
+                if scores[row] < top - _FAR or (maximise and total > 0):
+                    break
+                if _latest(sets[row], places, -1) < places[node]:
+                    top = max(top, scores[row])
+                    weight = np.exp(scores[row] - top)
+                    total += weight
+                    if rng.random() * total < weight:
+                        picks[sample, node] = row
+    return picks

@@ -1,0 +1,101 @@
+"""Weighted ridge regression whose blocks of weights learn their own prior size (MacKay 1992)."""
+
+import copy
+
+import numpy as np
+from scipy.linalg import lapack
+
+from workbench.stats.arrays import Array, Index
+
+_BLOCK_COST = 2.0
+"""Nats paid for putting a block to use, since its prior size was fitted to the data."""
+
+
+class Regression:
+    """The design has a row for each feature. Block 0 keeps its prior; the others may fade away.
+
+    With `groups`, each group of rows also gets an offset, and the offsets form one more block.
+    """
+
+    def __init__(
+        self, design: Array, blocks: Index, variances: Array, groups: Index | None = None
+    ) -> None:
+        self.design = design
+        self._starts = None
+        if groups is not None:
+            self._starts = np.flatnonzero(np.diff(groups, prepend=-1))
+            self._run_groups = np.unique(groups[self._starts], return_inverse=True)[1]
+            self._membership = np.eye(self._run_groups.max() + 1)[self._run_groups]
+            self._run_lengths = np.diff(self._starts, append=len(groups))
+            blocks = np.r_[blocks, np.full(self._membership.shape[1], len(variances))]
+            variances = np.r_[variances, 0.1]
+        self._blocks, self.variances = blocks, variances.copy()
+        self._block_sizes: Array = np.bincount(blocks, minlength=len(variances)).astype(float)
+        self.weights: Array = np.zeros(len(blocks))
+        self.used: Array = np.zeros(len(variances))
+        """How many of each block's weights the data determine."""
+
+    @property
+    def has_offsets(self) -> bool:
+        return self._starts is not None
+
+    def weigh_rows(self, precision: Array | None = None) -> None:
+        """Set each row's weight. Without any, every row counts the same."""
+        self._precision = precision
+        scaled = self.design if precision is None else self.design * np.sqrt(precision)
+        self._gram = scaled @ scaled.T
+        if self._starts is not None:
+            own = np.ones(self.design.shape[1]) if precision is None else precision
+            cross = self._by_group(self.design * own)
+            self._gram = np.block([[self._gram, cross], [cross.T, np.diag(self._by_group(own))]])
+
+    def aim_at(self, target: Array) -> None:
+        weighted = target if self._precision is None else target * self._precision
+        self._moment, self._square = self.design @ weighted, float(target @ weighted)
+        if self._starts is not None:
+            self._moment = np.concatenate([self._moment, self._by_group(weighted)])
+
+    def solve(self, noise: float = 1.0, *, adapt: bool = True) -> float:
+        """Update the weights, and return the weighted sum of squared residuals."""
+        if adapt and self.weights.any():
+            size = np.bincount(self._blocks, self.weights**2, len(self.variances))
+            fitted = size / np.maximum(self.used, 1e-9)
+            self.variances[1:] = np.minimum(np.maximum(fitted[1:], 1e-9), 100)
+        prior = self.variances[self._blocks]
+        hessian = self._gram / noise
+        hessian.flat[:: len(prior) + 1] += 1 / prior + 1e-10 * hessian.diagonal()
+        factor, _ = lapack.dpotrf(hessian, lower=True, overwrite_a=True)
+        self.root, _ = lapack.dtrtri(factor, lower=True)
+        """The weights' covariance is root.T @ root."""
+        self.weights = self.root.T @ (self.root @ self._moment) / noise
+        spread = np.einsum("ij,ij->j", self.root, self.root)
+        self.used = self._block_sizes - np.bincount(
+            self._blocks, spread / prior, len(self.variances)
+        )
+        self._prior = prior
+        explained = self.weights @ (2 * self._moment - self._gram @ self.weights)
+        return max(self._square - float(explained), 1e-12 * self._square, 1e-12)
+
+    def fitted(self) -> Array:
+        values = self.weights[: len(self.design)] @ self.design
+        if self._starts is not None:
+            offsets = self.weights[len(self.design) :]
+            values += np.repeat(offsets[self._run_groups], self._run_lengths)
+        return values
+
+    def occam(self) -> float:
+        """What to add to the log likelihood to get the log evidence, by Laplace's method."""
+        volume = np.log(self.root.diagonal() ** 2 / self._prior).sum()
+        in_use = np.minimum(self.used[1:] ** 2 / 4, 1).sum()
+        return float(0.5 * (volume - (self.weights**2 / self._prior).sum()) - _BLOCK_COST * in_use)
+
+    def without(self, blocks: slice) -> "Regression":
+        """A copy in which these blocks are switched off."""
+        reduced = copy.copy(self)
+        reduced.variances = self.variances.copy()
+        reduced.variances[blocks] = 1e-12
+        return reduced
+
+    def _by_group(self, values: Array) -> Array:
+        assert self._starts is not None
+        return np.asarray(np.add.reduceat(values, self._starts, axis=-1) @ self._membership)
