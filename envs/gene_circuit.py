@@ -125,6 +125,7 @@ class GeneCircuit(CausalEnvironment):
         """The hidden network, which may hold loops. A gene's action on itself is left out."""
         names = self.variables
         truth = nx.empty_graph(names, nx.DiGraph)
+        truth.graph["loops"] = True
         pairs = ((names[i], gene.name) for gene in self._genes for i in gene.regulators)
         truth.add_edges_from(sorted((a, b) for a, b in pairs if a != b))
         return truth

@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from workbench.causal.conditions import column_of_targets, targets_of
+from workbench.causal.data.labels import column_of_targets, targets_of
 from workbench.core.errors import InputError, require_choice
 from workbench.core.progress import progress, track
 from workbench.core.text import listed

@@ -156,7 +156,7 @@ def test_background_knowledge_holds_against_the_data(nodes, method):
         ({"required": [("x", "y"), ("y", "x")]}, "x → y → x"),
         ({"forbidden": [("x", "w")]}, "Unknown variable 'w'"),
         ({"intervened": "target"}, "Unknown column 'target'"),
-        ({"method": "pc", "required": [("x", "y")]}, "obey background"),
+        ({"method": "ges", "required": [("x", "y")]}, "obey background"),
     ],
 )
 def test_bad_arguments_are_refused_by_name(options, message):

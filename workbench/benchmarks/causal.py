@@ -23,6 +23,7 @@ from workbench.envs.causal_world import CausalWorld
 from workbench.files.table import read_table
 from workbench.graphs.convert import as_digraph
 from workbench.graphs.scoring import compare_graphs
+from workbench.stats.arrays import Array
 from workbench.stats.means import mean_text
 
 OURS = {"ours": "bayes", "ours, quick": "quick"}
@@ -105,7 +106,12 @@ def summary(results: pd.DataFrame, measure: str = "shd", by: str = "method") -> 
 
 def calibration(results: pd.DataFrame) -> pd.DataFrame:
     """How often the edges to which our default gave each probability were true."""
-    chances, true = np.hstack(results.loc[results.method == "ours", "edges"].tolist())
+    return reliability(results.loc[results.method == "ours", "edges"].tolist())
+
+
+def reliability(edges: Sequence[Array]) -> pd.DataFrame:
+    """From rows of stated probabilities and of truths, the share that is true in each band."""
+    chances, true = np.hstack(edges)
     bands = pd.cut(chances, [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.001], right=False)
     grouped = pd.DataFrame({"stated": chances, "true": true}).groupby(bands, observed=True)
     return grouped.mean().assign(edges=grouped.size()).reset_index(drop=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx as nx
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -20,7 +21,7 @@ def beside_baselines(
 ) -> pd.DataFrame:
     """Our graph beside causal-learn's on the same rows. Without a truth, ours is the yardstick."""
     graphs, notes = {"ours": ours}, {}
-    for method in METHODS if len(ours) <= 30 else ():  # beyond that they take very long
+    for method in METHODS if len(ours) <= 20 else ():  # beyond that they take very long
         try:
             fit = learn_graph(table, method=method, **options)
             graphs[method.upper()] = fit.graph
@@ -57,13 +58,24 @@ def learning_curves(steps: Mapping[str, pd.DataFrame], true_edges: int) -> Figur
 
 
 def calibration_figure(bands: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(4.2, 4), layout="constrained")
-    axes = figure.subplots()
+    return calibration_panels({"Calibration": bands})
+
+
+def calibration_panels(bands: Mapping[str, pd.DataFrame]) -> Figure:
+    """A reliability diagram for each set, with the count of possible edges beside each point."""
+    columns = min(len(bands), 3)
+    rows = -(-len(bands) // columns)
+    figure = Figure(figsize=(3.8 * columns, 3.6 * rows), layout="constrained")
+    for place, (title, own) in enumerate(bands.items(), 1):
+        _reliability(figure.add_subplot(rows, columns, place), title, own)
+    return figure
+
+
+def _reliability(axes: Axes, title: str, bands: pd.DataFrame) -> None:
     axes.plot([0, 1], [0, 1], color=style.GREY, linestyle=":")
     axes.plot(bands["stated"], bands["true"], marker="o")
     for stated, true, count in bands.itertuples(index=False):
         axes.annotate(
             f"{count:,}", (stated, true), (6, -10), textcoords="offset points", fontsize=8
         )
-    axes.set(xlabel="stated probability", ylabel="share that is true", title="Calibration")
-    return figure
+    axes.set(xlabel="stated probability", ylabel="share that is true", title=title)

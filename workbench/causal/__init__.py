@@ -7,9 +7,12 @@ from workbench.core.moved import keep_importable
 
 if TYPE_CHECKING:
     from workbench.causal.claim import GraphClaim
-    from workbench.causal.examples import sachs, survey
+    from workbench.causal.examples import knock_out_screen, sachs, survey
+    from workbench.causal.fit import GraphFit
+    from workbench.causal.inference.validation import validation_sentence
     from workbench.causal.investigation import CausalRun, Score
-    from workbench.causal.learn import GraphFit, learn_graph
+    from workbench.causal.learn import learn_graph
+    from workbench.causal.settings import Settings
 
 __getattr__, __dir__ = lazy_exports(__name__)
 keep_importable(

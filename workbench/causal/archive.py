@@ -29,12 +29,6 @@ class TableUsed(Event):
     evidence: str
 
 
-def accumulate(
-    run: Run, earlier: object, new: pd.DataFrame | None, keep_rows: object
-) -> tuple[list[pd.DataFrame], list[Evidence]]:
-    return gather(run, new)
-
-
 def gather(
     run: Run, new: pd.DataFrame | None, replace: Replace = None
 ) -> tuple[list[pd.DataFrame], list[Evidence]]:

@@ -8,6 +8,8 @@ from pydantic import Field, field_validator
 from workbench.core.hypothesis import Claim
 from workbench.graphs.convert import as_digraph
 
+REFUTED_IF = "An intervention moves a variable otherwise than the graph predicts."
+
 
 class GraphClaim(Claim):
     """These are all the direct causal links among the variables."""

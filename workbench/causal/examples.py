@@ -5,6 +5,7 @@ import os
 import pandas as pd
 
 from workbench.envs.causal_system import CausalEnvironment
+from workbench.envs.gene_circuit import GeneCircuit
 from workbench.files.download import fetch
 
 SACHS_URL = (
@@ -42,4 +43,18 @@ def survey(system: CausalEnvironment, rows: int, targets: list[str] | None = Non
     parts = [system.observe(max(rows - 2 * each * len(bounds), 1)).assign(intervened="")]
     for name, ends in bounds.items():
         parts += [system.do_intervention(name, end, each).assign(intervened=name) for end in ends]
+    return pd.concat(parts, ignore_index=True)
+
+
+def knock_out_screen(circuit: GeneCircuit, controls: int = 200, each: int = 30) -> pd.DataFrame:
+    """Control cells, and `each` cells for a knock-out of every gene.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> knock_out_screen(envs.GeneCircuit(3, budget=envs.Budget()), 10, 5).shape
+    (25, 4)
+    """
+    parts = [circuit.observe(controls).assign(intervened="control")]
+    parts += [circuit.knock_out(gene, each).assign(intervened=gene) for gene in circuit.variables]
     return pd.concat(parts, ignore_index=True)

@@ -21,6 +21,7 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.core.loop import Investigation, Plan
 from workbench.core.records import Review, Verdict
 from workbench.envs.causal_system import CausalBriefing, observe
+from workbench.graphs.cycles import without_cycles
 from workbench.graphs.scoring import Comparison, compare_graphs, verification_bound
 
 
@@ -59,7 +60,12 @@ class CausalRun(Investigation[GraphClaim, CausalBriefing]):
 
     @property
     def graph(self) -> nx.DiGraph:
-        """The latest hypothesis. It has no edges while there is none."""
+        """The latest hypothesis as one DAG: of each loop, an edge is left out."""
+        return without_cycles(self.answer)
+
+    @property
+    def answer(self) -> nx.DiGraph:
+        """The latest hypothesis, with any loops. It has no edges while there is none."""
         graph = nx.empty_graph(self.variables, nx.DiGraph)
         if latest := self.hypothesis:
             graph.add_edges_from(latest.claim.edges)
@@ -78,6 +84,29 @@ class CausalRun(Investigation[GraphClaim, CausalBriefing]):
         return self.model.edge_probabilities
 
     @property
+    def network(self) -> nx.DiGraph:
+        """The learner's network, as `GraphFit.network`."""
+        return self.model.network.graph
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The learner's edges, as `GraphFit.edges`."""
+        return self.model.network.edges.copy()
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each intervention's effect on each variable, as `GraphFit.effects`."""
+        return self.model.effects.table()
+
+    @property
+    def loops(self) -> list[list[str]]:
+        return self.model.network.loops
+
+    @property
+    def confounded(self) -> list[tuple[str, str]]:
+        return self.model.confounded
+
+    @property
     def truth(self) -> nx.DiGraph | None:
         """The hidden graph, or None for a system that has none to reveal."""
         reveal = getattr(self.environment, "reveal", None)
@@ -94,7 +123,7 @@ class CausalRun(Investigation[GraphClaim, CausalBriefing]):
             distance = compare_graphs(truth, hypothesis.claim.graph).shd
             curve.append((used.interventions, used.samples, distance))
         return Score(
-            **vars(compare_graphs(truth, self.graph)),
+            **vars(compare_graphs(truth, self.answer)),
             interventions=self.spent.interventions,
             samples=self.spent.samples,
             verification_bound=verification_bound(truth),
@@ -116,7 +145,12 @@ class CausalRun(Investigation[GraphClaim, CausalBriefing]):
         return answer if isinstance(answer, GraphClaim) else GraphClaim.of(answer)
 
     def check(self, hypothesis: Hypothesis[GraphClaim]) -> Hypothesis[GraphClaim]:
-        return replace(hypothesis, claim=checked_claim(hypothesis.claim, self.variables))
+        loops = self.environment.briefing.loops
+        if not (loops or nx.is_directed_acyclic_graph(hypothesis.claim.graph)):
+            loops = bool((model := model_of(self.state)) and model.network.loops)
+        return replace(
+            hypothesis, claim=checked_claim(hypothesis.claim, self.variables, loops=loops)
+        )
 
     def assess(self, hypothesis: Hypothesis[GraphClaim], **options: Any) -> Review:
         if model := model_of(self.state):

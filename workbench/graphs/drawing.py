@@ -45,19 +45,14 @@ def draw_graph(
         fates = vars(compare_graphs(truth, graph))
         kinds = {edge: fate for fate in _LINES if fate in fates for edge in fates[fate]}
     layout = layout or shared_layout(graph, truth)
-    places = np.array(list(layout.positions.values())).reshape(-1, 2)
-    corners = np.vstack([places, *layout.waypoints.values(), *([] if len(places) else [[0, 0]])])
-    low, high = corners.min(axis=0) - (0.6, 0.35), corners.max(axis=0) + np.array((0.6, 0.35))
-    axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]))
-    axes.axis("off")
-    points_for_a_node = axes.bbox.width / axes.figure.dpi * 72 / (high - low)[0]
+    size = frame_layout(layout, axes)
     boxes = {
         node: axes.text(
             *place,
             plot_text(textwrap.fill(str((labels or {}).get(node, node)), 14, max_lines=3)),
             ha="center",
             va="center",
-            fontsize=float(np.clip(points_for_a_node / 5.5, 3, 9.5)),
+            fontsize=size,
             color=style.INK,
             bbox={"boxstyle": "round,pad=0.35", "fc": "#EEF3F8", "ec": style.BLUE, "lw": 0.8},
         ).get_bbox_patch()
@@ -67,7 +62,7 @@ def draw_graph(
         bends = layout.waypoints.get(
             (cause, effect), layout.waypoints.get((effect, cause), [])[::-1]
         )
-        route = _Route(axes, bends)
+        route = Route(axes, bends)
         axes.add_artist(
             FancyArrowPatch(
                 layout.positions[cause],
@@ -88,6 +83,17 @@ def draw_graph(
         axes.legend(
             handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False
         )
+
+
+def frame_layout(layout: Layout, axes: Axes) -> float:
+    """Fit the axes to a layout, and return the font size at which its names fit."""
+    places = np.array(list(layout.positions.values())).reshape(-1, 2)
+    corners = np.vstack([places, *layout.waypoints.values(), *([] if len(places) else [[0, 0]])])
+    low, high = corners.min(axis=0) - (0.6, 0.35), corners.max(axis=0) + np.array((0.6, 0.35))
+    axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]))
+    axes.axis("off")
+    points_for_a_node = axes.bbox.width / axes.figure.dpi * 72 / (high - low)[0]
+    return float(np.clip(points_for_a_node / 5.5, 3, 9.5))
 
 
 def shared_layout(graph: nx.DiGraph, truth: nx.DiGraph | None) -> Layout:
@@ -145,7 +151,7 @@ def probability_figure(probabilities: pd.DataFrame, truth: nx.DiGraph | None = N
     return figure
 
 
-class _Route(ConnectionStyle.Arc3):
+class Route(ConnectionStyle.Arc3):
     """A smooth curve by way of the layout's bends."""
 
     def __init__(self, axes: Axes, bends: list[Point]) -> None:

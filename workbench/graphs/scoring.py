@@ -3,12 +3,16 @@
 The structural Hamming distance (SHD) counts the pairs of nodes that the two graphs join
 differently. By default a missing, extra, reversed or undirected edge each cost 1, as in
 causal-learn and gadjid. `reversed_cost=2` is cdt's convention, `undirected_cost=0` gCastle's.
+
+A pair that is joined both ways is one undirected edge, or else a feedback loop of two edges.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import networkx as nx
+import numpy as np
+import pandas as pd
 
 from workbench.core.errors import InputError
 from workbench.graphs.convert import as_digraph, names_its_nodes, require_dag
@@ -30,6 +34,8 @@ class Comparison:
     extra: tuple[Edge, ...]
     reversed: tuple[Edge, ...]
     undirected: tuple[Edge, ...]
+    average_precision: float = field(default=0.0, kw_only=True)
+    """The area under the precision-recall curve of the guess's probabilities."""
 
     @property
     def precision(self) -> float:
@@ -50,9 +56,37 @@ class Comparison:
 
 
 def compare_graphs(
-    truth: Any, guess: Any, *, reversed_cost: float = 1, undirected_cost: float = 1
+    truth: Any,
+    guess: Any,
+    *,
+    reversed_cost: float = 1,
+    undirected_cost: float = 1,
+    loops: bool | None = None,
 ) -> Comparison:
-    """Compare two graphs over the same nodes. Either may be partly directed."""
+    """Compare two graphs over the same nodes.
+
+    Parameters
+    ----------
+    truth, guess : graph, edge list, labelled matrix or path
+        Either may be partly directed. The guess may also be a fit, whose network is scored.
+    reversed_cost, undirected_cost : float
+    loops : bool, optional
+        Whether a two-way pair is a loop. By default it is if its edges have the `kind` "loop", or
+        if the truth says that it has loops or has a longer one.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> score = compare_graphs([("a", "b"), ("b", "a")], [("a", "b")], loops=True)
+    >>> score.shd, score.precision, score.recall
+    (1, 1.0, 0.5)
+    """
+    chances = guess if isinstance(guess, pd.DataFrame) and names_its_nodes(guess) else None
+    if hasattr(guess, "edge_probabilities"):
+        chances, guess = guess.edge_probabilities, guess.network
     true, guessed = as_digraph(truth), as_digraph(guess)
     by_text = {str(node): node for node in true}  # a table's column 0 is learnt as "0"
     guessed = nx.relabel_nodes(guessed, lambda n: n if n in true else by_text.get(str(n), n))
@@ -65,17 +99,29 @@ def compare_graphs(
             f"The graphs have different nodes. Only in the truth: {sorted(map(str, only_true))}; "
             f"only in the guess: {sorted(map(str, only_guessed))}. Rename or add them."
         )
-    if loops := [*nx.nodes_with_selfloops(true), *nx.nodes_with_selfloops(guessed)]:
-        raise InputError(f"{loops[0]!r} has an edge to itself. Remove it.")
+    if selfish := [*nx.nodes_with_selfloops(true), *nx.nodes_with_selfloops(guessed)]:
+        raise InputError(f"{selfish[0]!r} has an edge to itself. Remove it.")
+    loops = has_loops(true) if loops is None else loops
     fates: dict[str, list[Edge]] = {
         fate: [] for fate in ("correct", "missing", "extra", "reversed", "undirected")
     }
     pairs = {frozenset(edge) for edge in [*true.edges, *guessed.edges]}
     for a, b in sorted((sorted(pair, key=str) for pair in pairs), key=str):
         wanted, got = ([e for e in ((a, b), (b, a)) if g.has_edge(*e)] for g in (true, guessed))
+        kinds = [
+            g.edges[a, b].get("kind", "loop" if loops else "undirected")
+            for g, own in ((true, wanted), (guessed, got))
+            if len(own) == 2
+        ]
+        if kinds and set(kinds) == {"loop"}:
+            for edge in dict.fromkeys([*wanted, *got]):
+                fates[
+                    "extra" if edge not in wanted else "correct" if edge in got else "missing"
+                ].append(edge)
+            continue
         if not wanted or not got:
             fate = "missing" if wanted else "extra"
-        elif len(wanted) != len(got):
+        elif len(wanted) != len(got) or len(set(kinds)) > 1:
             fate = "undirected"
         else:
             fate = "correct" if wanted == got else "reversed"
@@ -86,12 +132,46 @@ def compare_graphs(
         + reversed_cost * len(fates["reversed"])
         + undirected_cost * len(fates["undirected"])
     )
-    return Comparison(distance, **{fate: tuple(edges) for fate, edges in fates.items()})
+    if chances is None:
+        ranked = {(a, b): p for a, b, p in guessed.edges(data="probability", default=1.0)}
+    else:
+        chances = chances.rename(
+            index=lambda n: by_text.get(str(n), n), columns=lambda n: by_text.get(str(n), n)
+        )
+        ranked = {
+            edge: p for edge, p in chances.astype(float).stack().items() if p and edge[0] != edge[1]
+        }
+    size = len({*true, *guessed})
+    area = _average_precision(set(true.edges), ranked, size * (size - 1))
+    return Comparison(
+        distance, **{fate: tuple(edges) for fate, edges in fates.items()}, average_precision=area
+    )
+
+
+def has_loops(graph: nx.DiGraph) -> bool:
+    """Whether a graph says that it has loops, or has one that no partly directed DAG could."""
+    if graph.graph.get("loops") or any(kind == "loop" for *_, kind in graph.edges(data="kind")):
+        return True
+    part = {
+        node: i for i, own in enumerate(nx.strongly_connected_components(graph)) for node in own
+    }
+    one_way = nx.DiGraph([(a, b) for a, b in graph.edges if not graph.has_edge(b, a)])
+    return any(part[a] == part[b] for a, b in one_way.edges)
+
+
+def _average_precision(true: set[Edge], ranked: dict[Edge, float], pairs: int) -> float:
+    """As scikit-learn defines it. The pairs that are not `ranked` tie for last place."""
+    if not true:
+        return float(not ranked)
+    hits = np.array([edge in true for edge in ranked], float)
+    ranks = np.unique(-np.abs(list(ranked.values())), return_inverse=True)[1]
+    found = np.r_[np.bincount(ranks, hits), len(true) - hits.sum()]
+    return float(found @ (found.cumsum() / np.r_[np.bincount(ranks).cumsum(), pairs]) / len(true))
 
 
 def shd(truth: Any, guess: Any, *, reversed_cost: float = 1, undirected_cost: float = 1) -> float:
     """The structural Hamming distance: a whole number, unless a cost is not."""
-    costs = {"reversed_cost": reversed_cost, "undirected_cost": undirected_cost}
+    costs: dict[str, Any] = {"reversed_cost": reversed_cost, "undirected_cost": undirected_cost}
     return compare_graphs(truth, guess, **costs).shd
 
 

@@ -1,6 +1,9 @@
-"""The arrays of the learner's kernels. They have a column for each measured row."""
+"""Array types, and sums within groups. Arrays have a column for each measured row."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from workbench.core.compiled import kernel
@@ -26,7 +29,16 @@ def group_sums(values: Array, groups: Index, count: int) -> Array:
 @kernel()
 def _group_sums(values: Array, groups: Index, count: int) -> Array:
     sums = np.zeros((len(values), count))
-    for column in range(len(groups)):
-        for row in range(len(values)):
+    for row in range(len(values)):
+        for column in range(len(groups)):
             sums[row, groups[column]] += values[row, column]
     return sums
+
+
+def numbered(*keys: NDArray[Any]) -> Index:
+    """Number the distinct combinations of some keys, in sorted order."""
+    codes = np.zeros(len(keys[0]), np.intp)
+    for key in keys:
+        own = pd.factorize(key, sort=True, use_na_sentinel=False)[0]
+        codes = np.unique(codes * (own.max(initial=0) + 1) + own, return_inverse=True)[1]
+    return codes

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 from scipy.linalg import lapack
 
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, group_sums
 
 _BLOCK_COST = 2.0
 """Nats paid for putting a block to use, since its prior size was fitted to the data."""
@@ -21,13 +21,10 @@ class Regression:
         self, design: Array, blocks: Index, variances: Array, groups: Index | None = None
     ) -> None:
         self.design = design
-        self._starts = None
+        self._groups = None
         if groups is not None:
-            self._starts = np.flatnonzero(np.diff(groups, prepend=-1))
-            self._run_groups = np.unique(groups[self._starts], return_inverse=True)[1]
-            self._membership = np.eye(self._run_groups.max() + 1)[self._run_groups]
-            self._run_lengths = np.diff(self._starts, append=len(groups))
-            blocks = np.r_[blocks, np.full(self._membership.shape[1], len(variances))]
+            self._groups = np.unique(groups, return_inverse=True)[1]
+            blocks = np.r_[blocks, np.full(self._groups.max() + 1, len(variances))]
             variances = np.r_[variances, 0.1]
         self._blocks, self.variances = blocks, variances.copy()
         self._block_sizes: Array = np.bincount(blocks, minlength=len(variances)).astype(float)
@@ -37,23 +34,23 @@ class Regression:
 
     @property
     def has_offsets(self) -> bool:
-        return self._starts is not None
+        return self._groups is not None
 
     def weigh_rows(self, precision: Array | None = None) -> None:
         """Set each row's weight. Without any, every row counts the same."""
         self._precision = precision
         scaled = self.design if precision is None else self.design * np.sqrt(precision)
         self._gram = scaled @ scaled.T
-        if self._starts is not None:
+        if self._groups is not None:
             own = np.ones(self.design.shape[1]) if precision is None else precision
-            cross = self._by_group(self.design * own)
-            self._gram = np.block([[self._gram, cross], [cross.T, np.diag(self._by_group(own))]])
+            self._cross = self._by_group(self.design if precision is None else self.design * own)
+            self._group_sizes = self._by_group(own[None])[0]
 
     def aim_at(self, target: Array) -> None:
         weighted = target if self._precision is None else target * self._precision
         self._moment, self._square = self.design @ weighted, float(target @ weighted)
-        if self._starts is not None:
-            self._moment = np.concatenate([self._moment, self._by_group(weighted)])
+        if self._groups is not None:
+            self._moment = np.concatenate([self._moment, self._by_group(weighted[None])[0]])
 
     def solve(self, noise: float = 1.0, *, adapt: bool = True) -> float:
         """Update the weights, and return the weighted sum of squared residuals."""
@@ -61,31 +58,41 @@ class Regression:
             size = np.bincount(self._blocks, self.weights**2, len(self.variances))
             fitted = size / np.maximum(self.used, 1e-9)
             self.variances[1:] = np.minimum(np.maximum(fitted[1:], 1e-9), 100)
-        prior = self.variances[self._blocks]
-        hessian = self._gram / noise
-        hessian.flat[:: len(prior) + 1] += 1 / prior + 1e-10 * hessian.diagonal()
+        prior, count = self.variances[self._blocks], len(self.design)
+        hessian, moment = self._gram / noise, self._moment[:count] / noise
+        hessian.flat[:: count + 1] += 1 / prior[:count] + 1e-10 * hessian.diagonal()
+        if self._groups is not None:  # the offsets are independent given the rest: eliminate them
+            own = 1 / (self._group_sizes / noise + 1 / prior[count:])
+            carried = self._cross * (own / noise)
+            hessian -= carried @ self._cross.T / noise
+            moment -= carried @ self._moment[count:] / noise
         factor, _ = lapack.dpotrf(hessian, lower=True, overwrite_a=True)
-        self.root, _ = lapack.dtrtri(factor, lower=True)
-        """The weights' covariance is root.T @ root."""
-        self.weights = self.root.T @ (self.root @ self._moment) / noise
-        spread = np.einsum("ij,ij->j", self.root, self.root)
+        self.root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+        """The covariance of the design's weights is root.T @ root."""
+        self.weights = weights = self.root.T @ (self.root @ moment)
+        spread, self._scales = np.einsum("ij,ij->j", self.root, self.root), self.root.diagonal()
+        explained = weights @ (2 * self._moment[:count] - self._gram @ weights)
+        if self._groups is not None:
+            left = self._moment[count:] - weights @ self._cross
+            offsets = own * left / noise
+            explained += offsets @ (2 * left - self._group_sizes * offsets)
+            self.weights, self._scales = np.r_[weights, offsets], np.r_[self._scales, np.sqrt(own)]
+            spread = np.r_[spread, own + ((self.root @ carried) ** 2).sum(axis=0)]
         self.used = self._block_sizes - np.bincount(
             self._blocks, spread / prior, len(self.variances)
         )
         self._prior = prior
-        explained = self.weights @ (2 * self._moment - self._gram @ self.weights)
         return max(self._square - float(explained), 1e-12 * self._square, 1e-12)
 
     def fitted(self) -> Array:
         values = self.weights[: len(self.design)] @ self.design
-        if self._starts is not None:
-            offsets = self.weights[len(self.design) :]
-            values += np.repeat(offsets[self._run_groups], self._run_lengths)
+        if self._groups is not None:
+            values += self.weights[len(self.design) :][self._groups]
         return values
 
     def occam(self) -> float:
         """What to add to the log likelihood to get the log evidence, by Laplace's method."""
-        volume = np.log(self.root.diagonal() ** 2 / self._prior).sum()
+        volume = np.log(self._scales**2 / self._prior).sum()
         in_use = np.minimum(self.used[1:] ** 2 / 4, 1).sum()
         return float(0.5 * (volume - (self.weights**2 / self._prior).sum()) - _BLOCK_COST * in_use)
 
@@ -97,5 +104,5 @@ class Regression:
         return reduced
 
     def _by_group(self, values: Array) -> Array:
-        assert self._starts is not None
-        return np.asarray(np.add.reduceat(values, self._starts, axis=-1) @ self._membership)
+        assert self._groups is not None
+        return group_sums(values, self._groups, len(self.weights) - len(self.design))

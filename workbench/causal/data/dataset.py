@@ -1,26 +1,31 @@
-"""A table of observations and interventions, made ready for learning.
+"""A study's rows, made ready for the row-level model.
 
 Columns are put in order of name and rows in order of value, so their order in the table cannot
 matter. Whatever is changed is written down in `adjustments`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from workbench.causal.data.columns import Column, read_column, redundant
+from workbench.causal.data.adjustment import adjusted
+from workbench.causal.data.columns import Column, as_category
 from workbench.causal.data.imputation import fill_gaps, untied
-from workbench.causal.data.labels import targets_of
+from workbench.causal.data.perturbations import Design
+from workbench.causal.data.roles import Roles, names_in
 from workbench.causal.data.scales import choose_scales
+from workbench.causal.data.series import at_lag
+from workbench.causal.data.study import Study, read_study
 from workbench.causal.data.variables import Continuous, Discrete, Variable
-from workbench.core.errors import InputError, require_choice
-from workbench.stats.arrays import Array, Index, Mask
+from workbench.causal.settings import DEFAULTS, Settings
+from workbench.core.text import listed
+from workbench.stats.arrays import Array, Index, Mask, numbered
 
-MAX_VARIABLES = 500
-_MAX_GROUPS = 300
+_MOST_UNMEASURED = 20
+"""Up to this many causes without a column get one, of their dose in each row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,11 @@ class Dataset:
     """Numbers each combination of batch, targets and settings."""
     batches: Index
     adjustments: list[str]
+    roots: Mask
+    """Variables that can have no cause."""
+    design: Design
+    rescored: bool = False
+    """Whether counts were replaced by normal scores, so that their units are lost."""
 
     @property
     def size(self) -> int:
@@ -54,69 +64,76 @@ class Dataset:
     def rows(self) -> int:
         return len(self.conditions)
 
+    @cached_property
+    def extremes(self) -> tuple[Array, Array]:
+        return self.values.min(axis=1), self.values.max(axis=1)
+
+    @cached_property
+    def resting(self) -> Array:
+        """The value of each treatment when it is not applied, and NaN for other variables."""
+        unset = self.values[np.arange(self.size), self.targeted.argmin(axis=1)]
+        return np.where(self.roots & self.targeted.any(axis=1), unset, np.nan)
+
+    def take(self, rows: Index) -> "Dataset":
+        arrays = ("values", "responses", "features", "filled", "targeted", "conditions", "batches")
+        taken = {name: getattr(self, name).take(rows, -1) for name in arrays}
+        return replace(self, design=self.design.take(rows), **taken)
+
 
 def prepare(
     frame: pd.DataFrame, intervened: Any = None, batch: Any = None, interventions: str = "auto"
 ) -> Dataset:
-    require_choice("kind of intervention", interventions, ["auto", "hard", "soft"])
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()].tolist()
-        raise InputError(f"Two columns have the same name: {repeated}. Rename one.")
-    for label in (intervened, batch):
-        if label is not None:
-            require_choice("column", label, frame.columns)
-    given = [name for name in frame.columns if name not in (intervened, batch)]
-    empty = frame[given].isna().to_numpy().all(axis=1) & bool(given)
-    frame = frame.reset_index(drop=True)[~empty]
-    notes = [f"{empty.sum():,} row(s) with no measurement were left out."] if empty.any() else []
-    if not 2 <= len(given) <= MAX_VARIABLES or len(frame) < 3:
-        raise InputError(
-            f"A graph needs 2 to {MAX_VARIABLES} variables and at least 3 rows. This table has "
-            f"{len(given)} and {len(frame)}."
-        )
-    marks = np.zeros((len(frame), len(given)), bool)
-    if intervened is not None:
-        marks = targets_of(frame[intervened], given)
-    acted = dict(zip(given, marks.T, strict=True))
-    read = {name: read_column(frame[name], acted[name], notes) for name in sorted(given, key=str)}
-    columns = {name: column for name, column in read.items() if column}
-    aside = redundant(columns, {name for name in columns if acted[name].any()})
-    notes += [f"{name} was given no edges: {reason}." for name, reason in aside.items()]
-    names = [name for name in columns if name not in aside]
-    if not names:
-        raise InputError("No column varies, so there is nothing to learn from. " + " ".join(notes))
+    roles = Roles(intervened, batch=names_in(batch), interventions=interventions)
+    return dataset_of(read_study(frame, roles))
 
-    labels = frame[batch].astype(str) if batch is not None else np.zeros(len(frame))
-    batches = _numbered(pd.factorize(labels, sort=True, use_na_sentinel=False)[0][None])
-    settings = [_settings(columns.get(name), acted[name]) for name in sorted(given, key=str)]
-    conditions = _numbered(np.vstack([batches, *settings]))
-    raw = np.array([columns[name].values for name in names])
-    order = np.lexsort([*raw[::-1], conditions])
-    raw, targeted = raw[:, order], np.array([acted[name][order] for name in names])
-    sorted_columns = [Column(x, columns[n].levels) for n, x in zip(names, raw, strict=True)]
-    variables = choose_scales(sorted_columns, targeted, conditions[order])
+
+def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
+    """Its names are the first of the study's, and may be all of them."""
+    rng, notes = np.random.default_rng(0), []
+    keys = [column.values for column in study.columns.values()][:64]
+    order = np.lexsort([*study.covariates, *keys[::-1], study.design.condition, *study.batches])
+    if study.rows > (most := max(settings.most_cells // len(study.columns), 1000)):
+        order = order[_subsample(study.design.condition[order], most, rng)]
+        notes.append(f"Mechanisms were fitted to {len(order):,} rows. Effects use all of them.")
+    study = study.take(order)
+    design, (columns, rescored) = study.design, adjusted(study, rng)
+    if rescored and study.depth is None:
+        notes.append(
+            "All the counts rise and fall together, as if the rows differed in sequencing depth, "
+            "so that was allowed for. depth= names a column of depths, and depth=False none."
+        )
+    if len(study.names) - len(columns) <= _MOST_UNMEASURED:
+        columns |= {name: Column(design.doses(name)) for name in study.names[len(columns) :]}
+    names = list(columns)
+    targeted = np.array([design.acted_on(name) for name in names])
+    batches = numbered(np.zeros(study.rows), *study.batches)
+    conditions = numbered(batches, design.condition)
+    typed = [as_category(columns[name], rows) for name, rows in zip(names, targeted, strict=True)]
+    variables = choose_scales(typed, targeted, conditions)
     values = np.array(
         [
-            v.encode(x) if isinstance(v, Continuous) else x
-            for v, x in zip(variables, raw, strict=True)
+            v.encode(column.values) if isinstance(v, Continuous) else column.values
+            for v, column in zip(variables, typed, strict=True)
         ]
     )
     filled = np.isnan(values)
-    soft = [
-        bool(rows.any()) and interventions != "hard" and not _clamped(x[rows], v, interventions)
-        for x, rows, v in zip(values, targeted, variables, strict=True)
-    ]
-    rng = np.random.default_rng(0)
-    features = fill_gaps(values, filled, variables, targeted, conditions[order], rng)
+    varied = {p.cause for p in design.perturbations if p.value is None}
+    varied -= {name for name, v in zip(names, variables, strict=True) if isinstance(v, Discrete)}
+    several = pd.Series([p.cause for p in design.perturbations], dtype=object).duplicated()
+    if study.interventions == "soft":
+        varied |= {p.cause for p, again in zip(design.perturbations, several, strict=True) if again}
+    soft = [name in varied - study.roots and study.interventions != "hard" for name in names]
+    features = fill_gaps(values, filled, variables, targeted, conditions, rng)
     responses = np.array(
         [
             untied(x, rows, rng) if isinstance(v, Continuous) else x
             for x, rows, v in zip(values, targeted, variables, strict=True)
         ]
     )
-    notes += _describe(names, variables, filled, soft)
+    measured = len(study.columns)
+    notes += _describe(names[:measured], variables[:measured], filled[:measured], soft[:measured])
     return Dataset(
-        [name for name in given if name in columns],
+        study.nodes,
         names,
         variables,
         values,
@@ -125,37 +142,20 @@ def prepare(
         filled,
         targeted,
         soft,
-        conditions[order],
-        batches[order],
+        conditions,
+        batches,
         notes,
+        np.array([name in study.roots for name in names]),
+        design,
+        bool(rescored),
     )
 
 
-def _numbered(keys: NDArray[Any]) -> Index:
-    """Number the distinct columns of `keys`. Past `_MAX_GROUPS`, the rarest share a number."""
-    codes = np.zeros(keys.shape[1], np.intp)
-    for key in keys[keys.any(axis=1)]:
-        codes = np.unique(codes * (int(key.max()) + 1) + key, return_inverse=True)[1]
-    rank = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
-    return np.asarray(np.minimum(rank, _MAX_GROUPS)[codes])
-
-
-def _settings(column: Column | None, acted_on: Mask) -> Index:
-    """Zero where a variable was left alone. Each value that it was held at is its own condition."""
-    codes = acted_on.astype(np.intp)
-    if column and column.levels is None and _few_values(column.values[acted_on]):
-        codes[acted_on] += np.unique(column.values[acted_on], return_inverse=True)[1]
-    return codes
-
-
-def _few_values(values: Array) -> bool:
-    return len(np.unique(values[~np.isnan(values)])) <= min(len(values) / 4, 10)
-
-
-def _clamped(values: Array, variable: Variable, interventions: str) -> bool:
-    if len(np.unique(values[~np.isnan(values)])) <= 1:
-        return True
-    return interventions == "auto" and isinstance(variable, Continuous) and _few_values(values)
+def _subsample(conditions: Index, count: int, rng: np.random.Generator) -> Index:
+    """About `count` rows. A small condition keeps a larger share of its own."""
+    sizes = np.bincount(conditions) ** 0.75
+    chances = np.minimum(count * sizes / sizes.sum() / np.maximum(np.bincount(conditions), 1), 1)
+    return np.flatnonzero(rng.random(len(conditions)) < chances[conditions])
 
 
 def _describe(
@@ -172,7 +172,7 @@ def _describe(
         ),
     }
     chosen = {
-        text: [str(name) for name, flag in zip(names, flags, strict=True) if flag]
+        text: [at_lag(name)[0] for name, flag in zip(names, flags, strict=True) if flag]
         for text, flags in kinds.items()
     }
-    return [f"{text}: {', '.join(members)}." for text, members in chosen.items() if members]
+    return [f"{text}: {listed(members, 20)}." for text, members in chosen.items() if members]

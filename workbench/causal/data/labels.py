@@ -1,68 +1,202 @@
-"""Reads which variables were acted on in each row."""
+"""Reads the labels of a screen: guides, drugs, doses, ligands and controls."""
 
+import copy
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from workbench.core.errors import InputError, unknown
+from workbench.stats.arrays import Index, Mask
 
-_NOTHING = {"", "-", "none", "obs", "observational", "observed", "control", "nan", "na"}
+_BLANK = {"", "-", "none", "obs", "observational", "observed", "nan", "na"}
+_NUMBERED = r"\d*([\W_]+(sg|g|sgrna|grna|guide|rep)?[\W_]?\d+){0,3}"
+_CONTROL = re.compile(
+    r"(sg|sh|si)?[\W_]?("
+    r"non[\W_]?target.*|safe[\W_]?harbou?r.*|no[\W_]?(site|guide|drug|treatment)"
+    rf"|(neg(ative)?[\W_]?)?(control|ctrl|ctl|ntc|nt|scr|scrambled?){_NUMBERED}"
+    r"|(wt|wild[\W_]?type|dmso|veh|vehicle|pbs|mock|placebo|un(treated|perturbed|stimulated))"
+    r"([\W_]+(control|ctrl|[\d.]+%?))*)"
+)
+_GUIDE = re.compile(
+    r"([-_. #:]+(sg|g|sgrna|grna|guide|sh|shrna|si|sirna|rep)?[-_. #]?(\d+|[acgt]{15,}))+", re.I
+)
+_NAMED_GUIDE = re.compile(r"(.+?)[\W_]+(sg|g|sgrna|grna|guide|shrna|sirna)[\W_]*\d+", re.I)
+_DOSE = re.compile(r"[\s_@:-]*\(?(\d+(?:\.\d+)?)\s*([pnuµμm])(?:m|g(?:/?[mk][lg])?)\)?$", re.I)
+_PREFIXES = {"p": 1e-6, "n": 1e-3, "u": 1.0, "µ": 1.0, "μ": 1.0, "m": 1e3}
+_RAISES = re.compile(r"(?<![a-z])(oe|over[\W_]?express|crispra|agonist|activat)", re.I)
+_ROLE_WORDS = re.compile(
+    r"perturb|guide|grna|gene|target|drug|compound|treat|condition|ligand|stim|knock|interven", re.I
+)
 
 
-def targets_of(
-    cells: pd.Series, names: Sequence[Any], *, others: bool = False
-) -> NDArray[np.bool_]:
-    """A row for each cell, true under each variable that it names.
+@dataclass(frozen=True)
+class Label:
+    """One label's meaning. Guides against one gene share a `perturbation`."""
 
-    A cell holds one name, a list of names, or several names parted by `,` `;` `+` or `|`.
-    An unknown name is an error, unless `others` adds a last column that marks it.
-    """
-    column = {str(name).strip().casefold(): i for i, name in enumerate(names)}
-    column |= {str(name): i for i, name in enumerate(names)}
+    perturbation: str
+    cause: str
+    """The variable acted on, or the name of a cause that was not measured."""
+    dose: float | None = None
+    raises: bool = False
+
+
+class Labels:
+    """Says what each word in a column of labels means."""
+
+    def __init__(
+        self,
+        variables: Sequence[Any],
+        control: Collection[str] = (),
+        targets: Mapping[str, str | None] | None = None,
+    ) -> None:
+        self._exact = {str(name) for name in variables}
+        self._loose = {name.strip().casefold(): name for name in sorted(self._exact)}
+        self._control = {label.strip().casefold() for label in control}
+        self._targets = {label.strip(): target for label, target in (targets or {}).items()}
+        self._dosed: dict[str, Label] = {}
+
+    def words(self, cell: Any) -> list[str]:
+        """A cell holds one label, a list, or several parted by `,` `;` `+` or `|`."""
+        if isinstance(cell, tuple):
+            return [str(part).strip() for part in cell]
+        if isinstance(cell, float) and cell.is_integer() and str(cell) not in self._exact:
+            cell = int(cell)  # empty cells turn a column of whole numbers into floats
+        text = str(cell).strip()
+        whole = text in self._targets or text.casefold() in self._control or self.variable(text)
+        return [text] if whole else [word.strip() for word in re.split(r"[,;+|]", text)]
+
+    def variable(self, word: str) -> str | None:
+        return word if word in self._exact else self._loose.get(word.strip().casefold())
+
+    def is_control(self, word: str) -> bool:
+        """Naming the controls switches the usual names off."""
+        loose = word.casefold()
+        if any(is_guide_of(loose, label) for label in self._control):
+            return True
+        if word in self._targets or word in self._exact:
+            return False
+        if loose in _BLANK:
+            return loose not in self._loose
+        return not self._control and bool(_CONTROL.fullmatch(loose))
+
+    def is_usual_control(self, word: str) -> bool:
+        return self.is_control(word) and word.casefold() not in _BLANK
+
+    def with_doses(self, cells: pd.Series, doses: pd.Series) -> tuple["Labels", pd.Series]:
+        """Make a label of each label at each dose. A dose of 0 is a control."""
+        dosed = copy.copy(self)
+        dosed._dosed = {}
+        codes, distinct = distinct_cells(cells)
+        pairs = list(zip(codes.tolist(), doses.fillna(-1).tolist(), strict=True))
+        renamed = {}
+        for code, dose in set(pairs):
+            words = self.words(distinct[code])
+            for place, label in enumerate(map(self.meaning, words)):
+                if label and dose >= 0:
+                    words[place] = f"{label.perturbation}={dose:g}" if dose else ""
+                    dosed._dosed[words[place]] = replace(
+                        label, perturbation=words[place], dose=dose
+                    )
+            renamed[code, dose] = tuple(words)
+        return dosed, pd.Series([renamed[pair] for pair in pairs])
+
+    def meaning(self, word: str) -> Label | None:
+        """None for a control."""
+        if word and word in self._dosed:
+            return self._dosed[word]
+        if self.is_control(word):
+            return None
+        dosed, guide = _DOSE.search(word), _NAMED_GUIDE.fullmatch(word)
+        dose = float(dosed[1]) * _PREFIXES[dosed[2].lower()] if dosed else None
+        stem = guide[1] if guide else (word[: dosed.start()] if dosed else "") or word
+        key = word if word in self._targets else stem
+        if key in self._targets:
+            given = self._targets[key]
+            cause = key if given is None else self.variable(str(given)) or str(given)
+        else:
+            cause = self.variable(word) or self._variable_within(word) or stem
+        pooled = not dosed and (guide or is_guide_of(word, cause))
+        return Label(cause if pooled else word, cause, dose, bool(_RAISES.search(word)))
+
+    def _variable_within(self, word: str) -> str | None:
+        """The variable that a label such as TP53_g2, sgTP53 or MEK inhibitor begins with."""
+        for text in (word, re.sub(r"^(sg|sh|si|Δ|(?i:ko|kd|oe)[\W_])[\W_]?", "", word)):
+            ends = [len(text), *reversed([mark.start() for mark in re.finditer(r"[\W_]", text)])]
+            for end in ends:
+                if found := self.variable(text[:end]):
+                    return found
+        return None
+
+
+def is_guide_of(word: str, stem: str) -> bool:
+    word, stem = word.casefold(), stem.casefold()
+    rest = re.fullmatch(rf"(?:sg|sh|si)?[\W_]?{re.escape(stem)}((?:[\W_].*)?)", word)
+    return bool(rest and (not rest[1] or _GUIDE.fullmatch(rest[1])))
+
+
+def distinct_cells(cells: pd.Series) -> tuple[Index, list[Any]]:
+    """Each row's place among the distinct cells. An empty cell is the last, and is blank."""
     several = (list, set, frozenset, np.ndarray)
     hashable = [tuple(c) if isinstance(c, several) else c for c in cells.tolist()]
     codes, distinct = pd.factorize(pd.Series(hashable, dtype=object))
-    patterns = np.zeros((len(distinct) + 1, len(names) + others), bool)  # last row: empty cells
-    for pattern, cell in zip(patterns, distinct, strict=False):
-        for word in _words(cell, column):
-            found = column.get(word, column.get(word.strip().casefold()))
-            if found is not None:
-                pattern[found] = True
-            elif word.strip().casefold() in _NOTHING:
-                continue
-            elif others:
-                pattern[-1] = True
-            else:
-                raise InputError(
-                    f"The column {cells.name!r} must name the variables acted on, and be empty "
-                    f"where there was none. {unknown('variable', word, names)} A column that "
-                    "only labels conditions goes in batch=."
-                )
+    return np.asarray(codes % (len(distinct) + 1)), [*distinct, ""]
+
+
+def targets_of(cells: pd.Series, names: Sequence[Any], *, others: bool = False) -> Mask:
+    """A row for each cell, true under each variable that it names.
+
+    A label that names no variable is an error, unless `others` adds a last column that marks it.
+    """
+    labels, column = Labels(names), {str(name): i for i, name in enumerate(names)}
+    codes, distinct = distinct_cells(cells)
+    patterns = np.zeros((len(distinct), len(names) + others), bool)
+    for pattern, cell in zip(patterns, distinct, strict=True):
+        for label in filter(None, map(labels.meaning, labels.words(cell))):
+            if label.cause not in column and not others:
+                raise InputError(unknown("variable", label.cause, names))
+            pattern[column.get(label.cause, -1)] = True
     return np.asarray(patterns[codes])
 
 
-def column_of_targets(table: pd.DataFrame) -> Any:
-    """The column called `intervened`, or else the only one that holds names of other columns."""
+def column_of_targets(
+    table: pd.DataFrame, control: Collection[str] = (), targets: Iterable[str] = ()
+) -> Any:
+    """The column called `intervened`, or else the one whose labels look most like perturbations."""
     for name in table:
         if str(name).strip().casefold() == "intervened":
             return name
-    found = []
+    named = {label.strip().casefold() for label in (*control, *targets)}
+    merits: dict[Any, tuple[float, ...]] = {}
     for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-        with suppress(InputError):
-            if targets_of(table[name], table.columns.drop(name).tolist()).any():
-                found.append(name)
-    return found[0] if len(found) == 1 else None
+        labels = Labels(table.columns.drop(name).tolist(), control)
+        cells = distinct_cells(table[name].iloc[:: 1 + len(table) // 20_000])[1][:3000]
+        words = {word for cell in cells for word in labels.words(cell)}
+        meanings = {word: label for word in words if (label := labels.meaning(word))}
+        given = sum(word.casefold() in named for word in words)
+        controlled = any(word.casefold() not in _BLANK for word in words - set(meanings))
+        exact = sum(bool(labels.variable(word)) for word in meanings)
+        aimed = sum(bool(labels.variable(label.cause)) for label in meanings.values())
+        role = bool(_ROLE_WORDS.search(str(name)))
+        if given or (meanings and (aimed > len(meanings) / 2 or (controlled and (aimed or role)))):
+            count = max(len(meanings), 1)
+            merits[name] = (given, round(exact / count, 1), round(aimed / count, 1), controlled)
+    ranked = sorted(merits, key=lambda name: (merits[name], str(name)), reverse=True)
+    if len(ranked) > 1 and merits[ranked[0]] == merits[ranked[1]]:
+        first, second = (distinct_cells(table[name])[0] for name in ranked[:2])
+        if not (nested(first, second) or nested(second, first)):
+            raise InputError(
+                f"Both {ranked[0]!r} and {ranked[1]!r} look like labels of perturbations. Name "
+                "one with intervened=, or join them with + in one column."
+            )
+    return ranked[0] if ranked else None
 
 
-def _words(cell: Any, known: dict[str, int]) -> list[str]:
-    if isinstance(cell, tuple):
-        return [str(part) for part in cell]
-    if isinstance(cell, float) and cell.is_integer() and str(cell) not in known:
-        cell = int(cell)  # empty cells turn a column of whole numbers into floats
-    text = str(cell)
-    return [text] if text.strip().casefold() in known else re.split(r"[,;+|]", text)
+def nested(finer: Index, coarser: Index) -> bool:
+    """Whether each of the `finer` groups lies within one of the `coarser`."""
+    home = np.zeros(finer.max() + 1, np.intp)
+    home[finer] = coarser
+    return bool((home[finer] == coarser).all())

@@ -21,7 +21,7 @@ def _normal_scores(values: Array) -> Array:
 
 def _closest(scores: Array, node: int, rows: Mask) -> Index:
     """The few variables that say most about one, for lack of a graph."""
-    strength = np.abs(scores[:, rows] @ scores[node, rows]).round(6)
+    strength = np.abs(scores @ (scores[node] * rows)).round(6)
     strength[node] = -1
     count = min(_NEIGHBOURS, len(scores) - 1, int(rows.sum()) // 20)
     return np.argsort(-strength, kind="stable")[:count]
@@ -36,7 +36,8 @@ def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> l
         for column, rows in zip(columns, natural, strict=True)
     ]
     scores = _normal_scores(values) if any(skewed) else values
-    plain = np.nan_to_num((values.T - np.nanmean(values, axis=1)) / np.nanstd(values, axis=1)).T
+    centres, sizes = np.nanmean(values, 1, keepdims=True), np.nanstd(values, 1, keepdims=True)
+    plain = np.nan_to_num((values - centres) / np.where(sizes > 0, sizes, 1))
     logs: dict[int, tuple[float | None, bool]] = {}
     for node, (column, rows) in enumerate(zip(columns, natural, strict=True)):
         if column.levels is None:
@@ -51,7 +52,7 @@ def choose_scales(columns: list[Column], targeted: Mask, conditions: Index) -> l
     return [
         Continuous.of(x[seen], x[rows], logs[node][0] if mostly or logs[node][1] else None)
         if (levels := columns[node].levels) is None
-        else Discrete.of(levels, x[seen])
+        else Discrete.of(levels, x[seen], plain[np.arange(len(plain)) != node][:, seen])
         for node, (x, seen, rows) in enumerate(zip(values, present, natural, strict=True))
     ]
 

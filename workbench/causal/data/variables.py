@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.stats.arrays import Array
+from workbench.stats.arrays import Array, group_sums
 
 WIDTH = 9
 """Features for each variable: one straight and the rest smooth, or a category's contrasts."""
 
+_FEW_LABELS = 7
 _KERNEL_CENTRES = 16
 _KERNEL_SCALE = 0.8
 
@@ -37,7 +38,10 @@ class Continuous:
     def of(cls, values: Array, reference: Array, origin: float | None) -> "Continuous":
         """`reference` are the values that no intervention set."""
         warped = _warp(reference, origin)
-        centre, scale = float(warped.mean()), float(warped.std() or _warp(values, origin).std())
+        centre, scale = (
+            float(warped.mean()),
+            float(_spread(warped) or _spread(_warp(values, origin)) or 1),
+        )
         z = (_warp(values, origin) - centre) / scale
         outliers = len(z) // 500
         low, high = bounded(np.sort(z)[[outliers, -1 - outliers]])
@@ -74,19 +78,29 @@ class Continuous:
 
 @dataclass(frozen=True)
 class Discrete:
-    """A category, modelled by its code. Levels past the commonest `WIDTH` share the last code."""
+    """A category, modelled by its code."""
 
     levels: tuple[Any, ...]
     contrasts: Array
 
     @classmethod
-    def of(cls, levels: tuple[Any, ...], codes: Array) -> "Discrete":
-        count = min(len(levels), WIDTH)
-        share = np.bincount(np.minimum(codes.astype(int), count - 1), minlength=count) + 0.5
+    def of(cls, levels: tuple[Any, ...], codes: Array, others: Array) -> "Discrete":
+        """There may be more labels than features, so the first contrasts are those along which
+        the `others`, a row for each variable, differ most."""
+        count, rows = len(levels), codes.astype(np.intp)
+        share = np.bincount(rows, minlength=count) + 0.5
         weight = np.sqrt(share / share.sum())[:, None]
         basis, _ = np.linalg.qr(np.vander(np.linspace(-1, 1, count), increasing=True) * weight)
+        basis = basis[:, 1:]
+        if count > _FEW_LABELS:
+            means = (group_sums(others, rows, count) / share).T * weight
+            turn = np.linalg.eigh(
+                basis.T @ means @ means.T @ basis + np.diag(1e-6 / np.arange(1, count))
+            )[1]
+            basis = basis @ turn[:, ::-1]
+            basis *= np.where(basis[0] < 0, -1, 1)
         contrasts = np.zeros((WIDTH, count))
-        contrasts[: count - 1] = (basis / weight).T[1:]
+        contrasts[: count - 1] = (basis / weight).T[:WIDTH]
         return cls(levels, contrasts)
 
     @property
@@ -95,7 +109,7 @@ class Discrete:
 
     def encode(self, values: Any) -> Array:
         codes = [self.levels.index(self.nearest(value)) for value in np.ravel(values).tolist()]
-        return np.array([min(code, self.count - 1) for code in codes], float)
+        return np.array(codes, float)
 
     def nearest(self, value: Any) -> Any:
         if isinstance(value, int | float) and not isinstance(self.levels[0], str):
@@ -114,6 +128,10 @@ Variable = Continuous | Discrete
 
 def _warp(x: Array, origin: float | None) -> Array:
     return x if origin is None else np.log(np.maximum(x - origin, np.finfo(float).tiny))
+
+
+def _spread(x: Array) -> float:
+    return float(x.std()) if np.ptp(x) else 0.0
 
 
 def _kernel(knots: Array, u: Array) -> Array:

@@ -49,26 +49,37 @@ def rank_experiments(
     costs: Mapping[int, float],
     rows: int,
     count: int,
+    beyond_model: Array,
     rng: np.random.Generator,
 ) -> list[Suggestion]:
-    """A batch in which each experiment adds most, for its cost, to those before it."""
+    """A batch in which each experiment adds most, for its cost, to those before it.
+
+    `beyond_model` are the bits of doubt about each pair that the posterior lacks, such as about a
+    direction that rests on curves alone. Acting on the pair's first variable removes them.
+    """
+    beyond_model = beyond_model.copy()
     samples, edges, presence = _rivals(posterior, rng)
-    doubt = _entropy(presence.mean(axis=0))
+    doubt = entropy(presence.mean(axis=0))
     stake = np.bincount(edges.ravel(), np.repeat(doubt, 2), posterior.data.size)
+    stake = stake + beyond_model.sum(axis=1)
     nodes = sorted(settings, key=lambda n: -stake[n] / costs[n])[: max(_MOST_VARIABLES, count)]
     candidates = [(node, value) for node in nodes for value in settings[node]]
     likelihood = _likelihoods(posterior, samples, candidates, rows, rng)
     chosen: list[Suggestion] = []
     so_far = np.zeros(likelihood.shape[1:])
     while candidates and len(chosen) < count:
-        left = _entropy(softmax(likelihood + so_far, axis=-1) @ presence).mean(axis=1)
+        left = entropy(softmax(likelihood + so_far, axis=-1) @ presence).mean(axis=1)
         gains = (doubt - left).sum(axis=1).clip(0)
+        gains += beyond_model.sum(axis=1)[[node for node, _ in candidates]]
         # When little is left to learn, a variable that is not yet in the batch is worth more.
         fresh = [all(s.node != node for s in chosen) for node, _ in candidates]
         worth = (gains + 0.05 * np.array(fresh)) / [costs[node] for node, _ in candidates]
         best = int(worth.round(6).argmax())
         node, value = candidates.pop(best)
-        settled = _pairs(edges, doubt - left[best])
+        others = np.flatnonzero(beyond_model[node] * (np.arange(len(beyond_model)) != node))
+        pairs = np.vstack([edges, np.column_stack([np.full(len(others), node), others])])
+        settled = _pairs(pairs, np.r_[doubt - left[best], beyond_model[node, others]])
+        beyond_model[node] = beyond_model[:, node] = 0
         chosen.append(Suggestion(node, value, float(gains[best]), costs[node], settled))
         so_far, doubt = so_far + likelihood[best], left[best]
         likelihood = np.delete(likelihood, best, axis=0)
@@ -81,7 +92,7 @@ def _rivals(posterior: Posterior, rng: np.random.Generator) -> tuple[Index, Inde
     for heat in (1, 3, 10, 30, 100):
         samples = families.sample(posterior.order, _GRAPHS, rng, heat)
         shares = families.edge_shares(samples)
-        if _entropy(shares).sum() >= _LEAST_DOUBT:
+        if entropy(shares).sum() >= _LEAST_DOUBT:
             break
     samples, edges = rng.permutation(samples), np.argwhere((shares > 0) & (shares < 1))
     presence = (families.sets[samples[:, edges[:, 1]]] == edges[:, :1]).any(axis=2)
@@ -102,14 +113,17 @@ def _likelihoods(
     for index, (node, value) in enumerate(candidates):
         clamps[node, index] = data.variables[node].encode([value])[0]
     flat = clamps.reshape(data.size, -1)
-    worlds = [simulate(posterior, families.graph(picks), flat, rng) for picks in samples[:_TRUTHS]]
+    worlds = [
+        simulate(data, posterior.mechanisms(families.graph(picks)), flat, rng)
+        for picks in samples[:_TRUTHS]
+    ]
     values, features = (np.concatenate(parts, axis=-1) for parts in zip(*worlds, strict=True))
     total = np.zeros((_TRUTHS, len(candidates), len(samples)))
     for node in range(data.size):
         distinct, which = np.unique(samples[:, node], return_inverse=True)
         if len(distinct) > 1:
             densities = [
-                posterior.mechanism(node, own).log_density(features[list(own)], values[node])
+                posterior.mechanism(node, own).log_density(values, features, values[node])
                 for own in map(families.parents, distinct)
             ]
             sums = np.reshape(densities, (len(distinct), _TRUTHS, -1, drawn)).sum(axis=3)
@@ -118,7 +132,7 @@ def _likelihoods(
     return np.asarray(total.swapaxes(0, 1) * np.sqrt(rows / drawn))
 
 
-def _entropy(chances: Array) -> Array:
+def entropy(chances: Array) -> Array:
     chances = chances.clip(0, 1)
     return np.asarray((entr(chances) + entr(1 - chances)) / np.log(2))
 

@@ -1,7 +1,7 @@
-"""A learnt posterior in the user's terms: named graphs, tables and plain sentences."""
+"""Joins the two levels of evidence into one answer about a study."""
 
-import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,61 +9,146 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from workbench.causal.data.dataset import Dataset
-from workbench.causal.data.variables import Discrete
-from workbench.causal.inference import design
-from workbench.causal.inference.simulation import effects
+from workbench.causal.data.dataset import Dataset, dataset_of
+from workbench.causal.data.series import at_lag
+from workbench.causal.data.study import Study
+from workbench.causal.effects.estimates import Effects, estimate_effects
+from workbench.causal.inference import design, proposals
+from workbench.causal.inference.basis import FIRM, bases_of, calibrated
+from workbench.causal.inference.levels import Levels, weigh_levels
+from workbench.causal.inference.network import Edge, Network, dag_of, likely_edges
+from workbench.causal.inference.prediction import Predictor
+from workbench.causal.inference.resampling import bagged
+from workbench.causal.inference.slopes import slopes_of
+from workbench.causal.models.scores import ScoreFunction
 from workbench.causal.search.contradictions import still_dependent
-from workbench.causal.search.refinement import learn
-from workbench.causal.search.sampling import Graph
+from workbench.causal.search.refinement import Posterior, learn
+from workbench.causal.settings import DEFAULTS, Settings
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.graphs.knowledge import Knowledge
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Mask
 
-MIN_EFFECT = 0.07
-UNSETTLED_SHARE = 0.03
-_SAMPLES = 2000
-Edge = tuple[Any, Any]
+MIN_EFFECT = DEFAULTS.min_effect
+_BASELINES = {
+    "median": "Effects are measured from the median over the conditions, for want of controls.",
+    "fitted": "No row is a control, so the untreated level was fitted from the combinations.",
+    "zero": "No row is a control and the readings look like log fold changes, so untreated is 0.",
+}
 
 
+@dataclass(frozen=True, eq=False)
 class CausalModel:
     """What the data say about the graph, and about experiments not yet made."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        rules: Knowledge | None = None,
-        *,
-        quick: bool = False,
-        min_effect: float = MIN_EFFECT,
-        seed: int = 0,
-    ) -> None:
-        """`rules` are in the order of `data.nodes`."""
-        self.seed = seed
-        self._rules = rules or Knowledge.of(data.nodes)
-        modelled = np.ix_(*[[data.nodes.index(name) for name in data.names]] * 2)
-        knowledge = Knowledge(self._rules.required[modelled], self._rules.allowed[modelled])
-        self.posterior = learn(data, knowledge, quick=quick, min_effect=min_effect, seed=seed)
-        self.data = self.posterior.data
+    study: Study
+    rules: Knowledge | None = None
+    """In the order of `study.nodes`."""
+    quick: bool = False
+    settings: Settings = DEFAULTS
+    seed: int = 0
+    score: ScoreFunction | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    # The evidence
+
+    @cached_property
+    def effects(self) -> Effects:
+        return estimate_effects(self.study)
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        """The rules in the order of `study.names`, with what the design itself rules out."""
+        study, place = self.study, {name: i for i, name in enumerate(self.study.nodes)}
+        variables, lags = zip(*map(at_lag, study.names), strict=True)
+        known = (self.rules or Knowledge.of(study.nodes)).among(
+            [place.get(v, -1) for v in variables]
+        )
+        allowed, now = known.allowed, np.array(lags) == 0
+        if study.series:
+            allowed = allowed | (np.equal.outer(variables, variables) & ~now[:, None])
+        caused = np.array([name not in study.roots for name in study.names])
+        return Knowledge(
+            known.required & now[:, None] & caused,
+            allowed & caused,
+            np.where(now[:, None], known.prior, np.nan),
+        )
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether there are rows enough, beyond one for each condition, to be worth modelling."""
+        study = self.study
+        spare = study.rows - len(np.unique(study.design.condition))
+        return (
+            spare > study.rows / 5
+            or study.rows >= 5 * len(study.columns)
+            or not self.effects.conditions
+            or all(len(c.levels or ()) > 2 for c in study.columns.values())
+        )
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The row-level posterior, over the first of the study's names."""
+        data = dataset_of(self.study, self.settings)
+        options: dict[str, Any] = {"quick": self.quick, "seed": self.seed, "score": self.score}
+        rules = self.knowledge.among(range(data.size))
+        return learn(data, rules, min_effect=self.settings.min_effect, **options)
+
+    @property
+    def data(self) -> Dataset:
+        return self.posterior.data
+
+    @cached_property
+    def levels(self) -> Levels:
+        posterior = self.posterior if self.has_rows or self.score else None
+        known, own = self.knowledge, self.score is not None
+        return weigh_levels(
+            self.study, self.effects, posterior, known, self.settings, rows_only=own
+        )
+
+    def refitted(self, study: Study) -> "CausalModel":
+        """A quick fit to some of the same rows."""
+        return replace(self, study=study, quick=True, settings=replace(self.settings, resamples=0))
+
+    # The answer
+
+    @cached_property
+    def network(self) -> Network:
+        levels, chosen, probability = self.levels, self._chosen, self._probability
+        data = None if levels.weighed else self.data
+        bases, fragile = bases_of(levels, chosen, probability, self.knowledge, data)
+        chosen = chosen | (chosen.T & (bases == "none") & self.knowledge.allowed)
+        by_responses = levels.weighed.trust < 0.5 if levels.weighed else np.zeros(len(chosen), bool)
+        return Network(
+            self.study.nodes,
+            self.study.names,
+            chosen,
+            calibrated(levels, probability, bases, fragile, self.knowledge, self.settings),
+            bases,
+            slopes_of(self.study, levels.responses, chosen, by_responses),
+            self.required,
+            self.confounded,
+        )
 
     @property
     def graph(self) -> nx.DiGraph:
         """The most probable DAG."""
-        names, nodes = self.data.names, self.data.nodes
-        edges = {(names[p], names[i]) for i, own in enumerate(self.posterior.graph) for p in own}
-        edges |= {(nodes[a], nodes[b]) for a, b in np.argwhere(self._rules.required)}
-        graph = nx.DiGraph()
-        graph.add_nodes_from(nodes)
-        graph.add_edges_from(sorted(edges, key=str))
-        return graph
+        weighed, names = self.levels.weighed, self.study.names
+        strength = np.ones(self._chosen.shape)
+        if weighed:  # of two edges that are as likely, the one with the clearer response stays
+            responses = self.levels.responses
+            clarity = responses.targeted.T @ np.abs(responses.shift / responses.error)
+            strength = weighed.probability.round(2) + 0.005 * np.tanh(clarity / 50)
+        elif self.study.series:
+            strength = self.posterior.probability
+        dag = dag_of(self.study.nodes, names, self._chosen, strength + self.knowledge.required)
+        dag.add_edges_from(self.required)
+        return dag
 
-    @cached_property
+    @property
     def edge_probabilities(self) -> pd.DataFrame:
-        """The posterior probability of each edge, with causes as rows."""
-        names, nodes = self.data.names, self.data.nodes
-        shares = pd.DataFrame(self.posterior.families.edge_shares(self._samples), names, names)
-        table = shares.reindex(index=nodes, columns=nodes, fill_value=0.0)
-        return table.mask(self._rules.required, 1.0).rename_axis(index="cause", columns="effect")
+        """The probability of each edge of the network, with causes as rows."""
+        return self.network.edge_probabilities
 
     @property
     def unsettled(self) -> list[Edge]:
@@ -71,59 +156,70 @@ class CausalModel:
         return self.unsettled_in(self.graph)
 
     def unsettled_in(self, graph: nx.DiGraph) -> list[Edge]:
-        p = self.edge_probabilities
-        return [
-            (a, b)
-            for a, b in graph.edges
-            if p.at[b, a] > UNSETTLED_SHARE * (p.at[a, b] + p.at[b, a])
-        ]
+        return self.network.unsettled_in(graph)
 
     @property
     def expected_errors(self) -> float:
-        """The SHD from the truth that the posterior expects of `graph`."""
+        """The SHD from the truth that is expected of `graph`."""
         p = self.edge_probabilities.to_numpy()
-        edges = nx.to_numpy_array(self.graph, self.data.nodes, bool)
+        edges = nx.to_numpy_array(self.graph, self.study.nodes, bool)
         return float((1 - p[edges]).sum() + p[~(edges | edges.T)].sum())
 
-    @property
+    @cached_property
     def confounded(self) -> list[Edge]:
         """Pairs that stay dependent, although intervening on either does not move the other."""
-        posterior, names = self.posterior, self.data.names
+        if not self.has_rows:
+            return []
+        posterior, names, chosen = self.posterior, self.study.names, self._chosen
         return [
             (names[a], names[b])
             for a, b in sorted(posterior.contradicted)
             if a < b
             and (b, a) in posterior.contradicted
+            and not (chosen[a, b] or chosen[b, a])
             and still_dependent(self.data, posterior.graph, posterior.offsets, a, b)
         ]
+
+    def unexplained_in(self, graph: nx.DiGraph) -> list[tuple[int, int]]:
+        """The clear responses that no path explains, as places in `effects`, clearest first."""
+        effects, perturbations = self.effects, self.study.design.perturbations
+        clear, found = effects.clear(self.settings), []
+        for k in np.flatnonzero(clear.any(axis=1)).tolist():
+            causes = {perturbations[member].cause for member in effects.conditions[k]}
+            if all(cause in graph for cause in causes):
+                reached = (
+                    set().union(*(nx.descendants(graph, cause) for cause in causes))
+                    | self.study.roots
+                )
+                found += [
+                    (k, j)
+                    for j in np.flatnonzero(clear[k]).tolist()
+                    if effects.readings[j][0] not in reached
+                ]
+        return sorted(
+            found, key=lambda cell: -round(float(abs(effects.shift[cell] / effects.error[cell])), 6)
+        )
 
     @property
     def adjustments(self) -> list[str]:
         """What the learner did to the data, and what it assumed."""
-        notes, offsets = list(self.data.adjustments), self.posterior.offsets
-        if offsets.size:
-            unit = "condition" if offsets.groups is self.data.conditions else "batch"
-            notes.append(
-                f"Each {unit} was allowed an offset in each variable, because they differ by "
-                "more than any graph explains (batch effects or off-target shifts)."
-            )
-        if self.posterior.straight:
-            notes.append(
-                "The mechanisms differ from one condition to the next, so slight curves "
-                "and noise shapes were not trusted: only straight lines were fitted. Directions "
-                "are less sure than their probabilities say."
-            )
-        if count := len(self.posterior.contradicted):
-            notes.append(
-                f"{count} edge(s) that fit the data were ruled out, because intervening on the "
-                "cause left the effect where it was."
-            )
-        if count := len(self.posterior.stand_ins):
-            notes.append(
-                f"{count} edge(s) were ruled out, because a richer function of the effect's "
-                "other causes explains as much."
-            )
-        return notes
+        notes = [
+            *self.study.notes,
+            _BASELINES.get(self.effects.reference, "") * bool(self.effects.conditions),
+        ]
+        if not self.levels.weighed:
+            notes += [*self.data.adjustments, *self.posterior.notes]
+        return [note for note in [*notes, self.levels.note] if note]
+
+    # What to do next
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self)
+
+    def predict(self, clamps: Mapping[Any, Any] | str, *, level: float = 0.95) -> pd.DataFrame:
+        """See `GraphFit.predict`."""
+        return self.predictor.table(clamps, level)
 
     def next_experiments(
         self,
@@ -133,88 +229,100 @@ class CausalModel:
         costs: Mapping[Any, float] | None = None,
         rows: int = 50,
     ) -> pd.DataFrame:
-        """A ranked batch, in which each experiment adds most for its cost to those above it.
-
-        `manipulable` lists the variables that can be set, or maps each to the values that it can
-        be set to. A variable that is not in `costs` costs 1. `rows` is the size of an experiment.
-        """
-        names = self.data.names
+        """See `GraphFit.next_experiments`."""
+        names, costs = self.study.names, dict(costs or {})
+        count, rows = require_count("count", count, 1), require_count("rows", rows, 1)
         manipulable = [manipulable] if isinstance(manipulable, str) else manipulable
-        given = manipulable if isinstance(manipulable, Mapping) else None
-        allowed = list(names if manipulable is None else manipulable)
-        for name in [*allowed, *(costs or {})]:
-            require_choice("variable", name, self.data.nodes)
-        for name, cost in (costs or {}).items():
+        wanted = list(self.study.nodes if manipulable is None else manipulable)
+        for name in [*(() if manipulable is None else wanted), *costs]:
+            require_choice("variable", name, self.study.nodes)
+        for name, cost in costs.items():
             if not (isinstance(cost, int | float | np.number) and 0 < cost < np.inf):
                 raise InputError(f"The cost of {name} must be a positive number, not {cost!r}.")
-        settings = {
-            node: [self._checked(name, value) for value in _listed(given[name])]
-            if given
-            else design.natural_range(self.posterior, node)
-            for node, name in enumerate(names)
-            if name in allowed
-        }
-        if not any(settings.values()):
+        allowed = [node for node, name in enumerate(names) if name in set(wanted)]
+        given = None
+        if isinstance(manipulable, Mapping):
+            check = self.predictor.checked
+            given = {
+                n: [check(names[n], v) for v in _listed(manipulable[names[n]])] for n in allowed
+            }
+        prices = np.array([float(costs.get(name, 1)) for name in names])
+        simulated = not self.levels.weighed and not self.data.rescored
+        if simulated and (given is not None or not proposals.is_a_screen(self)):
+            batch = self._simulated(allowed, given, prices, rows, count)
+        else:
+            batch = proposals.propose(self, allowed, given, prices, rows, count)
+        if not batch:
             raise InputError("No variable that varies can be manipulated. Widen `manipulable`.")
-        batch = design.rank_experiments(
-            self.posterior,
-            settings,
-            {node: float((costs or {}).get(names[node], 1)) for node in settings},
-            require_count("rows", rows, 1),
-            require_count("count", count, 1),
-            np.random.default_rng([self.seed, 2]),
-        )
         return pd.DataFrame(
-            [(names[s.node], s.value, s.bits, s.cost, self._why(s)) for s in batch],
-            columns=["variable", "value", "bits", "cost", "why"],
+            [
+                (
+                    "+".join(names[node] for node in p.nodes),
+                    p.values[0] if len(set(p.values)) == 1 else p.values,
+                    p.bits,
+                    prices[list(p.nodes)].sum(),
+                    p.why,
+                    p.experiment,
+                )
+                for p in batch
+            ],
+            columns=["variable", "value", "bits", "cost", "why", "experiment"],
             index=pd.RangeIndex(1, len(batch) + 1, name="rank"),
         )
 
-    def predict(self, clamps: Mapping[Any, Any], *, level: float = 0.95) -> pd.DataFrame:
-        """Each variable's mean under an intervention, and its change from the untouched mean.
-
-        `low` and `high` bound that change. They cover doubt about the graph and its mechanisms.
-        """
-        if not (isinstance(clamps, Mapping) and clamps and 0 < level < 1):
-            raise InputError('Give the intervention as {"variable": value}, and 0 < level < 1.')
-        names, settings = self.data.names, {}
-        for name, value in clamps.items():
-            require_choice("variable", name, names)
-            variable = self.data.variables[names.index(name)]
-            settings[names.index(name)] = float(variable.encode([self._checked(name, value)])[0])
-            seen = self.data.values[names.index(name)]
-            if not seen.min() - 0.5 <= settings[names.index(name)] <= seen.max() + 0.5:
-                low, high = variable.decode(np.array([seen.min(), seen.max()]))
-                warnings.warn(
-                    f"{name} was seen only from {low:.4g} to {high:.4g}. At {value:g} the effects "
-                    "are extrapolated, and may lie far outside their intervals.",
-                    stacklevel=3,
-                )
-        graphs: list[Graph] = [self.posterior.families.graph(p) for p in self._samples[::13]]
-        before, after = effects(self.posterior, graphs, settings, np.random.default_rng(self.seed))
-        change: Array = after - before
-        low, high = np.quantile(change, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        columns = {"mean": after.mean(0), "effect": change.mean(0), "low": low, "high": high}
-        table = pd.DataFrame(columns, index=names).rename_axis("variable")
-        return table.loc[[name for name in self.data.nodes if name in names]]
+    def _simulated(
+        self,
+        allowed: list[int],
+        given: Mapping[int, list[Any]] | None,
+        prices: Array,
+        rows: int,
+        count: int,
+    ) -> list[proposals.Proposal]:
+        posterior, names, size = self.posterior, self.study.names, self.data.size
+        settings = {
+            n: given[n] if given else design.natural_range(posterior, n)
+            for n in allowed
+            if n < size
+        }
+        if not any(settings.values()):
+            return []
+        chosen = (self._chosen | self._chosen.T)[:size, :size]
+        beyond = np.where(chosen & ~np.isin(self.network.bases[:size, :size], FIRM), 0.9, 0.0)
+        # A variable that nothing is known to touch may have effects that only a push reveals.
+        beyond += np.diag(~self.data.targeted.any(axis=1) * np.where(chosen.any(axis=0), 0.02, 0.3))
+        costs, rng = (
+            {node: prices[node] for node in settings},
+            np.random.default_rng([self.seed, 2]),
+        )
+        batch = []
+        for s in design.rank_experiments(posterior, settings, costs, rows, count, beyond, rng):
+            pairs = ", ".join(f"{names[a]}–{names[b]}" for a, b in s.settles)
+            why = f"Tells most about {pairs}." if pairs else "A check: little is left in doubt."
+            title = f"set {names[s.node]} to {s.value}"
+            batch.append(proposals.Proposal((s.node,), (s.value,), title, np.zeros(0), s.bits, why))
+        return batch
 
     @cached_property
-    def _samples(self) -> Index:
-        rng = np.random.default_rng([self.seed, 1])
-        return self.posterior.families.sample(self.posterior.order, _SAMPLES, rng)
+    def _chosen(self) -> Mask:
+        if self.levels.weighed:
+            return likely_edges(self.levels.weighed.probability)
+        chosen = np.zeros((len(self.study.names),) * 2, bool)
+        for node, own in enumerate(self.posterior.graph):
+            chosen[list(own), node] = True
+        return chosen
 
-    def _checked(self, name: Any, value: Any) -> Any:
-        variable = self.data.variables[self.data.names.index(name)]
-        if isinstance(variable, Discrete) and isinstance(variable.levels[0], str):
-            require_choice(f"level of {name}", value, variable.levels)
-        elif not (isinstance(value, int | float | np.number) and np.isfinite(value)):
-            raise InputError(f"{name} must be set to a finite number, not {value!r}.")
-        return value
+    @property
+    def _probability(self) -> Array:
+        if self.levels.weighed:
+            return self.levels.weighed.probability
+        count = 0 if self.levels.footing == "confirmed" else self.settings.resamples
+        own = bagged(self.posterior, count, self.workers, self.scheduler)
+        return np.pad(own, (0, len(self.study.names) - len(own)))
 
-    def _why(self, suggestion: design.Suggestion) -> str:
-        names = self.data.names
-        pairs = ", ".join(f"{names[a]}–{names[b]}" for a, b in suggestion.settles)
-        return f"Tells most about {pairs}." if pairs else "A check: little is left in doubt."
+    @property
+    def required(self) -> list[Edge]:
+        pairs = np.argwhere(self.rules.required) if self.rules else np.empty((0, 2), int)
+        return [(self.study.nodes[a], self.study.nodes[b]) for a, b in pairs]
 
 
 def _listed(values: Any) -> list[Any]:

@@ -1,56 +1,88 @@
-"""Runs a fitted model forward under an intervention."""
+"""Runs row-level mechanisms forward under an intervention."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
 import numpy as np
 
-from workbench.causal.data.variables import WIDTH
-from workbench.causal.search.refinement import Posterior
-from workbench.causal.search.sampling import Graph
+from workbench.causal.data.dataset import Dataset
+from workbench.causal.data.variables import WIDTH, Discrete
+from workbench.causal.models.mechanism import Mechanism
 from workbench.stats.arrays import Array
 
 
 def simulate(
-    posterior: Posterior, graph: Graph, clamps: Array, rng: np.random.Generator
+    data: Dataset, mechanisms: list[Mechanism], clamps: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Values and features, under one draw of the graph's weights.
+    """Values and features, under one draw of the mechanisms' weights.
 
     `clamps` has a row for each variable and a column for each row to simulate; NaN is no clamp.
     """
-    data = posterior.data
     values, features = clamps.copy(), np.empty((data.size, WIDTH, clamps.shape[1]))
-    lowest, highest = data.values.min(axis=1), data.values.max(axis=1)
-    beyond = np.nan_to_num(np.maximum(clamps.T - highest, lowest - clamps.T)).max(axis=1).clip(0)
-    for node in TopologicalSorter(dict(enumerate(graph))).static_order():
-        drawn = posterior.mechanism(node, graph[node]).sample(features[list(graph[node])], rng)
-        # Far outside what was seen the model knows nothing, and a log scale would overflow.
-        reach = 3 if getattr(data.variables[node], "origin", None) is not None else 3 + 3 * beyond
-        drawn = np.clip(drawn, lowest[node] - reach, highest[node] + reach)
-        values[node] = np.where(np.isnan(clamps[node]), drawn, clamps[node])
-        features[node] = data.variables[node].features(values[node])
+    _run(data, mechanisms, clamps, _in_order(mechanisms), values, features, rng)
     return values, features
 
 
-def effects(
-    posterior: Posterior,
-    graphs: list[Graph],
-    clamps: Mapping[int, float],
+def shifts(
+    data: Dataset,
+    mechanisms: list[Mechanism],
+    readings: list[tuple[str, str | None]],
+    clamps: Array,
     rng: np.random.Generator,
-    rows: int = 400,
 ) -> tuple[Array, Array]:
-    """For each graph, every variable's mean with nothing touched, and under the clamps."""
-    data = posterior.data
-    settings = np.full((2, data.size, rows), np.nan)
-    for node, value in clamps.items():
-        settings[1, node] = value
-    means = np.full((2, len(graphs), data.size), np.nan)
-    for draw, graph in enumerate(graphs):
-        seed = rng.integers(2**63)  # the same weights and noise on both sides
-        for side in range(2):
-            values, _ = simulate(posterior, graph, settings[side], np.random.default_rng(seed))
-            for node, variable in enumerate(data.variables):
-                decoded = variable.decode(values[node])
-                if decoded.dtype.kind == "f":
-                    means[side, draw, node] = decoded.mean()
-    return means[0], means[1]
+    """Each reading's mean with nothing touched, and its shift under each intervention.
+
+    `clamps` is indexed by variable, intervention and row. Both sides share weights and noise.
+    """
+    size, count, rows = clamps.shape
+    flat, order = clamps.reshape(size, -1), _in_order(mechanisms)
+    rest = data.resting[:, None] * np.ones(count * rows)
+    values, features = rest.copy(), np.empty((size, WIDTH, count * rows))
+    streams = rng.integers(2**63, size=int(size))
+    for node in order:
+        _run(data, mechanisms, rest, [node], values, features, np.random.default_rng(streams[node]))
+    before = _means(data, readings, values.reshape(size, count, rows))
+    flat, changed = np.where(np.isnan(flat), rest, flat), np.asarray(~np.isnan(flat).all(axis=1))
+    for node in order:
+        changed[node] |= changed[list(mechanisms[node].parents)].any()
+        if changed[node]:
+            own = np.random.default_rng(streams[node])
+            _run(data, mechanisms, flat, [node], values, features, own)
+    return before.mean(axis=0), _means(data, readings, values.reshape(size, count, rows)) - before
+
+
+def _in_order(mechanisms: list[Mechanism]) -> list[int]:
+    return list(TopologicalSorter({i: m.parents for i, m in enumerate(mechanisms)}).static_order())
+
+
+def _run(
+    data: Dataset,
+    mechanisms: list[Mechanism],
+    clamps: Array,
+    nodes: Iterable[int],
+    values: Array,
+    features: Array,
+    rng: np.random.Generator,
+) -> None:
+    lowest, highest = data.extremes
+    for node in nodes:
+        drawn, own = mechanisms[node].sample(values, features, rng), list(mechanisms[node].parents)
+        # Far outside what was seen the model knows nothing, and a log scale would overflow.
+        reach: Array | float = 0.0
+        if getattr(data.variables[node], "origin", None) is None:
+            outside = np.maximum(values[own].T - highest[own], lowest[own] - values[own].T)
+            reach = 3 + 3 * outside.max(axis=1, initial=0)
+        drawn = np.clip(drawn, lowest[node] - reach, highest[node] + reach)
+        values[node] = np.where(np.isnan(clamps[node]), drawn, clamps[node])
+        features[node] = data.variables[node].features(values[node])
+
+
+def _means(data: Dataset, readings: list[tuple[str, str | None]], values: Array) -> Array:
+    """On each variable's own scale, so a log is undone before averaging."""
+    place = {name: node for node, name in enumerate(data.names)}
+    means = np.empty((values.shape[1], len(readings)))
+    for column, (name, label) in enumerate(readings):
+        variable, z = data.variables[place[name]], values[place[name]]
+        labelled = isinstance(variable, Discrete) and label is not None
+        means[:, column] = (variable.decode(z) == label if labelled else variable.decode(z)).mean(1)
+    return means

@@ -12,11 +12,10 @@ import numpy as np
 
 from workbench.causal.data.dataset import Dataset
 from workbench.causal.data.variables import Discrete
+from workbench.causal.models.scores import Parents, padded, strongest
 from workbench.core.compiled import kernel
 from workbench.stats.arrays import Array, Index, Mask, group_sums
 
-Parents = tuple[int, ...]
-MAX_PARENTS = 12
 _WIDTH = 6
 _PRIOR = np.array([3.0, *[1.0] * (_WIDTH - 1)])
 """The prior size of each feature's weight, in units of the noise."""
@@ -29,12 +28,6 @@ def edge_cost(data: Dataset, min_effect: float) -> float:
     No model is exact, so with enough rows every slight misfit would otherwise become an edge.
     """
     return float(np.log(max(data.size / 4, 2)) + 1 + data.rows * min_effect**2 / 2)
-
-
-def padded(sets: list[Parents]) -> Index:
-    """Parent sets as the rows of an array, filled out with -1."""
-    width = max(map(len, sets), default=0) + 1
-    return np.array([(*s, *[-1] * (width - len(s))) for s in sets], np.intp).reshape(-1, width)
 
 
 @dataclass(frozen=True)
@@ -59,9 +52,8 @@ class AdditiveScore:
     """Log evidence, with the prior on edges, for any parent set of any node."""
 
     def __init__(self, data: Dataset, offsets: Offsets, required: Mask, cost: float) -> None:
-        self.data, self._edge_cost = data, cost
-        self._design = (data.features[:, :_WIDTH] * _PRIOR[:, None]).reshape(-1, data.rows)
-        self._gram = self._design @ self._design.T
+        self._edge_cost = cost
+        self._read(data)
         self._prepare(offsets, self._screen(required))
 
     def __call__(self, node: int, sets: Index) -> Array:
@@ -71,6 +63,12 @@ class AdditiveScore:
             _add_evidence(total, part.gram, part.rows, slots, part.constant, part.may_be_cut)
         return total
 
+    def resampled(self, rows: Index) -> "AdditiveScore":
+        score, offsets = copy.copy(self), Offsets(self.offsets.groups[rows], self.offsets.size)
+        score._read(self.data.take(rows))
+        score._prepare(offsets, self.candidates)
+        return score
+
     def by_node(self, graph: list[Parents], offsets: Offsets) -> Array:
         """Each node's score in one graph, under any offsets."""
         score = self
@@ -78,6 +76,11 @@ class AdditiveScore:
             score = copy.copy(self)
             score._prepare(offsets, [np.array(own, np.intp) for own in graph])
         return np.array([score(node, padded([own]))[0] for node, own in enumerate(graph)])
+
+    def _read(self, data: Dataset) -> None:
+        self.data = data
+        self._design = (data.features[:, :_WIDTH] * _PRIOR[:, None]).reshape(-1, data.rows)
+        self._gram = self._design @ self._design.T
 
     def _prepare(self, offsets: Offsets, candidates: list[Index]) -> None:
         self.offsets, self.candidates, size = offsets, candidates, self.data.size
@@ -90,25 +93,23 @@ class AdditiveScore:
     def _screen(self, required: Mask) -> list[Index]:
         """In a large table, the variables that depend most on each one, alone or given the rest."""
         size = self.data.size
-        rank = np.zeros((size, size))
-        if size > _MAX_CANDIDATES + 1:
-            scale = np.sqrt(np.diag(self._gram)) + 1e-9
-            correlation = self._gram / np.outer(scale, scale)
-            precision = np.linalg.inv(correlation + 0.01 * np.eye(len(scale)))
-            partial = precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
-            rank += size
-            for matrix in (correlation, partial):
-                strength = (matrix[::_WIDTH] ** 2).reshape(size, size, _WIDTH).sum(axis=2)
-                own = np.argsort(np.argsort(-strength - strength.T, axis=1), axis=1)
-                rank = np.minimum(rank, np.minimum(own, own.T))
-        rank[required.T] = -1
-        np.fill_diagonal(rank, np.inf)
-        count = min(max(_MAX_CANDIDATES, required.sum(axis=0).max()), size - 1)
-        return [np.sort(np.argsort(row, kind="stable")[:count]) for row in rank]
+        if size <= _MAX_CANDIDATES + 1:
+            return strongest([], required, size)
+        scale = np.sqrt(np.diag(self._gram)) + 1e-9
+        correlation = self._gram / np.outer(scale, scale)
+        precision = np.linalg.inv(correlation + 0.01 * np.eye(len(scale)))
+        partial = precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
+        strengths = [
+            (matrix[::_WIDTH] ** 2).reshape(size, size, _WIDTH).sum(axis=2)
+            for matrix in (correlation, partial)
+        ]
+        return strongest(strengths, required, _MAX_CANDIDATES)
 
     def _segments_of(self, node: int) -> list[_Segment]:
         data, variable = self.data, self.data.variables[node]
         y, free = data.responses[node], ~data.targeted[node]
+        if data.roots[node]:
+            return []
         if isinstance(variable, Discrete):  # a category is a chain of yes-or-no questions
             parts = [(y == k, free & (y >= k), False) for k in range(variable.count - 1)]
         else:
@@ -123,12 +124,12 @@ class AdditiveScore:
         columns = (self.candidates[node][:, None] * _WIDTH + np.arange(_WIDTH)).ravel()
         groups, count = self.offsets.groups, self._sums.shape[1]
         fewer = rows if rows.mean() < 0.5 else ~rows
-        part = self._design.take(np.flatnonzero(fewer), axis=1)[columns]
+        part = self._design[np.ix_(columns, np.flatnonzero(fewer))]
         extra = np.array([y * rows, rows])
         gram, sums = np.empty((len(columns) + 2,) * 2), np.empty((len(columns) + 2, count))
         gram[:-2, :-2], sums[:-2] = part @ part.T, group_sums(part, groups[fewer], count)
         if fewer is not rows:
-            gram[:-2, :-2] = self._gram[columns][:, columns] - gram[:-2, :-2]
+            gram[:-2, :-2] = self._gram[np.ix_(columns, columns)] - gram[:-2, :-2]
             sums[:-2] = self._sums[columns] - sums[:-2]
         gram[:-2, :-2] += np.eye(len(columns))
         few = 2 * len(columns) < len(self._design)

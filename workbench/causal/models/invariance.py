@@ -11,8 +11,8 @@ import numpy as np
 
 from workbench.causal.data.dataset import Dataset
 from workbench.causal.data.variables import Continuous
-from workbench.causal.models.additive import Parents
 from workbench.causal.models.mechanism import design_of
+from workbench.causal.models.scores import Parents
 from workbench.stats.arrays import centred
 
 _LEAST_SPREAD = 0.1

@@ -7,6 +7,7 @@ that is not Gaussian, and a logistic link for categories. Each costs evidence un
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, combinations_with_replacement
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
@@ -14,8 +15,9 @@ from scipy.special import expit, log_expit, logsumexp
 from workbench.causal.data.dataset import Dataset
 from workbench.causal.data.variables import WIDTH, Discrete, bounded
 from workbench.causal.models import noise
-from workbench.causal.models.additive import Parents
-from workbench.stats.arrays import Array, Index, centred
+from workbench.causal.models.scores import Parents, levels_of
+from workbench.causal.models.tables import Categorical, fit_table
+from workbench.stats.arrays import Array, Index, centred, numbered
 from workbench.stats.ridge import Regression
 
 _MOST_FOR_CUBES = 7
@@ -39,11 +41,18 @@ class Predictor:
     def drawn(self, rng: np.random.Generator) -> Array:
         return self.weights + rng.normal(size=len(self.root)) @ self.root
 
+    def reliance(self, parent: int, count: int) -> float:
+        """About how many nats the fit would lose without one of its `count` parents (Wald)."""
+        own = _terms_of(count)[parent]
+        weights, root = self.weights[own], self.root[:, own]
+        return float(weights @ np.linalg.solve(root.T @ root, weights) / 2)
+
 
 @dataclass(frozen=True, eq=False)
 class Numeric:
     """value = mean(parents) + size(parents) × noise."""
 
+    parents: Parents
     evidence: float
     mean: Predictor
     log_size: Array
@@ -56,25 +65,18 @@ class Numeric:
         centre = self.mean.weights @ design
         return centre, self._size(inputs, centre), self.mean.root @ design
 
-    def sample(self, inputs: Array, rng: np.random.Generator) -> Array:
+    def sample(self, values: Array, features: Array, rng: np.random.Generator) -> Array:
+        inputs = features[list(self.parents)]
         centre = self.mean.drawn(rng) @ design_of(inputs)
         return centre + self._size(inputs, centre) * noise.draw(self.shape, len(centre), rng)
 
-    def log_density(self, inputs: Array, values: Array) -> Array:
-        centre, size, doubt = self.predict(inputs)
+    def log_density(self, values: Array, features: Array, own: Array) -> Array:
+        centre, size, doubt = self.predict(features[list(self.parents)])
         variance = size**2 + np.einsum("ij,ij->j", doubt, doubt)
         # Student's t with 6 degrees of freedom, so that no single row is decisive.
         return np.asarray(
-            -3.5 * np.log1p((values - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
+            -3.5 * np.log1p((own - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
         )
-
-    def reliance(self, parent: int, count: int) -> float:
-        """About how many nats the mean would lose without one of its `count` parents (Wald)."""
-        pairs, cubes, _, _ = _layout(count)
-        terms = [(), *((p,) for p in range(count) for _ in range(WIDTH)), *pairs, *cubes]
-        own = [parent in term for term in terms]
-        weights, root = self.mean.weights[own], self.mean.root[:, own]
-        return float(weights @ np.linalg.solve(root.T @ root, weights) / 2)
 
     def bend(self, inputs: Array, *, cubic: bool = False) -> float:
         """The variance of the mean's curved part, or its cubic part, in units of the noise's."""
@@ -93,44 +95,67 @@ class Numeric:
 
 
 @dataclass(frozen=True, eq=False)
-class Categorical:
+class Logistic(Categorical):
     """A chain of logistic questions: is it level 0? If not, is it level 1? And so on."""
 
-    evidence: float
     questions: list[Predictor]
 
-    def log_chances(self, inputs: Array, rng: np.random.Generator | None = None) -> Array:
-        design = design_of(inputs)
+    def log_chances(
+        self, values: Array, features: Array, rng: np.random.Generator | None = None
+    ) -> Array:
+        design = design_of(features[list(self.parents)])
         odds = np.array([(q.drawn(rng) if rng else q.weights) @ design for q in self.questions])
         zero = np.zeros((1, design.shape[1]))
         reached = np.vstack([zero, np.cumsum(log_expit(-odds), axis=0)])
         return np.asarray(reached + np.vstack([log_expit(odds), zero]))
 
-    def sample(self, inputs: Array, rng: np.random.Generator) -> Array:
-        chances = self.log_chances(inputs, rng)
-        return np.asarray((chances + rng.gumbel(size=chances.shape)).argmax(axis=0), float)
 
-    def log_density(self, inputs: Array, values: Array) -> Array:
-        return np.asarray(self.log_chances(inputs)[values.astype(int), np.arange(len(values))])
+class Mechanism(Protocol):
+    """How one variable follows its parents. `values` and `features` hold every variable."""
+
+    @property
+    def parents(self) -> Parents: ...
+
+    @property
+    def evidence(self) -> float: ...
+
+    def sample(self, values: Array, features: Array, rng: np.random.Generator) -> Array:
+        """The variable in each row, under one draw of the mechanism's parameters."""
+
+    def log_density(self, values: Array, features: Array, own: Array) -> Array: ...
 
 
-Mechanism = Numeric | Categorical
+def fit_logistic(data: Dataset, node: int, parents: Parents, groups: Index | None) -> Logistic:
+    """Rows that agree in every parent are fitted as one."""
+    rows = np.flatnonzero(~data.targeted[node])
+    keys = [*data.values[list(parents)][:, rows], *([] if groups is None else [groups[rows]])]
+    cell = numbered(np.zeros(len(rows)), *keys)
+    first = rows[np.unique(cell, return_index=True)[1]]
+    counts = np.zeros((levels_of(data)[node], len(first)))
+    np.add.at(counts, (data.values[node, rows].astype(int), cell), 1)
+    design = design_of(data.features[list(parents)].take(first, axis=2))
+    fits = [
+        _fit_question(design, len(parents), yes, asked, None if groups is None else groups[first])
+        for yes, asked in zip(counts[:-1], np.cumsum(counts[::-1], axis=0)[::-1], strict=False)
+    ]
+    return Logistic(parents, sum(evidence for evidence, _ in fits), [q for _, q in fits])
 
 
-def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | None) -> Mechanism:
-    """Fit on the rows where the node was left alone. `groups` allows an offset for each."""
+def fit_mechanism(
+    data: Dataset, node: int, parents: Parents, groups: Index | None, *, tables: bool = False
+) -> Mechanism:
+    """Fit on the rows where the node was left alone. `groups` allows an offset for each.
+
+    A category gets a table or a logistic model, whichever has more evidence, unless `tables`.
+    """
     free = ~data.targeted[node]
+    if isinstance(data.variables[node], Discrete):
+        table = fit_table(data, node, parents)
+        if table and tables:
+            return table
+        logistic = fit_logistic(data, node, parents, groups)
+        return table if table and table.evidence > logistic.evidence else logistic
     inputs, y = data.features[list(parents)], data.responses[node]
-    variable = data.variables[node]
-    if isinstance(variable, Discrete):
-        fits = [
-            _fit_question(
-                inputs[:, :, rows], y[rows] == k, None if groups is None else groups[rows]
-            )
-            for k in range(variable.count - 1)
-            for rows in [free & (y >= k)]
-        ]
-        return Categorical(sum(evidence for evidence, _ in fits), [q for _, q in fits])
     fitted = _fit_free_rows(data, node, parents, groups)
     allowance = _misfit_allowance(fitted, inputs.compress(free, axis=2))
     fitted = replace(fitted, evidence=fitted.evidence - allowance)
@@ -139,6 +164,18 @@ def fit_mechanism(data: Dataset, node: int, parents: Parents, groups: Index | No
     nudged = inputs.compress(~free, axis=2)
     extra = _nudged_evidence(y[~free], fitted.predict(nudged)[0], nudged, data.conditions[~free])
     return replace(fitted, evidence=fitted.evidence + extra)
+
+
+def fit_within(data: Dataset, node: int, parents: Parents, y: Array) -> Predictor:
+    """Fit `y` from how rows vary within conditions alone, so that no condition's mean is seen."""
+    free = ~data.targeted[node]
+    groups = numbered(data.conditions[free])
+    design = centred(design_of(data.features[list(parents)].compress(free, axis=2)), groups)
+    fit = Regression(design, *_layout(len(parents))[2:])
+    fit.weigh_rows()
+    fit.aim_at(centred(y[None, free], groups)[0])
+    _settle(fit, len(groups) - groups.max() - 1, 0.5, 3, adapt=True)
+    return Predictor.of(fit)
 
 
 def evidence_with(
@@ -174,6 +211,14 @@ def _layout(count: int) -> tuple[list[tuple[int, int]], list[tuple[int, int, int
     own = [block for parent in range(count) for block in [0, *[parent + 1] * (WIDTH - 1)]]
     blocks = np.array([0, *own, *[count + 1] * len(pairs), *[count + 2] * len(cubes)])
     return pairs, cubes, blocks, np.array([1.0, *[0.01] * blocks.max()])
+
+
+@cache
+def _terms_of(count: int) -> list[Index]:
+    """The rows of a design in which each parent takes part."""
+    pairs, cubes, _, _ = _layout(count)
+    terms = [(), *((p,) for p in range(count) for _ in range(WIDTH)), *pairs, *cubes]
+    return [np.flatnonzero([parent in term for term in terms]) for parent in range(count)]
 
 
 def _misfit_allowance(fitted: Numeric, inputs: Array) -> float:
@@ -216,14 +261,14 @@ def _fit_free_rows(
         # Where nothing bends, score the straight model, so that equivalent graphs come out equal.
         evidence = max(evidence, _settle(mean.without(curves), rows, variance, 1, adapt=False)[0])
     log_size = np.array([0.5 * np.log(variance)])
-    plain = Numeric(evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
+    plain = Numeric(parents, evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
     if rows < max(30, 4 * mean.used.sum()):
         return plain
     centre = plain.mean.weights @ mean.design
     size_design = _size_design(inputs, centre)
     if guessed.any():  # a filled-in value makes its row noisier
         size_design = np.vstack([size_design, 3 * guessed])
-    flexible = _fit_flexible(mean, size_design, y, float(log_size[0]), groups)
+    flexible = _fit_flexible(parents, mean, size_design, y, float(log_size[0]), groups)
     return flexible if flexible and flexible.evidence > plain.evidence else plain
 
 
@@ -241,7 +286,12 @@ def _settle(
 
 
 def _fit_flexible(
-    mean: Regression, size_design: Array, y: Array, start: float, groups: Index | None
+    parents: Parents,
+    mean: Regression,
+    size_design: Array,
+    y: Array,
+    start: float,
+    groups: Index | None,
 ) -> Numeric | None:
     """Fisher scoring, in turn, for the noise's shape, its size and the mean."""
     rows, centre = len(y), mean.fitted()
@@ -272,7 +322,7 @@ def _fit_flexible(
         evidence = likelihood - np.log(sizes).sum() + mean.occam() + size_occam
         gain = np.inf if best is None else evidence - best.evidence
         if gain > 0:
-            best = Numeric(evidence, Predictor.of(mean), size_weights, shape)
+            best = Numeric(parents, evidence, Predictor.of(mean), size_weights, shape)
         if attempt == _ROUNDS or (attempt > 1 and gain < 0.3):
             break
         # Fitted residuals are a little too small, by the share of freedom that the mean used.
@@ -294,18 +344,21 @@ def _fit_flexible(
     return best
 
 
-def _fit_question(inputs: Array, yes: Array, groups: Index | None) -> tuple[float, Predictor]:
-    _, _, blocks, variances = _layout(len(inputs))
-    fit = Regression(design_of(inputs), blocks, 9 * variances, groups if len(yes) else None)
-    odds = np.zeros(len(yes))
+def _fit_question(
+    design: Array, parents: int, yes: Array, asked: Array, groups: Index | None
+) -> tuple[float, Predictor]:
+    _, _, blocks, variances = _layout(parents)
+    fit = Regression(design, blocks, 9 * variances, groups if len(yes) else None)
+    odds, share = np.zeros(len(yes)), yes / np.maximum(asked, 1)
     for attempt in range(9):
         chance = expit(odds)
         precision = np.maximum(chance * (1 - chance), 1e-4)
-        fit.weigh_rows(precision)
-        fit.aim_at(odds + (yes - chance) / precision)
+        fit.weigh_rows(precision * asked)
+        fit.aim_at(odds + (share - chance) / precision)
         fit.solve(adapt=attempt > 2)
         odds = fit.fitted()
-    return float(log_expit(np.where(yes, odds, -odds)).sum() + fit.occam()), Predictor.of(fit)
+    likelihood = yes @ log_expit(odds) + (asked - yes) @ log_expit(-odds)
+    return float(likelihood + fit.occam()), Predictor.of(fit)
 
 
 def _nudged_evidence(y: Array, expected: Array, inputs: Array, conditions: Index) -> float:

@@ -1,27 +1,64 @@
-"""causal-learn's PC, GES and BOSS. They see every row as an observation, and fit straight lines."""
+"""causal-learn's PC, FCI, GES and BOSS. They see every row as an observation, and fit lines."""
 
 import contextlib
-import functools
 import io
 import random
 import warnings
 from typing import Any
-from unittest import mock
 
 import networkx as nx
 import numpy as np
 
+from workbench.causal.data.dataset import dataset_of
+from workbench.causal.inference.model import CausalModel
+from workbench.causal.inference.network import Network
+from workbench.causal.inference.slopes import slopes_of
+from workbench.causal.models.responses import Responses
 from workbench.core.errors import InputError
-from workbench.graphs.convert import as_digraph
+from workbench.graphs.knowledge import Knowledge
 from workbench.stats.arrays import Array
 
 METHODS = ("pc", "ges", "boss")
+ALL_METHODS = (*METHODS, "fci")
+_ARROW = 1
 
 
-def run_baseline(method: str, values: Array, seed: int, penalty: float = 1.0) -> nx.DiGraph:
+def baseline_network(method: str, model: CausalModel) -> Network:
+    """A baseline's answer in our form. An edge has probability 1, or 0.5 each way if undirected."""
+    study, rules = model.study, model.rules
+    constrained = bool(
+        rules and (rules.required.any() or (~rules.allowed).sum() > len(study.nodes))
+    )
+    if (constrained and method != "pc") or (rules and not np.isnan(rules.prior).all()):
+        raise InputError(
+            'Only the methods "bayes", "quick" and "pc" obey background knowledge, and only the '
+            "first two a prior."
+        )
+    if study.series:
+        raise InputError(f'{method.upper()} knows nothing of time. Use "bayes", or time=False.')
+    data, names = dataset_of(study, model.settings), study.names
+    knowledge = model.knowledge.among(range(data.size)) if constrained or study.roots else None
+    found = run_baseline(method, data.values.T.copy(), model.seed, knowledge=knowledge)
+    chosen = np.pad(nx.to_numpy_array(found, dtype=bool), (0, len(names) - data.size))
+    bases = np.where(chosen & chosen.T, "none", "collider").astype("U12")
+    bases[model.knowledge.allowed != model.knowledge.allowed.T] = "knowledge"
+    slopes = slopes_of(
+        study, Responses.of(study, model.effects), chosen, np.zeros(len(names), bool)
+    )
+    confounded = [(names[a], names[b]) for a, b in found.graph["confounded"]]
+    probability = chosen / np.maximum(chosen * 1 + chosen.T, 1)
+    return Network(
+        study.nodes, names, chosen, probability, bases, slopes, model.required, confounded
+    )
+
+
+def run_baseline(
+    method: str, values: Array, seed: int, penalty: float = 1.0, knowledge: Knowledge | None = None
+) -> nx.DiGraph:
     """A partly directed graph over the numbers of the columns.
 
     `penalty` multiplies the library's own penalty for an edge; PC's level is 0.05 to that power.
+    FCI's pairs with a hidden common cause are in `.graph["confounded"]`, and have no edge.
     """
     rows, size = values.shape
     if rows < size + 4:
@@ -29,46 +66,68 @@ def run_baseline(method: str, values: Array, seed: int, penalty: float = 1.0) ->
             f"{method.upper()} needs more rows than variables, and there are {rows} and {size}. "
             'Use method="bayes".'
         )
+    graph = nx.empty_graph(size, nx.DiGraph)
+    graph.graph["confounded"] = []
+    if size < 2:
+        return graph
     state = random.getstate()
     random.seed(seed)  # BOSS shuffles with the global generator
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            found = as_digraph(_search(method, values, penalty))
+            marks = np.asarray(_search(method, values, penalty, knowledge).graph)
     except (ValueError, np.linalg.LinAlgError) as error:
         raise InputError(f'{method.upper()} failed here: {error}. Use method="bayes".') from error
     finally:
         random.setstate(state)
-    return nx.convert_node_labels_to_integers(found)
+    # marks[i, j] is the mark at i's end of the edge between i and j.
+    hidden = (marks == _ARROW) & (marks.T == _ARROW) & (method == "fci")
+    edges = (marks != 0) & ~hidden & ((marks != _ARROW) | (marks.T == _ARROW))
+    if knowledge:  # causal-learn only orients by what is required, and may leave such an edge out
+        turned = edges.T & ~knowledge.allowed.T
+        edges = (edges | turned) & knowledge.allowed | knowledge.required
+    graph.add_edges_from(np.argwhere(edges).tolist())
+    graph.graph["confounded"] = np.argwhere(np.triu(hidden)).tolist()
+    return graph
 
 
-def _search(method: str, values: Array, penalty: float) -> Any:
+def _search(method: str, values: Array, penalty: float, knowledge: Knowledge | None) -> Any:
     if method == "pc":
         from causallearn.search.ConstraintBased.PC import pc
 
-        return pc(values, alpha=0.05**penalty, show_progress=False)
+        known = knowledge and _background(knowledge)
+        return pc(values, 0.05**penalty, background_knowledge=known, show_progress=False).G
+    if method == "fci":
+        from causallearn.search.ConstraintBased.FCI import fci
+
+        return fci(values, alpha=0.05**penalty, show_progress=False)[0]
     if method == "ges":
         from causallearn.search.ScoreBased.GES import ges
 
-        return ges(values, lambda_value=0.5 * penalty)
-    return _boss(values, penalty)
+        return ges(values, lambda_value=0.5 * penalty)["G"]
+    from causallearn.search.PermutationBased.BOSS import boss
+
+    return boss(_canonical(values), parameters={"lambda_value": 2 * penalty}, verbose=False)
 
 
-def _boss(values: Array, penalty: float) -> Any:
-    """BOSS leaves ties between equivalent orders to rounding error, which differs by processor.
+def _canonical(values: Array) -> Array:
+    """Standardised and rounded, since BOSS leaves ties between orders to rounding error."""
+    return np.asarray(np.round((values - values.mean(axis=0)) / values.std(axis=0) * 2**12) / 2**12)
 
-    So its scores are rounded, to less than the gain that it asks of a move.
-    """
-    from causallearn.search.PermutationBased import BOSS
 
-    exact = BOSS.local_score_BIC_from_cov
+def _background(knowledge: Knowledge) -> Any:
+    from causallearn.graph.GraphNode import GraphNode
+    from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
-    @functools.wraps(exact)
-    def rounded(*arguments: Any) -> Any:
-        return np.round(exact(*arguments) * 2**21) / 2**21
-
-    with mock.patch.object(BOSS, "local_score_BIC_from_cov", rounded):
-        return BOSS.boss(values, parameters={"lambda_value": 2 * penalty}, verbose=False)
+    known, nodes = (
+        BackgroundKnowledge(),
+        [GraphNode(f"X{i + 1}") for i in range(len(knowledge.allowed))],
+    )
+    for a, b in np.argwhere(knowledge.required):
+        known.add_required_by_node(nodes[a], nodes[b])
+    for a, b in np.argwhere(~knowledge.allowed):
+        known.add_forbidden_by_node(nodes[a], nodes[b])
+    return known
 
 
 def extension(partial: nx.DiGraph) -> nx.DiGraph:
@@ -85,7 +144,7 @@ def extension(partial: nx.DiGraph) -> nx.DiGraph:
         return len(left.succ[node]) - len(loose), apart
 
     while left:
-        sink = min(left, key=faults)
+        sink = min(sorted(left, key=str), key=faults)
         dag.add_edges_from((other, sink) for other in sorted(set(nx.all_neighbors(left, sink))))
         left.remove_node(sink)
     return dag

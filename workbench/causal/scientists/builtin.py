@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import astuple
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
-from workbench.causal.claim import GraphClaim
-from workbench.causal.data.dataset import prepare
+from workbench.causal.claim import REFUTED_IF, GraphClaim
+from workbench.causal.data.roles import Roles
+from workbench.causal.data.study import read_study
 from workbench.causal.inference.model import CausalModel
-from workbench.causal.learn import REFUTED_IF
 from workbench.core.budget import Budget, Cost
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.loop import Plan, Scientist, State
@@ -56,16 +57,35 @@ def _fit(state: CausalState) -> CausalModel | None:
         for node, value in own.items()
     )
     numbers = np.repeat(range(len(sizes)), sizes)
-    table = table.assign(**{"\0targets": [tuple(clamps[i]) for i in numbers], "\0trial": numbers})
-    data = prepare(table, "\0targets", "\0trial", "hard" if held else "auto")
-    return CausalModel(data, seed=state.seed)
+    labels = [{f"{node}={value:.6g}": node for node, value in own.items()} for own in clamps]
+    table = table.assign(**{"\0targets": [tuple(labels[i]) for i in numbers], "\0trial": numbers})
+    roles = Roles(
+        "\0targets",
+        targets={label: node for own in labels for label, node in own.items()},
+        batch=("\0trial",),
+        variables=state.briefing.variables,
+        depth=False,
+        time=False,
+        interventions="hard" if held else "auto",
+    )
+    return CausalModel(read_study(table, roles), seed=state.seed)
+
+
+def answer_of(state: CausalState, model: CausalModel) -> nx.DiGraph:
+    """The network with its loops, where the system may have any, and otherwise one DAG."""
+    graph, edges = model.graph, model.network.edges
+    if state.briefing.loops:
+        graph.add_edges_from(
+            edges.loc[edges.kind == "loop", ["cause", "effect"]].to_numpy().tolist()
+        )
+    return graph
 
 
 def best_experiment(state: CausalState, rows: int) -> Plan:
     """The most informative intervention, or a first look if nothing is known yet."""
     model = model_of(state)
     bounds = state.briefing.bounds
-    if model is None or not set(bounds) & set(model.data.names):
+    if model is None or not set(bounds) & set(model.study.columns):
         return Plan(observe(rows), "Too little is known yet: see how the system behaves untouched.")
     best = model.next_experiments(1, manipulable=bounds, rows=rows).iloc[0]
     request = intervene({best["variable"]: float(best["value"])}, rows)
@@ -108,10 +128,12 @@ class Learner:
         if model is None:
             return None
         rationale = (
-            f"The most probable graph given {model.data.rows:,} rows. About "
+            f"The most probable graph given {model.study.rows:,} rows. About "
             f"{model.expected_errors:.1f} of its pairs are expected to be wrong."
         )
-        return Hypothesis(GraphClaim.of(model.graph), rationale=rationale, refuted_if=REFUTED_IF)
+        return Hypothesis(
+            GraphClaim.of(answer_of(state, model)), rationale=rationale, refuted_if=REFUTED_IF
+        )
 
 
 class Bayes(Learner):
@@ -126,9 +148,21 @@ class Bayes(Learner):
         model = model_of(state)
         # A graph that has faced only one or two interventions has hardly been tested.
         tested = sum(bool(clamps_of(trial.request)) for trial in state.trials) >= 3
-        if self._stop_early and tested and model and model.expected_errors < _SURE:
+        if self._stop_early and tested and model and _is_sure(state, model):
             return None
         return best_experiment(state, rows)
+
+
+def _is_sure(state: CausalState, model: CausalModel) -> bool:
+    """A variable with no known edge may act only when pushed, as any may in a system with loops."""
+    graph = model.graph
+    untried = set(state.briefing.bounds) & set(model.study.columns) - set(model.study.design.causes)
+    return (
+        model.levels.footing == "confirmed"
+        and model.expected_errors < _SURE
+        and not model.unexplained_in(graph)
+        and not any(state.briefing.loops or not graph.degree(name) for name in untried)
+    )
 
 
 class Random(Learner):

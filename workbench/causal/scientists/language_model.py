@@ -22,10 +22,12 @@ MAX_EDGES = 2_000
 
 _SYSTEM = """\
 It has {count} variables, listed in no meaningful order: {variables}.
-Each is a noisy function, perhaps a curved one, of its direct causes, and there are no cycles. \
-Find that directed acyclic graph. Every missing, extra or reversed edge is one error. A \
+Each is a noisy function, perhaps a curved one, of its direct causes, and {shape}. \
+Every missing, extra or reversed edge is one error. A \
 hypothesis lists all of its edges; when you submit, argue each edge's direction in its "why".
 """
+_NO_LOOPS = "there are no cycles. Find that directed acyclic graph"
+_LOOPS = "there may be feedback loops, even between two variables. Find that directed graph"
 _EXPERIMENTS = """\
 An experiment draws "rows" rows. With no "clamps" it observes, and costs only its rows. With \
 clamps it intervenes: it holds up to {targets} variable(s) at the values that you give, cut off \
@@ -89,8 +91,11 @@ class CausalSection(Section):
     def brief(self, state: State[CausalBriefing], help: Help) -> str:
         briefing = state.briefing
         text = _SYSTEM.format(
-            count=len(briefing.variables), variables=", ".join(briefing.variables)
+            count=len(briefing.variables),
+            variables=", ".join(briefing.variables),
+            shape=_LOOPS if briefing.loops else _NO_LOOPS,
         )
+        text += f"{briefing.about}\n" if briefing.about else ""
         if state.budget.samples == 0:
             return (text + _NO_DATA).strip()
         text += _EXPERIMENTS.format(targets=briefing.max_targets, bounds=_bounds(briefing))
@@ -139,7 +144,7 @@ class CausalSection(Section):
             for name in (edge.cause, edge.effect):
                 require_choice("variable", name, state.briefing.variables)
             graph.add_edge(edge.cause, edge.effect)
-        require_dag(graph)
+        require_dag(nx.DiGraph(list(nx.selfloop_edges(graph))) if state.briefing.loops else graph)
         return GraphClaim.of(graph)
 
     def restate(self, claim: GraphClaim) -> str:

@@ -7,18 +7,20 @@ from itertools import combinations
 import numpy as np
 
 from workbench.causal.data.variables import bounded
-from workbench.causal.models.additive import MAX_PARENTS, AdditiveScore, Parents, padded
 from workbench.causal.models.mechanism import Mechanism, Numeric
+from workbench.causal.models.scores import MAX_PARENTS, LocalScore, Parents, padded
+from workbench.causal.models.tables import TableScore
 from workbench.causal.search.sampling import EXACT_NODES, Families, Graph
 from workbench.graphs.knowledge import Knowledge
-from workbench.stats.arrays import Array, Index, Mask
+from workbench.stats.arrays import Index, Mask
 
 Family = tuple[int, Parents]
+_MOST_SCANNED = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    score: AdditiveScore
+    score: LocalScore
     knowledge: Knowledge
     shown: Mask
     """The pairs whose direction an experiment has shown, with causes as rows."""
@@ -37,6 +39,12 @@ class Candidates:
         nearby = set(enumerate(self.graph)) | self.rewirings({})
         for node, own in enumerate(self.graph):
             nearby |= {(node, _with(own, {p})) for p in self._promising(node, own)}
+            if isinstance(self.score, TableScore):  # two parents may matter only together
+                known = self.score.candidates[node]
+                options = known[self._possible(node, own)[known]].tolist()
+                swaps = [(*own[:i], *own[i + 1 :]) for i in range(len(own))]
+                nearby |= {(node, _with(own, set(pair))) for pair in combinations(options, 2)}
+                nearby |= {(node, _with(rest, {p})) for rest in swaps for p in options}
         for node, own in sorted(nearby):
             if self.legal(node, own) and set(own) <= set(self.score.candidates[node].tolist()):
                 tables[node][own] = 0.0
@@ -87,6 +95,8 @@ class Candidates:
     def rewirings(self, fitted: dict[Family, Mechanism]) -> set[Family]:
         """The parent sets that removing or reversing one edge calls for."""
         found: set[Family] = set()
+        for cause, effect in np.argwhere(self.knowledge.prior > 0).tolist():
+            found.add((effect, _with(self.graph[effect], {cause})))
         plainly_needed = 100 + 0.15 * self.score.data.rows
         for effect, own in enumerate(self.graph):
             mechanism = fitted.get((effect, own))
@@ -103,7 +113,7 @@ class Candidates:
                     }
                 elif not (
                     isinstance(mechanism, Numeric)
-                    and mechanism.reliance(place, len(own)) > plainly_needed
+                    and mechanism.mean.reliance(place, len(own)) > plainly_needed
                 ):
                     found.add((effect, rest))
         return found
@@ -116,7 +126,7 @@ class Candidates:
         """The variables that could be added to a node's parents."""
         possible: Mask = self.knowledge.allowed[:, node] & ~self.shown[node]
         possible[list(own)] = False
-        if len(self.graph) > EXACT_NODES:
+        if len(self.graph) > EXACT_NODES and not isinstance(self.score, TableScore):
             possible[self.order[self.order.index(node) :]] = False
         return possible
 
@@ -140,9 +150,15 @@ class Candidates:
         signals = np.vstack([e, np.abs(e), *(e * bounded(data.features[p, 0]) for p in own)])
         signals = (signals - signals[:, free].mean(axis=1, keepdims=True)) * free
         signals /= np.linalg.norm(signals, axis=1, keepdims=True) + 1e-12
-        strength: Array = ((data.features[:, :3] @ signals.T) ** 2).sum(axis=1).max(axis=1)
-        strength[~self._possible(node, own)] = 0
-        return [int(p) for p in np.argsort(-strength, kind="stable")[:4] if strength[p] > 12]
+        options = np.flatnonzero(self._possible(node, own))
+        if len(options) > _MOST_SCANNED:
+            options = np.intersect1d(options, self.score.candidates[node])
+        strength = np.array(
+            [((data.features[p, :3] @ signals.T) ** 2).sum(0).max() for p in options]
+        )
+        return [
+            int(options[i]) for i in np.argsort(-strength, kind="stable")[:4] if strength[i] > 12
+        ]
 
 
 def _with(parents: Parents, more: set[int]) -> Parents:

@@ -7,8 +7,9 @@ them than without, however many interventions show that it carries nothing.
 import numpy as np
 
 from workbench.causal.data.dataset import Dataset
-from workbench.causal.models.additive import Offsets, Parents
+from workbench.causal.models.additive import Offsets
 from workbench.causal.models.mechanism import design_of
+from workbench.causal.models.scores import Parents
 from workbench.stats.arrays import Array, Index, Mask, centred, group_sums
 
 _NEGLIGIBLE = 0.03

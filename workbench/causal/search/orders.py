@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import networkx as nx
 import numpy as np
 
-from workbench.causal.models.additive import MAX_PARENTS, AdditiveScore, Parents
+from workbench.causal.models.scores import MAX_PARENTS, LocalScore, Parents
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
 from workbench.stats.arrays import Mask
@@ -20,11 +20,12 @@ _IMPOSSIBLE = -1e12
 class _Chooser:
     """One node's best parents among any set of predecessors. Sets are the bits of an int."""
 
-    def __init__(self, score: AdditiveScore, node: int, knowledge: Knowledge) -> None:
+    def __init__(self, score: LocalScore, node: int, knowledge: Knowledge) -> None:
         self._score, self._node = score, node
         self._required: Parents = tuple(np.flatnonzero(knowledge.required[:, node]).tolist())
         self._needs = sum(1 << p for p in self._required)
         self._options = [int(p) for p in score.candidates[node] if knowledge.allowed[p, node]]
+        self.matters = {*self._options, *self._required}
         self._additions: dict[int, list[int]] = {}
         self._shrunk: dict[int, tuple[float, Parents]] = {}
 
@@ -65,7 +66,7 @@ class _Chooser:
 
 
 def search_orders(
-    score: AdditiveScore, knowledge: Knowledge, shown: Mask, starts: list[list[int]]
+    score: LocalScore, knowledge: Knowledge, shown: Mask, starts: list[list[int]]
 ) -> tuple[list[int], list[Parents]]:
     """The best order reached from any of the starts, and each node's parents under it.
 
@@ -92,6 +93,8 @@ def search_orders(
 
 def obeying(order: list[int], knowledge: Knowledge) -> list[int]:
     """The nearest order in which every required edge points forward."""
+    if not knowledge.required.any():
+        return list(order)
     required = nx.from_numpy_array(knowledge.required, create_using=nx.DiGraph)
     return list(nx.lexicographical_topological_sort(required, key=order.index))
 
@@ -108,11 +111,15 @@ def _relocate(node: int, order: list[int], choosers: list[_Chooser], shown: Mask
     first = next((i for i in range(home, 0, -1) if causes[others[i - 1]]), 0)
     last = next((i for i in range(home, len(others)) if effects[others[i]]), len(others))
     totals, before, passed = [], sum(1 << other for other in others[:first]), 0.0
+    own = choosers[node].best(before)[0]
     for other in others[first:last]:
-        totals.append(passed + choosers[node].best(before)[0])
-        passed += choosers[other].best(before)[0] - choosers[other].best(before | bit)[0]
+        totals.append(passed + own)
+        if node in choosers[other].matters:
+            passed += choosers[other].best(before)[0] - choosers[other].best(before | bit)[0]
         before |= 1 << other
-    totals.append(passed + choosers[node].best(before)[0])
+        if other in choosers[node].matters:
+            own = choosers[node].best(before)[0]
+    totals.append(passed + own)
     step = int(np.array(totals).round(4).argmax())
     if totals[step] <= totals[home - first] + 1e-2:
         return False

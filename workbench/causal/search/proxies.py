@@ -8,8 +8,8 @@ import numpy as np
 
 from workbench.causal.data.dataset import Dataset
 from workbench.causal.data.variables import bounded
-from workbench.causal.models.additive import Parents
 from workbench.causal.models.mechanism import Mechanism, Numeric, evidence_with
+from workbench.causal.models.scores import Parents
 from workbench.causal.search.candidates import Family
 from workbench.causal.search.sampling import Graph
 from workbench.stats.arrays import Array, Index

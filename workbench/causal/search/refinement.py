@@ -2,17 +2,26 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
+from scipy.special import logit
 from threadpoolctl import ThreadpoolController
 
 from workbench.causal.data.dataset import Dataset
-from workbench.causal.models.additive import AdditiveScore, Offsets, Parents, edge_cost
+from workbench.causal.models.additive import AdditiveScore, Offsets, edge_cost
 from workbench.causal.models.invariance import mechanisms_differ, straightened
-from workbench.causal.models.mechanism import Mechanism, fit_mechanism
+from workbench.causal.models.mechanism import Mechanism, fit_logistic, fit_mechanism
 from workbench.causal.models.offsets import choose_offsets, offset_options
+from workbench.causal.models.scores import (
+    FunctionScore,
+    LocalScore,
+    Parents,
+    ScoreFunction,
+    levels_of,
+)
+from workbench.causal.models.tables import TableScore, fit_table
 from workbench.causal.search.candidates import Candidates, Family
 from workbench.causal.search.contradictions import clearly_moved, stayed_put
 from workbench.causal.search.orders import search_orders, suggested_order
@@ -21,9 +30,13 @@ from workbench.causal.search.sampling import EXACT_NODES, Families, Graph
 from workbench.core.executor import cores
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
-from workbench.stats.arrays import Index
+from workbench.stats.arrays import Array, Index
 
+_SAMPLES = 2000
+_SHAPES_COST = 2.0
 _MAX_ROUNDS = 25
+_FEW_NODES = 8
+"""Up to here, even a quick search can afford to score every parent set."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +54,82 @@ class Posterior:
     edge_cost: float
     straight: bool
     """Whether only straight lines were fitted, because mechanisms differ between conditions."""
+    local: LocalScore
+    """The score that the search over orders used."""
+    seed: int
+
+    @cached_property
+    def samples(self) -> Index:
+        return self.families.sample(self.order, _SAMPLES, np.random.default_rng([self.seed, 1]))
+
+    @cached_property
+    def probability(self) -> Array:
+        """Each edge's posterior probability, if the model is right. Causes are rows."""
+        return self.families.edge_shares(self.samples)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the search assumed."""
+        notes, offsets = [], self.offsets
+        if offsets.size:
+            unit = "condition" if offsets.groups is self.data.conditions else "batch"
+            notes.append(
+                f"Each {unit} was allowed an offset in each variable, because they differ by "
+                "more than any graph explains (batch effects or off-target shifts)."
+            )
+        if self.straight:
+            notes.append(
+                "The mechanisms differ from one condition to the next, so slight curves "
+                "and noise shapes were not trusted: only straight lines were fitted. Directions "
+                "are less sure than their probabilities say."
+            )
+        if count := len(self.contradicted):
+            notes.append(
+                f"{count} edge(s) that fit the data were ruled out, because intervening on the "
+                "cause left the effect where it was."
+            )
+        if count := len(self.stand_ins):
+            notes.append(
+                f"{count} edge(s) were ruled out, because a richer function of the effect's "
+                "other causes explains as much."
+            )
+        return notes
 
     def score(self, graph: Graph) -> float:
         """Any graph's log posterior under the thorough model, up to a constant."""
         return sum(
             self.mechanism(node, own).evidence - self.edge_cost * len(own)
             for node, own in enumerate(graph)
+            if not self.data.roots[node]
         )
+
+    def mechanisms(self, graph: Graph) -> list[Mechanism]:
+        return [self.mechanism(node, own) for node, own in enumerate(graph)]
 
     def mechanism(self, node: int, parents: Parents) -> Mechanism:
         if (node, parents) not in self.fitted:
             groups = self.offsets.groups if self.offsets.size else None
-            self.fitted[node, parents] = fit_mechanism(self.data, node, parents, groups)
+            tables = isinstance(self.local, TableScore)
+            self.fitted[node, parents] = fit_mechanism(
+                self.data, node, parents, groups, tables=tables
+            )
         return self.fitted[node, parents]
 
 
 def learn(
-    data: Dataset, knowledge: Knowledge, *, quick: bool, min_effect: float, seed: int
+    data: Dataset,
+    knowledge: Knowledge,
+    *,
+    quick: bool,
+    min_effect: float,
+    seed: int,
+    score: ScoreFunction | None = None,
 ) -> Posterior:
+    """`knowledge` is in the order of the data's names. A user's `score` replaces all of ours."""
     # The matrices are small, so BLAS threads only get in each other's way.
-    with _blas().limit(limits=1):
-        return _Search(data, knowledge, min_effect, np.random.default_rng(seed)).run(quick)
+    with _blas().limit(limits=1 if data.features.size < 5e7 else None):
+        search = _Search(data, knowledge, min_effect, seed)
+        return search.run(quick, score)
 
 
 @cache
@@ -70,15 +138,18 @@ def _blas() -> ThreadpoolController:
 
 
 class _Search:
-    def __init__(
-        self, data: Dataset, knowledge: Knowledge, min_effect: float, rng: np.random.Generator
-    ) -> None:
-        self.data, self.min_effect, self.rng = data, min_effect, rng
+    def __init__(self, data: Dataset, knowledge: Knowledge, min_effect: float, seed: int) -> None:
+        self.data, self.min_effect, self.seed = data, min_effect, seed
+        self.rng = np.random.default_rng(seed)
         self.cost = edge_cost(data, min_effect)
+        self.bonus = np.nan_to_num(logit(knowledge.prior) + edge_cost(data, 0))
+        """How much likelier than others each edge was said to be, in nats."""
         self.straight = False
         self.order: list[int] = []
         self.graph: Graph = []
-        self.knowledge = Knowledge(knowledge.required, knowledge.allowed.copy())
+        self.knowledge = replace(knowledge, allowed=knowledge.allowed & ~data.roots)
+        self.offsets = Offsets(data.conditions, 0.0)
+        self.score: LocalScore
         self.contradicted: list[tuple[int, int]] = []
         self.fitted: dict[Family, Mechanism] = {}
         self.pardoned: set[tuple[int, int]] = set()
@@ -94,15 +165,20 @@ class _Search:
 
     @property
     def _groups(self) -> Index | None:
-        return self.score.offsets.groups if self.score.offsets.size else None
+        return self.offsets.groups if self.offsets.size else None
 
-    def run(self, quick: bool) -> Posterior:
-        self._search_additive(quick)
-        if quick or self.straight:
-            families = self._candidates.nearby()
-            if not quick and self.data.size <= EXACT_NODES:
-                families = self._candidates.every()
+    def run(self, quick: bool, own_score: ScoreFunction | None) -> Posterior:
+        if own_score:
+            self._search_with(FunctionScore(own_score, self.data))
+        elif not self._tables_fit():
+            self._search_additive(quick)
+        additive = isinstance(self.score, AdditiveScore)
+        if quick or self.straight or not additive:
+            if self.data.size <= (EXACT_NODES if additive and not quick else _FEW_NODES):
+                families = self._candidates.every().with_prior(self.bonus)
                 self.order, self.graph = families.best(self.order, self.rng)
+            else:
+                families = self._polish()
         else:
             self.pardoned.clear()  # the thorough model gives each edge a new hearing
             with progress("Refining", None, "fits") as self.advance:
@@ -113,13 +189,50 @@ class _Search:
             self.graph,
             self.order,
             families,
-            self.score.offsets,
+            self.offsets,
             self.contradicted,
             self.stand_ins,
             self.fitted,
             self.cost,
             self.straight,
+            self.score,
+            self.seed,
         )
+
+    def _search_with(self, score: LocalScore) -> None:
+        self.score = score
+        restarts = (self.rng.permutation(self.data.size).tolist() for _ in range(2))
+        self._search([suggested_order(self.shown), *restarts])
+
+    def _polish(self) -> Families:
+        """Move to the best of the graph's neighbours under the quick score, until there is none."""
+        for _ in range(_MAX_ROUNDS):
+            before, families = self.graph, self._candidates.nearby().with_prior(self.bonus)
+            self.order, self.graph = families.best(self.order, self.rng)
+            if self.graph == before:
+                break
+        return families
+
+    def _tables_fit(self) -> bool:
+        """If every variable is a category, search with tables, and see that they fit best."""
+        data = self.data
+        if not levels_of(data).all():
+            return False
+        # A table can be exact, so there is no misfit to allow for, but it may take many shapes.
+        cost = edge_cost(data, 0) + _SHAPES_COST
+        plain = TableScore(data, self.knowledge.required, cost)
+        self._search_with(plain)
+        self.score = plain.smoothed_around(self.graph)
+        self._search([self.order])
+        lead = sum(
+            table.evidence - fit_logistic(data, node, own, None).evidence
+            for node, own in enumerate(self.graph)
+            if len(own) > 1 and (table := fit_table(data, node, own))
+        )
+        if lead <= 0 and data.size <= 3 * EXACT_NODES:
+            return False
+        self.cost = cost
+        return True
 
     def _search_additive(self, quick: bool) -> None:
         """Search, let the graph tell how large the offsets are, and search again."""
@@ -127,9 +240,9 @@ class _Search:
         options = offset_options(data)
         # Offsets that go unmodelled make the first graph dense, and a large search slow.
         first = options[0 if len(options) == 1 or data.size <= EXACT_NODES else 1]
-        self.score = AdditiveScore(data, first, required, self.cost)
+        self.score = score = AdditiveScore(data, first, required, self.cost)
         self._search([suggested_order(self.shown)])
-        best = choose_offsets(self.score, self.graph, options)
+        self.offsets = best = choose_offsets(score, self.graph, options)
         if best.size:  # data that no graph explains whole have more slight misfits
             self.shown[:] = False  # any of those moves may have been an offset
             self.cost = edge_cost(data, 2 * self.min_effect)
@@ -159,7 +272,7 @@ class _Search:
             for effect, own in enumerate(self.graph)
             for cause in own
             if not (self.shown[cause, effect] or self.knowledge.required[cause, effect])
-            and stayed_put(self.data, cause, effect, list(own), self.score.offsets)
+            and stayed_put(self.data, cause, effect, list(own), self.offsets)
         ]
         for edge in found:
             self.knowledge.allowed[edge] = False
@@ -172,7 +285,7 @@ class _Search:
             edge
             for edge in self.contradicted
             if edge not in self.pardoned
-            and not stayed_put(self.data, *edge, list(self.graph[edge[1]]), self.score.offsets)
+            and not stayed_put(self.data, *edge, list(self.graph[edge[1]]), self.offsets)
         ]
         for edge in cleared:
             self.knowledge.allowed[edge] = True
@@ -225,7 +338,7 @@ class _Search:
         for (node, own), mechanism in self.fitted.items():
             if self.knowledge.allowed[list(own), node].all():
                 tables[node][own] = mechanism.evidence - self.cost * len(own)
-        return Families.of(tables)
+        return Families.of(tables).with_prior(self.bonus)
 
     def _fit(self, wanted: set[Family]) -> None:
         new = sorted(f for f in wanted if f not in self.fitted and self._candidates.legal(*f))

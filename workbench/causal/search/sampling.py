@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.causal.models.additive import Parents, padded
+from workbench.causal.models.scores import Parents, padded
 from workbench.core.compiled import kernel
 from workbench.stats.arrays import Array, Index
 
@@ -41,6 +41,14 @@ class Families:
     @property
     def size(self) -> int:
         return len(self.starts) - 1
+
+    def with_prior(self, bonus: Array) -> "Families":
+        """Add each edge's `bonus`, with causes as rows, to the sets that hold it."""
+        if not bonus.any():
+            return self
+        nodes = np.repeat(np.arange(self.size), np.diff(self.starts))[:, None]
+        extra = (bonus[self.sets, nodes] * (self.sets >= 0)).sum(axis=1)
+        return Families(self.sets, self.scores + extra, self.starts)
 
     def best(self, order: list[int], rng: np.random.Generator) -> tuple[list[int], Graph]:
         """The best DAG and an order of it. A large search starts from `order`."""

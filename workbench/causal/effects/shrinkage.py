@@ -1,0 +1,70 @@
+"""Denoises effects by empirical Bayes, with a mixture of normals as in ash (Stephens 2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from workbench.stats.arrays import Array, Mask
+
+_SIZES = np.array([0.0, 2, 5, 12, 30, 100])
+"""The components' standard deviations, in standard errors."""
+_POOLING = 10.0
+"""How many variables the overall weights count for beside one perturbation's own."""
+_DRIFTS = (0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)
+_DRIFT_COST = 3.0
+_LEAST_SHIFTS = 20
+_LEAST_NULL = 0.5
+"""In a graph without loops, at most half of the pairs are cause and effect."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shrunk:
+    mean: Array
+    variance: Array
+    moved: Array
+    """The chance that the effect is not zero."""
+
+
+def shrink(shift: Array, error: Array, counted: Mask, freedom: Array) -> Shrunk:
+    """Each perturbation has weights of its own, because a hub moves many variables."""
+    if not len(shift):
+        return Shrunk(shift, shift, shift)
+    z, total = shift / error, 1 + _SIZES[:, None, None] ** 2
+    tails = np.minimum(freedom, 200)
+    fit = -0.5 * np.log(total) - (tails + 1) / 2 * np.log1p(z**2 / total / tails)
+    likelihood = softmax(fit, axis=0).astype(np.float32)
+    overall = np.array([0.8, 0.08, 0.05, 0.04, 0.02, 0.01])
+    weights = np.tile(overall[:, None], len(z))
+    for _ in range(12):
+        shares = likelihood * weights[:, :, None].astype(np.float32)
+        shares /= shares.sum(axis=0)
+        own = (shares * counted).sum(axis=2)
+        overall = own.sum(axis=1) + np.array([5, 0.3, 0.3, 0.3, 0.3, 0.3])
+        overall /= overall.sum()
+        weights = (own + _POOLING * overall[:, None]) / (counted.sum(axis=1) + _POOLING)
+    kept = 1 - 1 / total
+    mean = (shares * kept).sum(axis=0) * z
+    variance = (shares * (kept + (kept * z) ** 2)).sum(axis=0) - mean**2
+    return Shrunk(mean * error, np.maximum(variance, 0) * error**2, 1.0 - shares[0].astype(float))
+
+
+def drift_of(shift: Array, error: Array) -> float:
+    """How far conditions stray for no reason, as batches do. All is in units of a row's noise.
+
+    Most perturbations leave most variables alone, so a good share of the shifts should be null.
+    """
+    if len(shift) < _LEAST_SHIFTS:
+        return 0.0
+    shift, error = (x[:: 1 + len(x) // 20_000] for x in (shift, error))
+    fits = []
+    for drift in _DRIFTS:
+        variances = error**2 + drift**2 + np.array([0, 0.3, 1, 3, 10, 100])[:, None] ** 2
+        likelihood = (1 + shift**2 / variances / 30) ** -15.5 / np.sqrt(variances) + 1e-300
+        weights = np.full(6, 1 / 6)
+        for _ in range(30):
+            weights = weights * (likelihood / (weights @ likelihood)).mean(axis=1)
+            weights[0] = max(weights[0], _LEAST_NULL)
+            weights[1:] *= (1 - weights[0]) / max(weights[1:].sum(), 1e-300)
+        fits.append(np.log(weights @ likelihood).sum() - _DRIFT_COST * (drift > 0))
+    return _DRIFTS[int(np.argmax(fits))]

@@ -1,0 +1,70 @@
+"""Averages the row-level posterior over bootstrap samples: BayesBag (Huggins and Miller 2023).
+
+A posterior is only as sure as its model is right. Its average over resamples is honest even when
+the model is not. Each parent set keeps its thorough score, moved by as much as the resample moves
+its quick one.
+"""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.causal.models.scores import LocalScore
+from workbench.causal.search.refinement import Posterior
+from workbench.causal.search.sampling import Families
+from workbench.core.executor import run_each
+from workbench.stats.arrays import Array
+
+_LEAST_BATCHES = 5
+_SAMPLES = 100
+_CHEAP_NODES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class _Bag:
+    score: LocalScore
+    families: Families
+    order: list[int]
+    seed: tuple[int, int]
+
+
+def bagged(posterior: Posterior, count: int, workers: int | None, scheduler: str | None) -> Array:
+    """Edge probabilities. Whole batches are drawn where there are enough, and otherwise rows."""
+    local, families = posterior.local, posterior.families
+    if not count:
+        return posterior.probability
+    count = min(count, max(4, count * _CHEAP_NODES // families.size))
+    rest = Families(families.sets, families.scores - _quick(local, families), families.starts)
+    bags = [_Bag(local, rest, posterior.order, (posterior.seed, n)) for n in range(count)]
+    shares = {}
+    calls = run_each(
+        _shares, bags, label="Resampling", workers=workers, scheduler=scheduler, threads=True
+    )
+    with closing(calls):
+        for number, result in calls:
+            if isinstance(result, Exception):
+                raise result
+            shares[number] = result
+    return np.asarray(np.mean([shares[number] for number in range(count)], axis=0))
+
+
+def _shares(bag: _Bag) -> Array:
+    rng, batches = np.random.default_rng([*bag.seed, 4]), bag.score.data.batches
+    units = batches if batches.max() + 1 >= _LEAST_BATCHES else np.arange(len(batches))
+    count = units.max() + 1
+    drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+    score = bag.score.resampled(np.repeat(np.arange(len(units)), drawn[units]))
+    old = bag.families
+    families = Families(old.sets, old.scores + _quick(score, old), old.starts)
+    return families.edge_shares(families.sample(bag.order, _SAMPLES, rng))
+
+
+def _quick(score: LocalScore, families: Families) -> Array:
+    """A parent that is no candidate of the quick score is passed over."""
+    parts = []
+    for node, sets in enumerate(np.split(families.sets, families.starts[1:-1])):
+        known = np.isin(sets, score.candidates[node])
+        first = np.argsort(~known, axis=1, kind="stable")
+        parts.append(score(node, np.take_along_axis(np.where(known, sets, -1), first, axis=1)))
+    return np.concatenate(parts)

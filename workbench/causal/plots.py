@@ -1,0 +1,249 @@
+"""Figures of a learnt network: its signed edges, the effects, and the evidence for an edge."""
+
+from typing import TYPE_CHECKING
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+
+from workbench.causal.data.series import at_lag
+from workbench.causal.effects.estimates import readings_of
+from workbench.causal.inference.model import CausalModel
+from workbench.core import style
+from workbench.core.errors import require_choice
+from workbench.core.text import plot_text
+from workbench.graphs.network_drawing import draw_network, network_size
+from workbench.stats.arrays import Array, numbered
+
+if TYPE_CHECKING:
+    from workbench.causal.fit import GraphFit
+
+_MOST_EDGES = 60
+_MOST_CELLS = 40
+_TOP_EDGES = 4
+_MOST_POINTS = 400
+
+
+def overview_figure(fit: "GraphFit") -> Figure:
+    """The network above the effects, above the evidence for the surest edges."""
+    shown = _shown(fit)
+    width, height = network_size(shown)
+    parts = [
+        (_network, height),
+        (_effects, _effects_height(fit.model)),
+        (_evidence, 2.7 * bool(len(fit.edges))),
+    ]
+    parts = [(draw, size) for draw, size in parts if size]
+    figure = Figure(figsize=(max(width, 10), sum(size for _, size in parts)), layout="constrained")
+    panels = figure.subfigures(
+        len(parts), 1, squeeze=False, height_ratios=[size for _, size in parts]
+    )
+    for (draw, _), panel in zip(parts, panels[:, 0], strict=True):
+        draw(fit, panel)
+    return figure
+
+
+def network_figure(fit: "GraphFit") -> Figure:
+    figure = Figure(figsize=network_size(_shown(fit)), layout="constrained")
+    _network(fit, figure)
+    return figure
+
+
+def effects_figure(fit: "GraphFit") -> Figure:
+    figure = Figure(figsize=(10, _effects_height(fit.model) or 2), layout="constrained")
+    _effects(fit, figure)
+    return figure
+
+
+def evidence_figure(fit: "GraphFit") -> Figure:
+    figure = Figure(
+        figsize=(float(np.clip(2.8 * len(fit.edges), 3.5, 11)), 2.8), layout="constrained"
+    )
+    _evidence(fit, figure)
+    return figure
+
+
+def edge_evidence(fit: "GraphFit", cause: str, effect: str) -> Figure:
+    """The effect under each perturbation of the cause, or else the two variables row by row."""
+    for name in (cause, effect):
+        require_choice("variable", name, fit.graph)
+    figure = Figure(figsize=(4, 3), layout="constrained")
+    _draw_evidence(figure.subplots(), fit, cause, effect)
+    return figure
+
+
+def _shown(fit: "GraphFit") -> nx.DiGraph:
+    """The likeliest edges. Variables without any are left out, unless the graph is small."""
+    network = fit.network
+    top = fit.edges[:_MOST_EDGES]
+    shown = nx.DiGraph(network.edge_subgraph(zip(top.cause, top.effect, strict=True)))
+    shown.add_nodes_from(
+        network if len(network) <= 12 else [n for pair in fit.confounded[:10] for n in pair]
+    )
+    ordered = nx.empty_graph([node for node in network if node in shown], nx.DiGraph)
+    ordered.add_edges_from(sorted(shown.edges(data=True), key=lambda edge: edge[:2]))
+    ordered.graph["confounded"] = [pair for pair in fit.confounded if set(pair) <= set(shown)]
+    return ordered
+
+
+def _network(fit: "GraphFit", figure: Figure | SubFigure) -> None:
+    shown, network, axes = _shown(fit), fit.network, figure.subplots()
+    draw_network(shown, axes, perturbed=fit.model.study.design.causes)
+    title = "Network"
+    if shown.number_of_edges() < network.number_of_edges():
+        title += f": the {shown.number_of_edges()} likeliest of {network.number_of_edges():,} edges"
+    elif hidden := len(network) - len(shown):
+        title += f" ({hidden:,} variables with no edge are not drawn)"
+    axes.set_title(title)
+
+
+def _effects_height(model: CausalModel) -> float:
+    count = min(len(model.effects.names), _MOST_CELLS)
+    return 1.6 + 0.16 * count if count else 0.0
+
+
+def _effects(fit: "GraphFit", figure: Figure | SubFigure) -> None:
+    effects, axes = fit.model.effects, figure.subplots()
+    free = [name not in fit.model.study.roots for name, _ in effects.readings]
+    clarity = np.abs(effects.shift / effects.error).round(6) * ~effects.targeted * free
+    rows = np.sort(np.argsort(-clarity.max(axis=1, initial=0), kind="stable")[:_MOST_CELLS])
+    columns = np.sort(
+        np.argsort(-clarity.max(axis=0, initial=0) - free, kind="stable")[
+            : min(_MOST_CELLS, sum(free))
+        ]
+    )
+    if not len(rows):
+        axes.set_title("Nothing was perturbed")
+        axes.axis("off")
+        return
+    cells = np.ix_(rows, columns)
+    size = (effects.shift / effects.spread)[cells]
+    top = float(
+        max(
+            np.quantile(np.abs(size[~effects.targeted[cells]]), 0.99)
+            if (~effects.targeted[cells]).any()
+            else 0,
+            0.5,
+        )
+    )
+    image = axes.imshow(size, cmap="RdBu_r", vmin=-top, vmax=top, aspect="auto")
+    marks = ((effects.q < 0.05) & ~effects.targeted, effects.targeted)
+    for mark, symbol, label in zip(
+        marks, ".x", ("false discovery rate under 5%", "the target"), strict=True
+    ):
+        down, across = np.nonzero(mark[cells])
+        axes.scatter(
+            across,
+            down,
+            marker=symbol,
+            s=14,
+            color=style.INK,
+            linewidths=0.7,
+            label=label,
+        )
+    titles = [name if label is None else f"{name}={label}" for name, label in effects.readings]
+    axes.set_xticks(
+        range(len(columns)),
+        [plot_text(titles[j]) for j in columns],
+        rotation=60,
+        ha="right",
+        rotation_mode="anchor",
+        fontsize=8,
+    )
+    axes.set_yticks(range(len(rows)), [plot_text(effects.names[k]) for k in rows], fontsize=8)
+    part = size.size < len(effects.names) * sum(free)
+    axes.set_title("The clearest effects" if part else "Effects of the perturbations", loc="left")
+    axes.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8, borderpad=0
+    )
+    figure.colorbar(image, ax=axes, shrink=0.8, pad=0.01, label="standard deviations")
+
+
+def _evidence(fit: "GraphFit", figure: Figure | SubFigure) -> None:
+    edges = fit.edges
+    top = edges[(edges.kind != "undirected") | (edges.cause < edges.effect)][:_TOP_EDGES]
+    for axes, edge in zip(
+        figure.subplots(1, max(len(top), 1), squeeze=False)[0], top.itertuples(), strict=False
+    ):
+        _draw_evidence(axes, fit, edge.cause, edge.effect)
+
+
+def _draw_evidence(axes: Axes, fit: "GraphFit", cause: str, effect: str) -> None:
+    study, edges = fit.model.study, fit.edges
+    readings, values = readings_of(study)
+    columns = {name: (x, label) for (name, label), x in zip(readings, values, strict=True)}
+    own = edges[(edges.cause == cause) & (edges.effect == effect)]
+    about = f"{fit.edge_probabilities.at[cause, effect]:.2f}" + "".join(
+        f", by {b}" for b in own.basis[:1] if b != "none"
+    )
+    axes.set_title(plot_text(f"{cause} → {effect}\nprobability {about}"), fontsize=9.5)
+    if effect not in columns:
+        axes.axis("off")
+        return
+    (y, label), lag = columns[effect], int(own.lag.iloc[0]) if len(own) else 0
+    axes.set_ylabel(plot_text(effect if label is None else f"share with {effect}={label}"))
+    chosen = [n for n, p in enumerate(study.design.perturbations) if p.cause == cause][:4]
+    if (
+        chosen
+        and (label is None or cause not in columns)
+        and not (cause in columns and columns[cause][1])
+    ):
+        _draw_conditions(axes, fit.model, y, chosen, effect)
+        return
+    source = next((name for name in columns if at_lag(name) == (cause, lag)), None)
+    if source is None:
+        axes.axis("off")
+    elif levels := study.columns[source].levels:
+        means = pd.Series(y).groupby(study.columns[source].values).mean()
+        axes.bar([plot_text(levels[int(code)]) for code in means.index], means, color=style.BLUE)
+        axes.tick_params(axis="x", labelrotation=30, labelsize=8)
+    else:
+        some = slice(None, None, 1 + len(y) // _MOST_POINTS)
+        axes.scatter(
+            columns[source][0][some], y[some], s=7, alpha=0.5, color=style.BLUE, linewidths=0
+        )
+    axes.set_xlabel(plot_text(cause + f", {lag} step(s) earlier" * bool(lag)))
+
+
+def _draw_conditions(
+    axes: Axes, model: CausalModel, y: Array, chosen: list[int], effect: str
+) -> None:
+    """Each replicate's mean, or each row where there are no replicates, and the overall mean."""
+    study, design = model.study, model.study.design
+    reference = (
+        design.rows_of(())
+        if () in design.conditions
+        else np.flatnonzero(~design.applied(set(chosen)))
+    )
+    groups = {"control" if () in design.conditions else "others": reference}
+    groups |= {design.perturbations[n].name: design.rows_of((n,)) for n in chosen}
+    free, units = ~design.acted_on(effect) & ~np.isnan(y), numbered(design.guide, *study.batches)
+    groups = {name: rows[free[rows]] for name, rows in groups.items() if free[rows].any()}
+    sizes = np.bincount(units)
+    replicated = all(
+        len(np.unique(units[rows][sizes[units[rows]] >= 5])) > 1 for rows in groups.values()
+    )
+    for place, rows in enumerate(groups.values()):
+        big = rows[sizes[units[rows]] >= 5]
+        points = (
+            pd.Series(y[big]).groupby(units[big]).mean().to_numpy() if replicated else y[rows][:100]
+        )
+        jitter, colour = (
+            np.arange(len(points)) * 0.618 % 1 * 0.4 - 0.2,
+            style.BLUE if place else style.GREY,
+        )
+        axes.scatter(
+            place + jitter, points, s=22 if replicated else 8, alpha=0.6, color=colour, linewidths=0
+        )
+        axes.hlines(y[rows].mean(), place - 0.3, place + 0.3, color=style.INK, linewidth=1.8)
+    axes.set_xticks(
+        range(len(groups)),
+        [plot_text(name) for name in groups],
+        fontsize=8,
+        rotation=25 * (len(groups) > 2),
+    )
+    axes.set(
+        xlim=(-0.6, len(groups) - 0.4), xlabel=f"a dot is a {'replicate' if replicated else 'row'}"
+    )
