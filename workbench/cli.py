@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     runs.add_argument("ledger", metavar="FILE", help="a ledger")
     runs.set_defaults(command=_runs)
 
-    doctor = commands.add_parser("doctor", help="show the model's settings and try one call")
+    doctor = commands.add_parser("doctor", help="show the model's settings; try a long prompt")
     doctor.add_argument("--model", help="provider:name (default: from the LLM_ variables)")
     doctor.set_defaults(command=_doctor)
 

@@ -23,7 +23,7 @@ from workbench.llm.calls import (
 )
 from workbench.llm.chat import Chat
 from workbench.llm.contract import Choices, Contract, InvalidReplyError, SchemaT, repair_request
-from workbench.llm.endpoint import DIALECTS, find_endpoint, setting
+from workbench.llm.endpoint import PROVIDERS, find_endpoint, setting
 from workbench.llm.recording import (
     Recorded,
     Recording,
@@ -36,14 +36,32 @@ from workbench.llm.scripted import Script, Scripted
 
 ModelLike: TypeAlias = "Model | str | None"
 RELAY_TIMEOUT_SECONDS = 3600.0
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Model:
     """A language model and the limits on its use. What is left out comes from LLM_ variables.
 
-    `provider` is "openai", "anthropic", "local" or any `Provider`. `max_tokens` caps one reply,
-    reasoning included. `timeout` is one deadline, in seconds, for a question with its `retries`
-    and `repairs`. `max_calls` and `max_run_tokens` hold for a whole run, resumed or not.
+    Parameters
+    ----------
+    name, provider
+        The provider's name for the model, and "openai", "anthropic", "azure", "gemini",
+        "openrouter", "hosted", "local" (or "ollama") or any `Provider`.
+    base_url, api_key, temperature
+        A known service's base URL also tells the provider.
+    max_tokens : int, optional
+        The cap on one reply, reasoning included.
+    reasoning_effort : str, optional
+        "none", "minimal", "low", "medium", "high", "xhigh" or "max". By default none is sent.
+    timeout, retries, repairs
+        One deadline, in seconds, for a question with its retries and its requests to repair.
+    max_calls, max_run_tokens, max_prompt_chars : int
+        The first two hold for a whole run, resumed or not.
+
+    Examples
+    --------
+    >>> Model("qwen3:8b", provider="ollama", reasoning_effort="low")
+    <Model qwen3:8b>
     """
 
     def __init__(
@@ -55,6 +73,7 @@ class Model:
         api_key: str | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        reasoning_effort: str | None = None,
         timeout: float | None = None,
         retries: int = 2,
         repairs: int = 2,
@@ -81,11 +100,16 @@ class Model:
                 'model="provider:name". To play without a key, see `workbench relay`.'
             )
         cap = _number("max_tokens", max_tokens, 1, 10_000_000)
+        effort = reasoning_effort or setting("LLM_REASONING_EFFORT").lower()
+        if effort:
+            require_choice("reasoning_effort", effort, EFFORTS)
         self.provider = Chat(
             endpoint,
             _number("temperature", temperature, 0, 2),
-            int(cap or (4_000 if endpoint.provider == "local" else 16_000)),
+            int(cap or endpoint.dialect.cap),
             require_count("retries", retries, 0, 10),
+            effort,
+            own_cap=cap is not None,
         )
 
     @classmethod
@@ -107,6 +131,15 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
+
+    def recorded_version(self, contract: str, run: Run) -> int | None:
+        """The version in which the run, or the recording that answers it, has put a contract."""
+        recording = self.provider if isinstance(self.provider, Recording) else _ambient_recording()
+        calls: list[ModelCall | Recorded] = [*run.read(ModelCall)]
+        if recording:
+            scope = scope_of(run)
+            calls += sorted(recording.calls, key=lambda call: call.scope != scope)
+        return next((call.version for call in calls if call.contract == contract), None)
 
     def ask(
         self,
@@ -242,11 +275,11 @@ def resolve_model(model: ModelLike = None) -> Model | None:
     prefix, _, rest = model.partition(":")
     if rest and prefix in ("replay", "relay"):
         return Model.replay(rest) if prefix == "replay" else Model.relay(rest)
-    if prefix in DIALECTS:
+    if prefix in PROVIDERS:
         return Model(rest, provider=prefix)
     if rest and not (setting("LLM_PROVIDER") or setting("LLM_BASE_URL")):
         # A misspelt provider must not send the prompt to the default one.
-        require_choice("provider", prefix, [*DIALECTS, "replay", "relay"])
+        require_choice("provider", prefix, [*PROVIDERS, "replay", "relay"])
     return Model(model)
 
 

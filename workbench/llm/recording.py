@@ -89,7 +89,7 @@ def _shared(path: Path, stamp: object) -> Recording:
 
 
 def scope_of(run: Run) -> str:
-    return content_id(run.ledger.runs()[run.name])
+    return content_id(run.started)
 
 
 def save_recording(run: Run, path: PathLike, about: Json | None = None) -> Path:
