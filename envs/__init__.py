@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from workbench.envs.causal_world import CausalWorld
     from workbench.envs.checker import check_env
     from workbench.envs.gene_circuit import GeneCircuit
+    from workbench.envs.gym import gym_env
     from workbench.envs.law_system import LawSystem, measure
     from workbench.envs.law_world import LawWorld, load_laws
 

@@ -36,7 +36,7 @@ def simulate(
     n: int,
     rng: Generator,
     clamps: Mapping[int, float],
-    shifts: Mapping[int, float],
+    shifts: Mapping[int, float | Array],
 ) -> Array:
     """Draw rows. A clamp sets a node's value; a shift is added to its level."""
     values, levels = np.zeros((2, n, len(model)))

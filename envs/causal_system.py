@@ -57,6 +57,10 @@ class CausalBriefing:
     """Whether the graph may hold feedback loops."""
     about: str = ""
     """What else a scientist should know of this sort of system."""
+    exact_clamps: bool = False
+    """Whether a variable that is set is known to be at its value, whatever it reads."""
+    quiz: bool = False
+    """Whether a language model is asked, once it has submitted, to predict new experiments."""
 
     def cost(self, request: Request) -> Cost:
         if request.method not in ("observe", "do_intervention"):

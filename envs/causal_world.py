@@ -1,8 +1,8 @@
 """A causal system with a hidden graph, drawn at run time from a seed."""
 
 import numbers
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -13,7 +13,9 @@ import pandas as pd
 from workbench.core.budget import Budget
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.records import Request, content_id
-from workbench.envs.causal_model import draw_model, simulate
+from workbench.envs.causal_levels import Difficulty, level_budget
+from workbench.envs.causal_model import draw_model
+from workbench.envs.causal_structure import complicate
 from workbench.envs.causal_system import (
     Bounds,
     CausalBriefing,
@@ -21,12 +23,13 @@ from workbench.envs.causal_system import (
     checked_bounds,
     checked_names,
     clamps_of,
-    default_budget,
+    intervene,
 )
 from workbench.envs.mechanisms import KINDS, MECHANISMS, NOISES, TOPOLOGIES, Array, before_colliders
 from workbench.graphs.convert import as_digraph, require_dag
 
 MAX_NODES = 200
+_POPULATION = 4_000
 _REDUNDANT = ("Constant", "Duplicate", "Collinear")
 
 
@@ -51,45 +54,104 @@ class _Flaws:
 class CausalWorld(CausalEnvironment):
     """A black box: `observe`, `do_intervention`, and a budget that counts both.
 
-    `graph` is "erdos_renyi", "scale_free" or a DAG of your own, whose names are kept. `names` are
-    dealt to the nodes of a random graph in shuffled order. docs/causal.md lists every option.
+    Inside is a structural causal model (Pearl 2009). docs/worlds.md describes every option.
+
+    Parameters
+    ----------
+    nodes, seed, budget
+        The number of variables, the seed of the world and of its noise, and what may be spent.
+    level : int, optional
+        From 1 to 5. It sets the options that are left as None, and the budget.
+    graph, edges_per_node, names
+        "erdos_renyi", "scale_free" or a DAG of your own, whose names are kept. `names` are dealt
+        to the nodes of a random graph in shuffled order.
+    mechanism, noise, additive_noise, values
+        The form of each equation, and the kind of each variable.
+    bounds, max_targets, interventions, unsettable
+        The range of a clamp, how many variables it may hold, whether it is "hard" or "soft", and
+        how many variables cannot be set.
+    weak_edges, cancelling_edges, loops, hidden_causes : int
+        How many of each to add. The first three stop where the graph has no more room.
+    selection : float
+        How much the log odds that a row is recorded change with one variable.
+    batch_effects, off_target, measurement_noise : float
+        Sizes in standard deviations.
+    missing, redundant_columns
+        The share of cells left empty, and whether to add columns that carry nothing new.
+
+    Examples
+    --------
+    >>> world = CausalWorld(level=5, seed=0)
+    >>> len(world.variables), len(world.bounds), world.budget.interventions
+    (15, 12, 4)
     """
 
     def __init__(
         self,
-        nodes: int = 10,
+        nodes: int | None = None,
         seed: int = 0,
         budget: Budget | None = None,
         *,
+        level: int | None = None,
         graph: Any = "erdos_renyi",
         edges_per_node: float = 1.5,
-        mechanism: str = "mixed",
+        mechanism: str | None = None,
         noise: str = "gaussian",
         additive_noise: bool = True,
         names: Sequence[str] | None = None,
         bounds: Bounds = (-2, 2),
-        max_targets: int = 1,
+        max_targets: int | None = None,
         values: str = "continuous",
-        hidden_causes: int = 0,
+        hidden_causes: int | None = None,
         interventions: str = "hard",
         batch_effects: float = 0.0,
-        off_target: float = 0.0,
-        measurement_noise: float = 0.0,
+        off_target: float | None = None,
+        measurement_noise: float | None = None,
         missing: float = 0.0,
         redundant_columns: bool = False,
+        unsettable: int | None = None,
+        weak_edges: int | None = None,
+        cancelling_edges: int | None = None,
+        loops: int | None = None,
+        selection: float | None = None,
     ) -> None:
+        mechanism = Difficulty.at(level).mechanism if mechanism is None else mechanism
         require_choice("mechanism", mechanism, MECHANISMS)
         require_choice("noise", noise, [*NOISES, "mixed"])
         require_choice("kind of values", values, [*KINDS, "mixed"])
         require_number("edges_per_node", edges_per_node, 5)
-        self._seed = require_count("seed", seed)
-        self._flaws = _Flaws(
-            interventions, batch_effects, off_target, measurement_noise, missing, redundant_columns
-        )
+        self._seed, self.level = require_count("seed", seed), level
         rng = np.random.default_rng([self._seed, 0])
-        self._truth = _draw_graph(graph, nodes, edges_per_node, names, rng)
-        visible = list(self._truth)
-        full = _with_hidden_causes(self._truth, require_count("hidden_causes", hidden_causes), rng)
+        size = Difficulty.at(level).nodes if nodes is None else nodes
+        self._truth = _draw_graph(graph, size, edges_per_node, names, rng)
+        visible = self._visible = list(self._truth)
+        added = {
+            "unsettable": unsettable,
+            "weak_edges": weak_edges,
+            "cancelling_edges": cancelling_edges,
+            "loops": loops,
+            "selection": selection,
+        }
+        wanted = _difficulty(
+            level,
+            self._truth,
+            **added,
+            max_targets=max_targets,
+            hidden_causes=hidden_causes,
+            off_target=off_target,
+            measurement_noise=measurement_noise,
+        )
+        if wanted.loops and values not in ("continuous", "skewed"):
+            raise InputError(f"A loop of {values} values may never settle. Pass loops=0.")
+        self._flaws = _Flaws(
+            interventions,
+            batch_effects,
+            wanted.off_target,
+            wanted.measurement_noise,
+            missing,
+            redundant_columns,
+        )
+        full = _with_hidden_causes(self._truth, wanted.hidden_causes, rng)
         rank = dict(zip(full, rng.permutation(len(full)).tolist(), strict=True))
         order = nx.lexicographical_topological_sort(full, key=rank.get)
         self._place = {name: place for place, name in enumerate(order)}
@@ -98,9 +160,12 @@ class CausalWorld(CausalEnvironment):
             for name in self._place
         }
         parents = [[self._place[p] for p in full.pred[name]] for name in self._place]
-        self._model = draw_model(
-            parents, list(kinds.values()), mechanism, noise, additive_noise, rng
-        )
+        model = draw_model(parents, list(kinds.values()), mechanism, noise, additive_noise, rng)
+        hidden = [place for name, place in self._place.items() if name not in self._truth]
+        self._structure = complicate(model, hidden, wanted, np.random.default_rng([self._seed, 2]))
+        self._note_structure()
+        extras = {name: getattr(wanted, name) for name in added if getattr(wanted, name)}
+        extras |= {} if level is None else {"level": level}
         self._settings = {
             "nodes": len(visible),
             "world_seed": self._seed,
@@ -109,37 +174,68 @@ class CausalWorld(CausalEnvironment):
             "additive_noise": additive_noise,
             "values": values,
             "world": content_id([visible, parents, list(map(str, self._place))]),
+            **extras,
         }
-        ranges = checked_bounds(visible, {name: kinds[name].bounds or bounds for name in visible})
+        settable = [name for name in visible if self._place[name] not in self._structure.unsettable]
+        ranges = checked_bounds(visible, {name: kinds[name].bounds or bounds for name in settable})
         if redundant_columns:
             self._truth.add_nodes_from(_REDUNDANT)
-        targets = require_count("max_targets", max_targets, 1)
-        briefing = CausalBriefing(tuple(self._truth), ranges, targets)
-        super().__init__(briefing, default_budget(len(visible)) if budget is None else budget)
+        briefing = CausalBriefing(tuple(self._truth), ranges, wanted.max_targets)
+        if extras:  # other worlds keep the briefing under which their games were recorded
+            briefing = replace(
+                briefing,
+                loops=bool(wanted.loops),
+                about=wanted.about(),
+                exact_clamps=interventions == "hard",
+                quiz=level is not None,
+            )
+        super().__init__(briefing, level_budget(level, len(visible)) if budget is None else budget)
 
     def __repr__(self) -> str:
-        return f"<CausalWorld of {len(self.variables)} variables>"
+        level = "" if self.level is None else f", level {self.level}"
+        return f"<CausalWorld of {len(self.variables)} variables{level}>"
 
     def reveal(self) -> nx.DiGraph:
-        """The hidden graph. `.graph["confounded"]` lists the pairs with a hidden common cause."""
+        """The hidden graph, with any loops.
+
+        `.graph["confounded"]` lists the pairs with a hidden common cause. Where the world has
+        them, "weak", "cancelling" and "feedback" list edges, and "selected_on" names a variable.
+        """
         return self._truth.copy()
+
+    def population(self, clamps: Mapping[str, float] | None = None) -> pd.DataFrame:
+        """Many rows without errors of measurement. Like `reveal`, it is for scoring, and is free.
+
+        Parameters
+        ----------
+        clamps : mapping, optional
+            The variables to set, with their values. Every call draws the same noise.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> float(CausalWorld(3).population({"Gene_A": 1})["Gene_A"].mean())
+        1.0
+        """
+        for name, value in (clamps or {}).items():
+            self.briefing.cost(intervene({name: value}))
+        drawn = self._draw(clamps or {}, _POPULATION, np.random.default_rng([self._seed, 3]), {})
+        return pd.DataFrame({name: drawn[:, self._place[name]] for name in self._visible})
 
     def identity(self) -> dict[str, Any]:
         return {**self._settings, "bounds": self.bounds, **asdict(self._flaws)}
 
     def respond(self, request: Request, number: int) -> pd.DataFrame:
-        rng = np.random.default_rng([self._seed, 1, number])
-        clamps = {self._place[name]: value for name, value in clamps_of(request).items()}
+        rng, clamps = np.random.default_rng([self._seed, 1, number]), clamps_of(request)
         shifts: dict[int, float] = {}
         if clamps and self._flaws.off_target:
-            hit = np.flatnonzero(rng.random(len(self._model)) < 0.2)
+            hit = np.flatnonzero(rng.random(len(self._place)) < 0.2)
             shifts = {int(place): rng.normal() * self._flaws.off_target for place in hit}
-        if not self.hard:
-            shifts |= {p: float(self._model[p].kind.level(np.array(v))) for p, v in clamps.items()}
-        drawn = simulate(
-            self._model, request.arguments["n"], rng, clamps if self.hard else {}, shifts
-        )
-        places = [self._place[name] for name in self.briefing.bounds]
+        drawn = self._draw(clamps, request.arguments["n"], rng, shifts)
+        places = [self._place[name] for name in self._visible]
         rows = np.column_stack([self._measure(drawn[:, p], p, rng) for p in places])
         if self._flaws.redundant_columns:
             rows = np.column_stack([rows, np.ones(len(rows)), rows[:, 0], rows[:, :2].sum(axis=1)])
@@ -147,8 +243,26 @@ class CausalWorld(CausalEnvironment):
             rows[rng.random(rows.shape) < self._flaws.missing] = np.nan
         return pd.DataFrame(rows, columns=self.variables)
 
+    def _draw(
+        self, named: Mapping[str, float], n: int, rng: np.random.Generator, shifts: dict[int, float]
+    ) -> Array:
+        clamps, nodes = {self._place[name]: v for name, v in named.items()}, self._structure.nodes
+        if not self.hard:
+            shifts |= {p: float(nodes[p].kind.level(np.array(v))) for p, v in clamps.items()}
+        return self._structure.sample(n, rng, clamps if self.hard else {}, shifts)
+
+    def _note_structure(self) -> None:
+        names, found = list(self._place), self._structure
+        sorts = {"weak": found.weak, "cancelling": found.cancelling, "feedback": [*found.feedback]}
+        for sort, pairs in sorts.items():
+            if pairs:
+                self._truth.graph[sort] = [(names[a], names[b]) for a, b in pairs]
+                self._truth.add_edges_from(self._truth.graph[sort])
+        if found.selection:
+            self._truth.graph["selected_on"] = names[found.selection[0]]
+
     def _measure(self, values: Array, place: int, rng: np.random.Generator) -> Array:
-        kind, flaws = self._model[place].kind, self._flaws
+        kind, flaws = self._structure.nodes[place].kind, self._flaws
         if kind.whole or not (flaws.batch_effects or flaws.measurement_noise):
             return values
         error = rng.normal(rng.normal() * flaws.batch_effects, flaws.measurement_noise, len(values))
@@ -158,6 +272,19 @@ class CausalWorld(CausalEnvironment):
 def require_number(name: str, value: object, limit: float) -> None:
     if not (isinstance(value, numbers.Real) and 0 <= float(value) <= limit):
         raise InputError(f"{name} must be a number from 0 to {limit}, not {value!r}.")
+
+
+def _difficulty(level: int | None, truth: nx.DiGraph, **given: Any) -> Difficulty:
+    """The level's options, overridden by those that are given."""
+    usual = Difficulty.at(level, len(truth))
+    if usual.hidden_causes:
+        usual = replace(usual, hidden_causes=min(usual.hidden_causes, len(_unrelated(truth))))
+    wanted = replace(usual, **{name: value for name, value in given.items() if value is not None})
+    require_number("selection", wanted.selection, 10)
+    least = {"max_targets": 1, "hidden_causes": 0, "unsettable": 0}
+    least |= {"weak_edges": 0, "cancelling_edges": 0, "loops": 0}
+    counts: dict[str, Any] = {n: require_count(n, getattr(wanted, n), least[n]) for n in least}
+    return replace(wanted, **counts)
 
 
 def gene_name(index: int) -> str:
@@ -206,13 +333,17 @@ def _twigs(parents: list[list[int]]) -> int:
     return sum(len(own) == 1 and node not in causes for node, own in enumerate(parents))
 
 
+def _unrelated(truth: nx.DiGraph) -> list[list[str]]:
+    return sorted(map(sorted, nx.non_edges(nx.transitive_closure_dag(truth).to_undirected())))
+
+
 def _with_hidden_causes(truth: nx.DiGraph, count: int, rng: np.random.Generator) -> nx.DiGraph:
     """Add unobserved parents, each shared by two variables of which neither causes the other."""
     full = truth.copy()
     truth.graph["confounded"] = []
     if not count:
         return full
-    unrelated = sorted(map(sorted, nx.non_edges(nx.transitive_closure_dag(truth).to_undirected())))
+    unrelated = _unrelated(truth)
     if count > len(unrelated):
         raise InputError(f"This graph has room for {len(unrelated)} hidden causes, not {count}.")
     for index in rng.choice(len(unrelated), count, replace=False):

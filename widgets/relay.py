@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from workbench.benchmarks.relay_game import RelayStudy
 from workbench.core.environment import Environment
 from workbench.core.ledger import LedgerLike
 from workbench.core.loop import Investigation
 from workbench.llm.turns import transcript
+from workbench.relay_game import RelayStudy, quiz_result
 from workbench.widgets.view import View, action, table_picture
 
 
@@ -78,7 +78,7 @@ class Relay(View):
             return ""
         claim, score = answer.claim.statement().rstrip("."), getattr(self.result, "score", None)
         parts = f"{claim}. Verdict: {answer.verdict}.", answer.reason, _scored(score)
-        return " ".join(filter(None, parts))
+        return " ".join(filter(None, [*parts, quiz_result(score), self._study.effort]))
 
 
 def _scored(score: object) -> str:

@@ -96,11 +96,11 @@ def _add_relay(relay: argparse.ArgumentParser) -> None:
 
     start = step("start", "begin a game on a secret world, and print the first prompt")
     start.add_argument("--model", required=True, help="the name of the model that plays")
-    _add_parameters(start, "nodes, help, names, data, interventions, samples, turns and others")
+    _add_parameters(start, "level, nodes, help, names, data, interventions, turns and others")
     reply = step("reply", "answer the prompt, and print what is new in the next one")
     reply.add_argument("file", nargs="?", default="-", help="the reply (default: standard input)")
     reply.add_argument("--full", action="store_true", help="print the whole of the next prompt")
-    step("show", "print the whole of the waiting prompt, or the result")
+    step("show", "print the whole of the waiting prompt, or the record and the result")
     step("export", "save a finished game as a recording").add_argument("file", help="a .jsonl file")
 
 
@@ -191,8 +191,8 @@ def _doctor(options: argparse.Namespace) -> None:
 
 
 def _relay(options: argparse.Namespace) -> None:
-    from workbench.benchmarks.relay_game import RelayGame
     from workbench.llm.relay import read_reply
+    from workbench.relay_game import RelayGame
 
     if options.step == "start":
         print(RelayGame.start(options.folder, options.model, dict(options.parameter)).status)

@@ -1,7 +1,10 @@
 """The causal bench in the one loop."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import pandas as pd
@@ -16,13 +19,23 @@ from workbench.causal.scientists.builtin import (
     model_of,
     table_of,
 )
+from workbench.causal.scientists.forecasts import Forecast, chances_of, changes_of, questions_of
 from workbench.core.errors import BudgetError, InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.loop import Investigation, Plan
 from workbench.core.records import Review, Verdict
-from workbench.envs.causal_system import CausalBriefing, observe
+from workbench.envs import causal_quiz
+from workbench.envs.causal_system import CausalBriefing, clamps_of, observe
+from workbench.files.text import PathLike
 from workbench.graphs.cycles import without_cycles
+from workbench.graphs.formats import save_graph
 from workbench.graphs.scoring import Comparison, compare_graphs, verification_bound
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LEARNERS = set(SCIENTISTS) - {"llm"}
+_STEPS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,20 @@ class Score(Comparison):
     verification_bound: int
     curve: tuple[tuple[int, int, float], ...]
     """Interventions used, rows used and the SHD, at each hypothesis."""
+    clamps: int = 0
+    """The variables set, added up over the interventions."""
+    brier: float | None = None
+    """The mean squared error of the chance given to each possible edge."""
+    prediction_error: float | None = None
+    """`CausalRun.prediction_error`, in a world with a level or once a forecast is on record."""
+    sid: int | None = None
+    aid: int | None = None
+    """The structural and the ancestor adjustment intervention distance, where they apply."""
+
+    @property
+    def cost_ratio(self) -> float:
+        """The variables set, as a multiple of the verification bound or of 1."""
+        return self.clamps / max(self.verification_bound, 1)
 
     @property
     def steps(self) -> pd.DataFrame:
@@ -41,13 +68,24 @@ class Score(Comparison):
 
 
 class CausalRun(Investigation[GraphClaim, CausalBriefing]):
-    """Experiments on a causal system, and the graphs that were proposed for it."""
+    """Experiments on a causal system, and the graphs that were proposed for it.
+
+    `wb.discover` and `wb.investigate` return one.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> run = wb.discover(wb.envs.CausalWorld(3))
+    >>> run.score.shd, run.summary().split(",")[0]
+    (0, '2 links among 3 variables')
+    """
 
     claim_type = GraphClaim
     scientists = SCIENTISTS
 
     def __repr__(self) -> str:
-        return f"<CausalRun: {len(self.trials)} experiments, {self.verdict}>"
+        head = f"<CausalRun: {len(self.trials)} experiments, {self.verdict}>"
+        return "\n".join([head, *self.notices])
 
     @property
     def variables(self) -> list[str]:
@@ -122,13 +160,119 @@ class CausalRun(Investigation[GraphClaim, CausalBriefing]):
             used = self.spent_by(steps)
             distance = compare_graphs(truth, hypothesis.claim.graph).shd
             curve.append((used.interventions, used.samples, distance))
+        sid, aid = causal_quiz.intervention_distances(truth, self.answer)
+        quizzed = self.environment.briefing.quiz or self._forecast
         return Score(
             **vars(compare_graphs(truth, self.answer)),
             interventions=self.spent.interventions,
             samples=self.spent.samples,
-            verification_bound=verification_bound(truth),
+            verification_bound=verification_bound(without_cycles(truth)),
             curve=tuple(curve),
+            clamps=sum(len(clamps_of(trial.request)) for trial in self.trials),
+            brier=causal_quiz.brier_score(truth, self._chances),
+            prediction_error=self.prediction_error if quizzed else None,
+            sid=sid,
+            aid=aid,
         )
+
+    @property
+    def questions(self) -> list[dict[str, float]]:
+        """Interventions that this run has not made, for `forecast` to predict."""
+        return questions_of(self.state)
+
+    def forecast(
+        self,
+        confidence: Mapping[tuple[str, str], float] | None = None,
+        changes: Sequence[Mapping[str, float]] = (),
+    ) -> None:
+        """Put your own confidence and predictions on record, for `score` to judge.
+
+        Parameters
+        ----------
+        confidence : mapping, optional
+            The chance of each (cause, effect). Others count as 1 in your graph and 0 outside it.
+        changes : sequence of mappings, optional
+            For each of `questions`, the change in each mean. A variable left out stays put.
+
+        Examples
+        --------
+        >>> import workbench as wb
+        >>> run = wb.investigate(wb.envs.CausalWorld(3))
+        >>> run.forecast(dict.fromkeys(run.truth.edges, 1.0))
+        >>> run.score.brier
+        0.0
+        """
+        self.run.write(Forecast.of(self.state, self.answer.edges, confidence or {}, changes))
+
+    @property
+    def prediction_error(self) -> float | None:
+        """The root mean square error on `questions`, in standard deviations; None with no truth.
+
+        The built-in scientists answer with their learner. Anyone else who gave no forecast is
+        taken to predict no change.
+        """
+        if self.truth is None:
+            return None
+        changes: Sequence[Mapping[str, float]] = [{}] * len(self.questions)
+        if stated := self._forecast:
+            changes = stated.changes
+        elif self._by_learner:
+            changes = changes_of(self.model, self.state)
+        answers = list(zip(self.questions, changes, strict=True))
+        return causal_quiz.prediction_error(self.environment, answers)
+
+    @property
+    def _forecast(self) -> Forecast | None:
+        fresh = [f for f in self.run.read(Forecast) if f.after_experiments == len(self.trials)]
+        return fresh[-1] if fresh else None
+
+    @property
+    def _by_learner(self) -> bool:
+        latest = self.hypothesis
+        return bool(latest and latest.proposer in _LEARNERS and model_of(self.state))
+
+    @property
+    def _chances(self) -> dict[tuple[str, str], float]:
+        if stated := self._forecast:
+            return stated.chances
+        return chances_of(self.model) if self._by_learner else dict.fromkeys(self.answer.edges, 1.0)
+
+    def summary(self) -> str:
+        """The answer, what it took, its verdict and, where there is a truth, its errors."""
+        answer, spent = self.answer, self.spent
+        used = f"{spent.interventions:,} intervention(s) and {spent.samples:,} rows"
+        if not self.hypothesis:
+            return f"No graph has been proposed yet, after {used}."
+        parts = [
+            f"{answer.number_of_edges():,} links among {len(answer):,} variables, from {used}.",
+            f"Verdict: {self.verdict}. {self.reason}".strip(),
+        ]
+        if (truth := self.truth) is not None:
+            found = compare_graphs(truth, answer)
+            parts.append(
+                f"Against the true graph, {found.shd:g} pair(s) are wrong (structural Hamming "
+                f"distance), and F1 is {found.f1:.2f}."
+            )
+        return " ".join(parts)
+
+    def plot(self) -> "Figure":
+        """The latest graph. Where there is a truth, its errors are marked."""
+        from matplotlib.figure import Figure
+
+        from workbench.graphs.drawing import draw_graph
+
+        figure = Figure(figsize=(8, 5.5), layout="constrained")
+        draw_graph(self.answer, figure.subplots(), truth=self.truth)
+        return figure
+
+    def save(self, path: PathLike) -> Path:
+        """Write the latest graph, with any loops, in the graph format that the suffix names."""
+        return save_graph(self.answer, path)
+
+    def _repr_html_(self) -> str:
+        log = self.log.to_html(border=0, max_rows=_STEPS_SHOWN) if self.trials else ""
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notices)
+        return f"<p><b>{escape(self.summary())}</b></p>{log}<ul>{notes}</ul>"
 
     def hint(self) -> Plan:
         """The most informative experiment that the budget allows, and why."""

@@ -43,17 +43,19 @@ class Contract(Generic[SchemaT]):
 
     `template` is Jinja; the filter `json` quotes a value. The schema is shown where the template
     says `{{ reply_format }}`, or else at its end. Providers that enforce schemas take no free-form
-    mappings, so use a list of named items in place of a `dict` field.
+    mappings, so use a list of named items in place of a `dict` field. `offered` is a narrower
+    schema to show and send, where a reply that strays from it should be answered and not repaired.
     """
 
     name: str
     version: int
     template: str
     schema: type[SchemaT]
+    offered: type[BaseModel] | None = None
 
     def prompt(self, values: Mapping[str, Any], choices: Choices | None = None) -> Prompt:
         """`choices` narrow the schema that a server enforces, but not the text or the parsing."""
-        schema = self.schema.model_json_schema()
+        schema = (self.offered or self.schema).model_json_schema()
         reply_format = _FORMAT.format(json.dumps(_shown(schema), ensure_ascii=False))
         text = _compiled(self.template).render(**values, reply_format=reply_format).strip()
         if "reply_format" not in self.template:

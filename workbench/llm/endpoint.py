@@ -170,13 +170,11 @@ def _api_root(provider: str, url: str) -> str:
     """The root of the API, from any address of it that a provider's console shows."""
     if provider == "azure":  # its v1 API needs neither a deployment's path nor an api-version
         url = re.sub(r"\?api-version=[\w.-]*$", "", url)
-    port, parts = _origin(url)[2], urlsplit(url)
+    port, parts, known = _origin(url)[2], urlsplit(url), _by_host(url)
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     if provider == "azure" and not path.endswith("/v1"):
         path = path.partition("/openai")[0] + "/openai/v1"
-    elif _by_host(url) and provider == "gemini":
-        path = urlsplit(DIALECTS[provider].base_url).path
-    elif not path and (_by_host(url) or port == _OLLAMA_PORT):
+    elif (known and provider == "gemini") or (not path and (known or port == _OLLAMA_PORT)):
         path = urlsplit(DIALECTS[provider].base_url).path
     return parts._replace(path=path).geturl()
 

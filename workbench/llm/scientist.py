@@ -11,19 +11,45 @@ from workbench.core.loop import Plan, State
 from workbench.core.records import GeneratorType, Request
 from workbench.llm.calls import ModelError
 from workbench.llm.model import Model, ModelLike, require_model
-from workbench.llm.scientist_contracts import MAX_BATCH, reviewer_contract, scientist_contract
+from workbench.llm.scientist_contracts import (
+    MAX_BATCH,
+    VERSION,
+    contract_name,
+    quiz_contract,
+    reviewer_contract,
+    scientist_contract,
+)
 from workbench.llm.section import HELP_LEVELS, Help, Section
-from workbench.llm.turns import CRITIQUE, Turn, record_of
+from workbench.llm.turns import ASIDES, CRITIQUE, CUT_OFF, QUIZ, Turn, record_of
 
 DEFAULT_TURNS = 40
 MAX_ILLEGAL_IN_A_ROW = 5
+_QUIZ_TRIES = 2
+_TOO_LONG = "It reached the limit on tokens. Reason less, and send a shorter reply."
+_OWN_FAULTS = ("invalid_reply", "truncated", "refusal", "empty")
 
 
 class ModelScientist:
     """Asks a model for one action a turn. It never falls back: a fault ends the run as failed.
 
-    `help` is "raw" (rows only), "instruments" or "advisor". `critic` is a model, or True for the
-    same one, that comments once on the submitted answer and may ask for one more experiment.
+    Parameters
+    ----------
+    section : Section
+        The bench's part of the prompt and of play.
+    model : Model or str, optional
+    help : {"instruments", "raw", "advisor"}
+        "raw" shows rows only, and "advisor" adds the opinion of the bench's own method.
+    critic : Model, str or bool
+        A model, or True for the same one, that comments once on the submitted answer and may ask
+        for one more experiment.
+    turns : int
+        The most actions that it may take.
+
+    Examples
+    --------
+    >>> from workbench.causal.scientists.language_model import CausalSection
+    >>> ModelScientist(CausalSection(), model=Model.scripted([]), help="raw").name
+    'llm (raw)'
     """
 
     def __init__(
@@ -55,6 +81,7 @@ class ModelScientist:
             if turns and (plan := self._queued(turns[-1], state)):
                 return plan
             if self._is_over(turns):
+                self._quiz(state)
                 return None
             if self.critic and turns and turns[-1].is_submission:
                 turn = self._review(self.critic, turns, state)
@@ -83,6 +110,8 @@ class ModelScientist:
     def _is_over(self, turns: Sequence[Turn]) -> bool:
         if not turns:
             return False
+        if turns[-1].action == QUIZ:
+            return True
         if turns[-1].action == CRITIQUE:
             return not turns[-1].requests
         reviewed = any(turn.action == CRITIQUE for turn in turns)
@@ -97,9 +126,16 @@ class ModelScientist:
             return None
         return Plan(waiting[0], turn.reasoning) if waiting else None
 
+    def _version(self) -> int:
+        name = contract_name("scientist", type(self.section))
+        return min(self.model.recorded_version(name, self._run) or VERSION, VERSION)
+
     def _values(self, turns: Sequence[Turn], state: State[Any]) -> dict[str, Any]:
+        version = self._version()
+        glossary = self.section.glossary(state, self.help) if version > 1 else ""
         return {
-            "brief": self.section.brief(state, self.help),
+            "version": version,
+            "brief": "\n".join(filter(None, [self.section.brief(state, self.help), glossary])),
             "record": record_of(turns, state, self.section, self.help),
             "advice": self.section.advise(state) if self.help == "advisor" else "",
             "remaining": _in_words(state.remaining),
@@ -115,8 +151,8 @@ class ModelScientist:
         )
 
     def _act(self, turns: Sequence[Turn], state: State[Any]) -> Turn:
-        taken = sum(turn.action != CRITIQUE for turn in turns)
-        allowed = self.turns + len(turns) - taken  # a critique earns a turn to answer it
+        taken = sum(turn.action not in ASIDES for turn in turns)
+        allowed = self.turns + sum(t.action == CRITIQUE for t in turns)  # a turn to answer it
         if taken >= allowed:
             raise ModelError(
                 "turn_limit", f"The model did not submit within {self.turns} turns. Raise turns."
@@ -134,7 +170,15 @@ class ModelScientist:
             choices |= {"action": actions, "analyses": None}
         if taken + 1 == allowed:
             choices |= {"action": ["submit"], "experiments": None, "analyses": None}
-        reply = self.model.ask(scientist_contract(type(self.section)), values, self._run, choices)
+        contract = scientist_contract(type(self.section), values["version"], self.help == "raw")
+        try:
+            reply = self.model.ask(contract, values, self._run, choices)
+        except ModelError as error:
+            twice = [turn.action for turn in turns[-2:]] == [CUT_OFF] * 2
+            if error.code != "truncated" or twice or values["version"] == 1:
+                raise
+            turn = self._turn(self.model, state, CUT_OFF, "")
+            return turn.model_copy(update={"refused": _TOO_LONG})
         turn = self._turn(self.model, state, reply.action, reply.reasoning)
         try:
             return turn.model_copy(update=self._carry_out(reply, state))
@@ -180,7 +224,7 @@ class ModelScientist:
 
     def _review(self, critic: Model, turns: Sequence[Turn], state: State[Any]) -> Turn:
         """The answer stands if the reviewer fails, or asks for what is not allowed."""
-        contract = reviewer_contract(type(self.section))
+        contract = reviewer_contract(type(self.section), self._version())
         try:
             reply = critic.ask(contract, self._values(turns, state), self._run)
         except ModelError as error:
@@ -196,6 +240,29 @@ class ModelScientist:
         except InputError as error:
             return turn.model_copy(update={"refused": str(error)})
         return turn.model_copy(update={"requests": (request,)})
+
+    def _quiz(self, state: State[Any]) -> None:
+        """Put the section's questions. The submitted answer stands, whatever comes of them."""
+        section = self.section
+        while questions := section.quiz(state):
+            turns = self._run.read(Turn)
+            tries = [turn for turn in turns if turn.action == QUIZ]
+            if len(tries) >= _QUIZ_TRIES or (tries and not tries[-1].refused):
+                return
+            claim = restore([t.hypothesis for t in turns if t.hypothesis][-1]).claim
+            values = self._values(turns, state) | {"questions": questions}
+            turn, choices = self._turn(self.model, state, QUIZ, ""), section.choices(state)
+            try:
+                reply = self.model.ask(quiz_contract(type(section)), values, self._run, choices)
+            except ModelError as error:
+                if error.code not in _OWN_FAULTS:
+                    raise
+                self._run.write(turn.model_copy(update={"refused": str(error)}))
+                continue
+            try:
+                self._run.write(section.read_quiz(reply, claim, state), turn)
+            except InputError as error:
+                self._run.write(turn.model_copy(update={"refused": str(error)}))
 
 
 def _require_allowed(requests: Sequence[Request], state: State[Any]) -> None:

@@ -1,4 +1,4 @@
-"""The model scientist's two prompts. Neither knows the domain; a `Section` fills that in."""
+"""The model scientist's prompts. None knows the domain; a `Section` fills that in."""
 
 from functools import cache
 from types import GenericAlias
@@ -10,7 +10,8 @@ from workbench.core.records import Schema
 from workbench.llm.contract import Contract
 from workbench.llm.section import Section
 
-VERSION = 1
+VERSION = 2
+"""Version 1 is still put to the runs and recordings that began with it."""
 MAX_BATCH = 20
 MAX_REASONING_CHARS = 4_000
 
@@ -46,7 +47,9 @@ Each turn, take one action.
 - {{ experiment_actions | join(", ") }}: run the entries of "experiments", up to {{ batch }}, in \
 order. They use up the budget.
 {% if help == "raw" %}
+{% if version == 1 %}
 - analyse: not available. You have the rows and no instruments.
+{% endif %}
 - propose: put a "hypothesis" on record and carry on.
 {% else %}
 - analyse: run the entries of "analyses", up to {{ batch }}, on all the data so far. This is free.
@@ -82,33 +85,64 @@ give null. You do not decide whether the answer is right: a program does that.
     + _RECORD
 )
 
+QUIZ = (
+    """\
+You have studied an unknown system and submitted your answer. Now show what you understand of it.
+
+# What you were told
+{{ brief }}
+"""
+    + _RECORD
+    + """
+# Quiz
+The study is over, and your answer stands. This reply is no action, and has a form of its own.
+{{ questions }}
+
+{{ reply_format }}
+"""
+)
+
+
+def contract_name(role: str, section: type[Section]) -> str:
+    return f"{role}.{section.name}.{section.version}"
+
 
 @cache
-def scientist_contract(section: type[Section]) -> Contract[Any]:
+def scientist_contract(
+    section: type[Section], version: int = VERSION, raw: bool = False
+) -> Contract[Any]:
     experiments, analyses = (
         GenericAlias(tuple, (entry, ...)) for entry in (section.experiment, section.analysis)
     )
     actions: Any = (*section.experiment_actions, "analyse", "propose", "submit")
-    schema = _schema(
-        "Action",
-        reasoning=(str, Field("", max_length=MAX_REASONING_CHARS)),
-        action=(Literal[actions], ...),
-        experiments=(experiments | None, Field((), max_length=MAX_BATCH)),
-        analyses=(analyses | None, Field((), max_length=MAX_BATCH)),
-        hypothesis=(section.answer | None, None),
-        refuted_if=(str | None, Field("", max_length=MAX_REASONING_CHARS)),
-    )
-    return Contract(f"scientist.{section.name}.{section.version}", VERSION, SCIENTIST, schema)
+    fields: dict[str, Any] = {
+        "reasoning": (str, Field("", max_length=MAX_REASONING_CHARS)),
+        "action": (Literal[actions], ...),
+        "experiments": (experiments | None, Field((), max_length=MAX_BATCH)),
+        "analyses": (analyses | None, Field((), max_length=MAX_BATCH)),
+        "hypothesis": (section.answer | None, None),
+        "refuted_if": (str | None, Field("", max_length=MAX_REASONING_CHARS)),
+    }
+    schema, offered = _schema("Action", **fields), None
+    if raw and version > 1:
+        del fields["analyses"]
+        plain: Any = tuple(action for action in actions if action != "analyse")
+        offered = _schema("Action", **fields | {"action": (Literal[plain], ...)})
+    return Contract(contract_name("scientist", section), version, SCIENTIST, schema, offered)
 
 
 @cache
-def reviewer_contract(section: type[Section]) -> Contract[Any]:
+def reviewer_contract(section: type[Section], version: int = VERSION) -> Contract[Any]:
     schema = _schema(
         "Critique",
         critique=(str, Field(min_length=1, max_length=MAX_REASONING_CHARS)),
         experiment=(section.experiment | None, None),
     )
-    return Contract(f"reviewer.{section.name}.{section.version}", VERSION, REVIEWER, schema)
+    return Contract(contract_name("reviewer", section), version, REVIEWER, schema)
+
+
+def quiz_contract(section: type[Section]) -> Contract[Any]:
+    return Contract(contract_name("quiz", section), 1, QUIZ, section.quiz_answer)
 
 
 def _schema(name: str, **fields: Any) -> type[Schema]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.core.hypothesis import Claim
 from workbench.core.loop import State
-from workbench.core.records import Request, Schema
+from workbench.core.records import Event, Request, Schema
 from workbench.llm.contract import Choices
 
 Help = Literal["raw", "instruments", "advisor"]
@@ -35,6 +35,8 @@ class Section(ABC):
     """One entry of a reply's `analyses`."""
     answer: ClassVar[type[Schema]]
     """A reply's `hypothesis`."""
+    quiz_answer: ClassVar[type[Schema]] = Schema
+    """The reply to `quiz`."""
 
     @abstractmethod
     def brief(self, state: State[Any], help: Help) -> str:
@@ -51,6 +53,18 @@ class Section(ABC):
     @abstractmethod
     def claim(self, answer: Any, state: State[Any]) -> Claim:
         """Read a hypothesis, refusing whatever the bench's own `check` would drop."""
+
+    def glossary(self, state: State[Any], help: Help) -> str:
+        """What the instruments' words mean. It follows the brief."""
+        return ""
+
+    def quiz(self, state: State[Any]) -> str:
+        """Questions to put once the answer is final, if there are any."""
+        return ""
+
+    def read_quiz(self, answer: Any, claim: Any, state: State[Any]) -> Event:
+        """The record to keep of a reply to `quiz`, given the claim that was submitted."""
+        raise NotImplementedError
 
     def show(self, state: State[Any], help: Help) -> str:
         """The result of the last trial in `state`."""

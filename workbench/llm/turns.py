@@ -13,6 +13,10 @@ from workbench.core.records import Event, Request
 from workbench.llm.section import Help, Section
 
 CRITIQUE = "critique"
+QUIZ = "quiz"
+CUT_OFF = "cut off"
+ASIDES = (CRITIQUE, QUIZ, CUT_OFF)
+"""Entries that use up no turn."""
 
 
 class Turn(Event):
@@ -66,14 +70,13 @@ def transcript(run: Run) -> pd.DataFrame:
 
 
 def _numbers(turns: Sequence[Turn]) -> list[int]:
-    """A critique shares the number of the submission that it is about."""
-    return [sum(t.action != CRITIQUE for t in turns[: n + 1]) for n in range(len(turns))]
+    """An aside shares the number of the turn before it."""
+    return [sum(t.action not in ASIDES for t in turns[: n + 1]) for n in range(len(turns))]
 
 
 def _entry(number: int, turn: Turn, section: Section) -> str:
-    title = (
-        "The reviewer's critique" if turn.action == CRITIQUE else f"Turn {number}: {turn.action}"
-    )
+    titles = {CRITIQUE: "The reviewer's critique", QUIZ: "The quiz", CUT_OFF: "A reply was cut off"}
+    title = titles.get(turn.action, f"Turn {number}: {turn.action}")
     lines = [f"## {title}", " ".join(turn.reasoning.split())]
     if turn.refused:
         lines.append(f"NOT ALLOWED, so nothing was done: {turn.refused}")

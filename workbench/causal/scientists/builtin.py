@@ -13,6 +13,7 @@ from workbench.causal.claim import REFUTED_IF, GraphClaim
 from workbench.causal.data.roles import Roles
 from workbench.causal.data.study import read_study
 from workbench.causal.inference.model import CausalModel
+from workbench.causal.scientists.planning import plan_targets
 from workbench.core.budget import Budget, Cost
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.loop import Plan, Scientist, State
@@ -47,13 +48,14 @@ def _fit(state: CausalState) -> CausalModel | None:
     sizes = [len(trial.rows) for trial in state.trials]
     if sum(sizes) < LEAST_ROWS:
         return None
-    table = pd.concat([trial.rows for trial in state.trials], ignore_index=True)
+    clamps, exact = [clamps_of(t.request) for t in state.trials], state.briefing.exact_clamps
+    parts = [t.rows.assign(**clamps_of(t.request)) if exact else t.rows for t in state.trials]
+    table = pd.concat(parts, ignore_index=True)
     if not ((table.nunique() > 1) & (table.count() >= 3)).any():
         return None
-    clamps = [clamps_of(trial.request) for trial in state.trials]
     held = all(
-        np.allclose(trial.rows[node].dropna(), value)
-        for trial, own in zip(state.trials, clamps, strict=True)
+        np.allclose(rows[node].dropna(), value)
+        for rows, own in zip(parts, clamps, strict=True)
         for node, value in own.items()
     )
     numbers = np.repeat(range(len(sizes)), sizes)
@@ -87,9 +89,24 @@ def best_experiment(state: CausalState, rows: int) -> Plan:
     bounds = state.briefing.bounds
     if model is None or not set(bounds) & set(model.study.columns):
         return Plan(observe(rows), "Too little is known yet: see how the system behaves untouched.")
+    allowed = state.budget.interventions
+    if state.briefing.max_targets > 1 and allowed is not None and allowed < len(bounds):
+        return _joint_experiment(state, model, rows)
     best = model.next_experiments(1, manipulable=bounds, rows=rows).iloc[0]
     request = intervene({best["variable"]: float(best["value"])}, rows)
     return Plan(request, f"{best['why']} Expected gain: {best['bits']:.1f} bits.")
+
+
+def _joint_experiment(state: CausalState, model: CausalModel, rows: int) -> Plan:
+    """Each target goes to the end of its range that is farther from where it has been so far."""
+    briefing, done = state.briefing, [list(clamps_of(trial.request)) for trial in state.trials]
+    left = max(left_of(state)[0], 1)
+    targets, pairs = plan_targets(model, list(briefing.bounds), done, briefing.max_targets, left)
+    seen = pd.concat(trial.rows for trial in state.trials).mean()
+    clamps = {n: max(briefing.bounds[n], key=lambda end: abs(end - seen[n])) for n in targets}
+    about = ", ".join(f"{a}–{b}" for a, b in pairs)
+    why = f"The best of the {left} intervention(s) that are left, planned together."
+    return Plan(intervene(clamps, rows), f"Tells most about {about}. {why}" if about else why)
 
 
 def left_of(state: CausalState) -> tuple[int, int]:

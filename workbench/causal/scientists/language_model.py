@@ -7,6 +7,7 @@ from pydantic import Field
 
 from workbench.causal.claim import GraphClaim
 from workbench.causal.scientists import instruments
+from workbench.causal.scientists.forecasts import Forecast, questions_of
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.loop import Scientist, State
 from workbench.core.records import Request, Schema
@@ -19,6 +20,7 @@ from workbench.llm.section import Help, Section
 
 MAX_GIVEN = 20
 MAX_EDGES = 2_000
+_NAMING = ("cause", "effect", "of")
 
 _SYSTEM = """\
 It has {count} variables, listed in no meaningful order: {variables}.
@@ -51,6 +53,28 @@ Proposing a graph regresses each variable on its proposed parents, and lists any
 that would add to the fit (p < 0.01) and any misfit. No p-value is corrected for the number of \
 tests, and a small share can come from a curve that the fit misses.
 """
+_GLOSSARY = """\
+A share runs from 0 to 1: with 0.30, the variable removes 30% of the variance that is left without \
+it (a partial R2). "A and B interact" means that the fit needed their product, so the effect of \
+each depends on the value of the other; both are then inputs of the target, and it says nothing of \
+an edge between them.
+"""
+_CAUTION = """\
+What was said above of this system may also bring a response, or a dependence, that has no edge \
+behind it.
+"""
+_QUIZ_AHEAD = """\
+After you submit, a quiz asks how sure you are of each edge, and how far the means would move \
+under interventions that you did not make. It is scored apart from your graph.
+"""
+_QUIZ = """\
+In "confidence", give the probability of each edge that you submitted, and of any other that you \
+think possible. A submitted edge that you leave out counts as 1, and any other as 0. The Brier \
+score judges these, so honest probabilities do best.
+In "predictions", give for each question the change in each variable's mean from its untouched \
+mean, in its own units. A variable that you leave out is predicted not to move, and those that \
+are set do not count. The squared error judges these.
+{questions}"""
 
 
 class Clamp(Schema):
@@ -80,6 +104,27 @@ class ArguedGraph(Schema):
     edges: tuple[ArguedEdge, ...] = Field(max_length=MAX_EDGES)
 
 
+class Confidence(Schema):
+    cause: str
+    effect: str
+    probability: float = Field(ge=0, le=1)
+
+
+class Change(Schema):
+    of: str
+    by: float
+
+
+class Prediction(Schema):
+    question: int
+    changes: tuple[Change, ...] = Field(max_length=MAX_EDGES)
+
+
+class QuizAnswer(Schema):
+    confidence: tuple[Confidence, ...] = Field(max_length=MAX_EDGES)
+    predictions: tuple[Prediction, ...] = Field(max_length=MAX_GIVEN)
+
+
 class CausalSection(Section):
     name = "causal"
     version = 1
@@ -87,6 +132,7 @@ class CausalSection(Section):
     experiment = CausalExperiment
     analysis = CausalAnalysis
     answer = ArguedGraph
+    quiz_answer = QuizAnswer
 
     def brief(self, state: State[CausalBriefing], help: Help) -> str:
         briefing = state.briefing
@@ -101,6 +147,26 @@ class CausalSection(Section):
         text += _EXPERIMENTS.format(targets=briefing.max_targets, bounds=_bounds(briefing))
         return (text + ("" if help == "raw" else _INSTRUMENTS)).strip()
 
+    def glossary(self, state: State[CausalBriefing], help: Help) -> str:
+        briefing, tools = state.briefing, help != "raw" and state.budget.samples != 0
+        caution = _CAUTION * bool(briefing.about)
+        return (_GLOSSARY * tools + caution + _QUIZ_AHEAD * briefing.quiz).strip()
+
+    def quiz(self, state: State[CausalBriefing]) -> str:
+        asked = (
+            f"Question {number}: {state.briefing.describe(intervene(clamps))}"
+            for number, clamps in enumerate(questions_of(state), 1)
+        )
+        return _QUIZ.format(questions="\n".join(asked)) if state.briefing.quiz else ""
+
+    def read_quiz(self, answer: QuizAnswer, claim: GraphClaim, state: State[Any]) -> Forecast:
+        changes: list[dict[str, float]] = [{} for _ in questions_of(state)]
+        for prediction in answer.predictions:
+            number = require_count('"question"', prediction.question, 1, len(changes))
+            changes[number - 1] |= {change.of: change.by for change in prediction.changes}
+        chances = {(edge.cause, edge.effect): edge.probability for edge in answer.confidence}
+        return Forecast.of(state, claim.edges, chances, changes)
+
     def request(self, action: str, experiment: CausalExperiment, state: State[Any]) -> Request:
         clamps = {clamp.variable: clamp.value for clamp in experiment.clamps}
         if len(clamps) < len(experiment.clamps):
@@ -111,7 +177,7 @@ class CausalSection(Section):
 
     def choices(self, state: State[CausalBriefing]) -> Choices:
         names = state.briefing.variables
-        return {"variable": list(state.briefing.bounds), "cause": names, "effect": names}
+        return {"variable": list(state.briefing.bounds)} | dict.fromkeys(_NAMING, names)
 
     def describe(self, request: Request, state: State[Any]) -> str:
         clamps = ", ".join(f"{name} = {value:.4g}" for name, value in clamps_of(request).items())

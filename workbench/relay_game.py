@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from workbench.benchmarks.llm_games import Game, Played
 from workbench.core.environment import Environment
 from workbench.core.errors import InputError
 from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.loop import Investigation, name_of
 from workbench.discovery import investigate, investigation_type
 from workbench.files.text import PathLike
+from workbench.game import Game, Played
 from workbench.graphs.scoring import compare_graphs
 from workbench.llm.calls import MAX_REPLY_CHARS, ModelError, Prompt
 from workbench.llm.model import Model
 from workbench.llm.relay import AwaitingReply, StepRelay, news
+from workbench.llm.turns import ASIDES, Turn, record_of
 
 SECRET_FILE = "secret.ledger"
 PROMPT_FILE = "prompt.txt"
+_RECORD = "\n# Record\n"
 REPAIRS = 5
 """More than a server gets, since shells and clipboards garble replies too."""
 
@@ -65,7 +67,27 @@ class RelayStudy:
             return ""
         if len(self.prompt.messages) > 1:
             return self.prompt.messages[-1].content
-        return news(asked.messages[0].content, self.prompt.text)
+        before, after = asked.messages[0].content, self.prompt.text
+        if self.prompt.contract.startswith("quiz."):  # its opening tells the player nothing new
+            before, after = before.partition(_RECORD)[2], after.partition(_RECORD)[2]
+        return news(before, after)
+
+    @property
+    def record(self) -> str:
+        """Every turn and experiment so far, as the player saw them."""
+        scientist: Any = self._scientist
+        turns = self.run.run.read(Turn)
+        return "\n\n".join(record_of(turns, self.run.state, scientist.section, scientist.help))
+
+    @property
+    def effort(self) -> str:
+        """What the study has used, in a sentence."""
+        spent, turns = self.run.spent, self.run.run.read(Turn)
+        taken = sum(turn.action not in ASIDES for turn in turns)
+        return (
+            f"It took {spent.interventions:,} intervention(s), {spent.samples:,} rows and "
+            f"{taken} turn(s)."
+        )
 
     def _advance(self) -> None:
         try:
@@ -75,6 +97,16 @@ class RelayStudy:
             self.prompt = pause.prompt
         except ModelError as error:
             self.prompt, self.failure = None, str(error)
+
+
+def quiz_result(score: Any) -> str:
+    """The scores of a quiz in a sentence, or nothing where there was none."""
+    if getattr(score, "prediction_error", None) is None:
+        return ""
+    return (
+        f"Its predictions were off by {score.prediction_error:.2f} standard deviations, and the "
+        f"Brier score of its confidence is {score.brier:.4f}."
+    )
 
 
 @dataclass(frozen=True)
@@ -114,18 +146,27 @@ class RelayGame:
 
     @property
     def status(self) -> str:
-        """The whole of the waiting prompt or, once the game is over, its result."""
+        """The whole of the waiting prompt or, once the game is over, its record and result."""
         if self.study.prompt:
             return self.study.prompt.text
-        score = compare_graphs(self.game.world().reveal(), self.played().graph)
-        ending = f"failed: {self.study.failure}" if self.study.failure else "is over."
-        return f"The game {ending} SHD {score.shd:g}, F1 {score.f1:.2f}."
+        return f"# Record\n\n{self.study.record}\n\n# Result\n{self.result}"
+
+    @property
+    def result(self) -> str:
+        """The scores, the effort and the verdict of a game that is over."""
+        study, score = self.study, compare_graphs(self.game.world().reveal(), self.played().graph)
+        ending = f"failed: {study.failure}" if study.failure else "is over."
+        lines = [f"The game {ending} SHD {score.shd:g}, F1 {score.f1:.2f}. {study.effort}"]
+        if not study.failure:
+            lines.append(quiz_result(getattr(study.run, "score", None)))
+            lines.append(f"Verdict: {study.run.verdict}. {study.run.reason}")
+        return "\n".join(filter(None, lines))
 
     def reply(self, text: str) -> str:
         """Answer the waiting prompt. Return what is new in the next one, or the result."""
         new = self.study.reply(text)
         self._post()
-        return new or self.status
+        return new or self.result
 
     def played(self) -> Played:
         if self.study.prompt:

@@ -1,5 +1,6 @@
 """One game of the model scientist: its world, its controls against memorisation, its recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,12 +11,13 @@ from pydantic import Field, ValidationError
 from workbench.causal.claim import GraphClaim
 from workbench.core.budget import Budget
 from workbench.core.errors import InputError, require_choice
+from workbench.core.executor import run_each
 from workbench.core.hypothesis import restore
 from workbench.core.ledger import LedgerLike
 from workbench.core.loop import Investigation, name_of
-from workbench.core.records import Schema, explain
+from workbench.core.records import Schema, content_id, explain
 from workbench.discovery import investigate, investigation_type
-from workbench.envs.causal_system import default_budget
+from workbench.envs.causal_levels import Difficulty, level_budget
 from workbench.envs.causal_world import CausalWorld
 from workbench.files.text import PathLike
 from workbench.llm.calls import ModelError
@@ -24,9 +26,9 @@ from workbench.llm.recording import Recording, RecordingError, save_recording
 from workbench.llm.section import Help
 from workbench.llm.turns import Turn
 
-RECORDINGS = Path(__file__).parent.parent / "notebooks" / "recordings"
+RECORDINGS = Path(__file__).parent / "notebooks" / "recordings"
 if not RECORDINGS.parent.is_dir():  # an editable install from a checkout without symbolic links
-    RECORDINGS = Path(__file__).parent.parent.parent / "notebooks" / "recordings"
+    RECORDINGS = Path(__file__).parent.parent / "notebooks" / "recordings"
 
 # What anyone would expect of these names. A smaller world takes the first few to appear.
 STORY = nx.DiGraph(
@@ -57,7 +59,14 @@ class Game(Schema):
 
     `names` are "neutral"; "misleading", where names that suggest one graph are dealt at random to
     another; or "familiar", where the suggested graph is the true one, so that memory alone can
-    win. With `data` off, the graph is asked for from the names alone.
+    win. With `data` off, the graph is asked for from the names alone. A `level` sets the world's
+    difficulty and ends the game with a quiz.
+
+    Examples
+    --------
+    >>> game = Game.of(level=5, seed=1)
+    >>> game.nodes, game.interventions, game.max_targets
+    (15, 4, 4)
     """
 
     nodes: int = Field(8, ge=2, le=200)
@@ -70,6 +79,7 @@ class Game(Schema):
     max_targets: int = Field(1, ge=1)
     turns: int | None = Field(None, ge=1, le=1_000)
     critic: bool = False
+    level: int | None = Field(None, ge=1, le=5)
 
     @classmethod
     def of(cls, /, **settings: Any) -> Self:
@@ -80,9 +90,13 @@ class Game(Schema):
             game = cls(**settings)
         except ValidationError as error:
             raise InputError(f"These are not a game's settings: {explain(error)}.") from error
+        if game.level:
+            level = Difficulty.at(game.level)
+            sizes = {"nodes": level.nodes, "max_targets": level.max_targets}
+            game = game.model_copy(update={k: v for k, v in sizes.items() if k not in settings})
         if game.names != "neutral" and game.nodes > len(STORY):
             raise InputError(f"There are {game.names} names for {len(STORY)} nodes. Use fewer.")
-        usual = default_budget(game.nodes)
+        usual = level_budget(game.level, game.nodes)
         defaults = {
             "interventions": usual.interventions,
             "samples": usual.samples,
@@ -107,14 +121,26 @@ class Game(Schema):
     def controls(self) -> list[Self]:
         """The games that tell discovery from memory: misleading names, and names with no data."""
         changes = [("misleading", True), ("misleading", False), ("familiar", False)]
-        return [self.of(**self.model_dump() | {"names": n, "data": d}) for n, d in changes]
+        return [
+            self.of(**self.settled().model_dump() | {"names": n, "data": d}) for n, d in changes
+        ]
+
+    def settled(self) -> Self:
+        """The same game with its defaults spelt out."""
+        return self.of(**self.model_dump(exclude_unset=bool(self.level)))
 
     def world(self) -> CausalWorld:
+        if self.level and self.turns is None:
+            return self.settled().world()
         budget = Budget(self.interventions, self.samples) if self.data else Budget(0, 0)
         naming: dict[str, Any] = {}
         if (story := self.suggested) is not None:
             naming = {"graph": story} if self.names == "familiar" else {"names": sorted(story)}
-        return CausalWorld(self.nodes, self.seed, budget, max_targets=self.max_targets, **naming)
+        if self.names == "familiar":  # the story must stay the whole truth
+            naming |= {"weak_edges": 0, "cancelling_edges": 0, "loops": 0}
+        return CausalWorld(
+            self.nodes, self.seed, budget, level=self.level, max_targets=self.max_targets, **naming
+        )
 
 
 @dataclass(frozen=True)
@@ -147,8 +173,26 @@ class Played:
 def play(
     game: Game, model: ModelLike = None, *, ledger: LedgerLike = None, run: str | None = None
 ) -> Played:
-    """Let a model play. Nothing falls back, and a failure is a result."""
-    game, player = Game.of(**game.model_dump()), require_model(model)
+    """Let a model play. Nothing falls back, and a failure is a result.
+
+    Parameters
+    ----------
+    game : Game
+    model : Model or str, optional
+    ledger, run : optional
+        The same two resume the game.
+
+    Returns
+    -------
+    Played
+
+    Examples
+    --------
+    >>> lazy = Model.scripted([{"action": "submit", "hypothesis": {"edges": []}}])
+    >>> play(Game(nodes=3), lazy).run.score.shd
+    2
+    """
+    game, player = game.settled(), require_model(model)
     world = game.world()
     scientist = investigation_type(world).scientist("llm", model=player, **game.options)
     study = investigate(world, ledger=ledger, run=run, settings={"scientist": name_of(scientist)})
@@ -157,6 +201,55 @@ def play(
     except ModelError as error:
         return Played(game, player, study, str(error))
     return Played(game, player, study)
+
+
+def play_all(
+    games: Sequence[Game],
+    models: Sequence[ModelLike],
+    *,
+    ledger: LedgerLike = None,
+    workers: int = 4,
+) -> list[Played]:
+    """Let each model play each game, several at once.
+
+    Parameters
+    ----------
+    games, models : sequence
+    ledger : optional
+        A file. With the same one, finished games cost no call, and the others go on.
+    workers : int
+        The games under way at a time. They are threads, since most of a game is waiting.
+
+    Returns
+    -------
+    list of Played
+        The first model's games, then the second's.
+
+    Examples
+    --------
+    >>> lazy = Model.scripted(lambda prompt: {"action": "submit", "hypothesis": {"edges": []}})
+    >>> [played.game.seed for played in play_all([Game(seed=1), Game(seed=2)], [lazy])]
+    [1, 2]
+    """
+    players = [require_model(model) for model in models]
+    if len({player.name for player in players}) < len(players):
+        raise InputError("Two of the models have one name, so their games could not be told apart.")
+    matches = [(g, player) for player in players for g in dict.fromkeys(map(Game.settled, games))]
+
+    def one(match: tuple[Game, Model]) -> Played:
+        game, player = match
+        return play(game, player, ledger=ledger, run=run_name(game, player.name))
+
+    done = dict(run_each(one, matches, label="Games", workers=workers, threads=True))
+    results = [done[index] for index in range(len(matches))]
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+    return [result for result in results if isinstance(result, Played)]
+
+
+def run_name(game: Game, player: str) -> str:
+    return f"{player}, game {content_id(game.model_dump())}"
 
 
 def replay(path: PathLike, *, ledger: LedgerLike = None) -> Played:
