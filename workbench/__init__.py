@@ -5,7 +5,19 @@ from typing import TYPE_CHECKING
 from workbench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from workbench import envs, llm, reports, widgets
+    from workbench import (
+        causal,
+        debugging,
+        envs,
+        graphs,
+        laws,
+        llm,
+        objectives,
+        reports,
+        tables,
+        threads,
+        widgets,
+    )
     from workbench.causal.learn import learn_graph
     from workbench.core.errors import BudgetError, InputError, RefusedError, WorkbenchError
     from workbench.core.hypothesis import Claim, Hypothesis
@@ -14,6 +26,7 @@ if TYPE_CHECKING:
     from workbench.core.records import Evidence, GeneratorType, Status, Verdict
     from workbench.debugging.diagnosis import diagnose
     from workbench.discovery import discover, investigate
+    from workbench.files.notes import TableWarning
     from workbench.files.table import read_table
     from workbench.graphs.formats import load_graph, save_graph
     from workbench.graphs.scoring import compare_graphs, shd

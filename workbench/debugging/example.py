@@ -45,7 +45,7 @@ TypeError: unsupported operand type(s) for -: 'float' and 'NoneType'
 
 
 @contextmanager
-def example(symptoms: str = "", repo: str = "") -> Iterator[tuple[str, str | None]]:
+def example_failure(symptoms: str = "", repo: str = "") -> Iterator[tuple[str, str | None]]:
     """The symptoms and repository as given or, if both are empty, the example's."""
     if symptoms or repo:
         yield symptoms, repo or None
@@ -55,3 +55,6 @@ def example(symptoms: str = "", repo: str = "") -> Iterator[tuple[str, str | Non
         for name, text in FILES.items():
             (Path(folder) / "assay" / name).write_text(text)
         yield TRACEBACK, folder
+
+
+example = example_failure  # its name in release 0.1.0
