@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel
 
 from workbench.core.copying import Replica, last_decided
 from workbench.core.errors import InputError, require_choice
@@ -16,15 +16,13 @@ from workbench.core.progress import track
 from workbench.core.records import (
     Audit,
     Evidence,
-    GeneratorType,
     Schema,
     Status,
     Verdict,
     content_id,
-    explain,
 )
 from workbench.widgets import cards, mirror
-from workbench.widgets.forms import form_fields, form_values, offer
+from workbench.widgets.forms import claim_fields, form_fields, form_values, validated
 from workbench.widgets.plots import evidence_view, worded
 from workbench.widgets.selection import Selection
 from workbench.widgets.view import View, action, table_picture
@@ -32,12 +30,6 @@ from workbench.widgets.whole_ledger import WholeLedger
 
 PAGE = 10
 PICTURED = 25
-MAX_SUGGESTIONS = 100
-
-
-class Reasons(Schema):
-    rationale: str = Field(default="", description="Why you think so")
-    refuted_if: str = Field(default="", description="What would show it to be wrong")
 
 
 class Board(View):
@@ -87,8 +79,8 @@ class Board(View):
         if run is not None and not whole:
             raise InputError("run= chooses among a ledger's runs. Give it with ledger= alone.")
         chosen = {} if run is None else {"run": store.run(run).name, "page": 0}
-        given = [] if whole else _members(hypotheses, inquiry)
-        default = "board" if whole else f"board-{_origin(given, inquiry)}"
+        given = [] if whole else mirror.members_of(hypotheses, inquiry)
+        default = "board" if whole else f"board-{mirror.origin_of(given, inquiry)}"
         self.run = store.start("board", {}, name or default)
         self._whole = WholeLedger(self.run) if whole else None
         self.inquiry = inquiry or self._whole or mirror.Detached(self.run)
@@ -100,6 +92,9 @@ class Board(View):
         self._hidden: set[str] = set()
         if not whole:
             self._restore(given)
+            for event in self.recorded("next_round"):
+                if event.state["after"] == getattr(self.inquiry, "round", None):
+                    self._advance()
         views = self.recorded("browse")
         self.selection = Selection.model_validate((views[-1].state if views else {}) | chosen)
         self._load()
@@ -123,7 +118,7 @@ class Board(View):
             if self._whole is None:
                 raise InputError("This board shows one result. Board(ledger=...) has every run.")
             self.run.ledger.run(changes["run"])
-        self.selection = _valid(Selection, self.selection.model_dump() | {"page": 0} | changes)
+        self.selection = validated(Selection, self.selection.model_dump() | {"page": 0} | changes)
         self.record("browse", **self.selection.model_dump())
         self._reload()
 
@@ -136,7 +131,7 @@ class Board(View):
     def test(self, id: str, typed: Mapping[str, str] | None = None) -> None:
         options = {}
         if model := self._test_form(self._member(id)):
-            options = dict(_valid(model, form_values(form_fields(model), typed or {})))
+            options = dict(validated(model, form_values(form_fields(model), typed or {})))
         self._act("test", lambda: self.inquiry.test(self._member(id), **options))
 
     @action("Testing")
@@ -155,25 +150,14 @@ class Board(View):
         if purpose == "test":
             return form_fields(self._test_form(old) or Schema)
         source = self._whole.inquiry_for(old) if self._whole else self.inquiry
-        reasons = Reasons(rationale=old.rationale, refuted_if=old.refuted_if) if old else None
         model = type(old.claim) if old else self._claim_type()
         if model is None:
             raise InputError("This board has no claim type. Give it the result of a bench.")
-        own = form_fields(model, old.claim if old else None)
-        choices: dict[str, list[str]] = getattr(source, "field_choices", dict)()
-        for field in own:
-            if choices.get(field["name"]):
-                offer(field, choices[field["name"]])
-            # What other cards hold is likely to be wanted.
-            used = (getattr(h.claim, field["name"], None) for h in self._members.values())
-            short = {text for text in used if isinstance(text, str) and 0 < len(text) <= 40}
-            field["suggestions"] = sorted(short)[:MAX_SUGGESTIONS]
-        extra = [f for f in form_fields(Reasons, reasons) if f["name"] not in model.model_fields]
-        return own + extra
+        return claim_fields(model, old, source, [h.claim for h in self._members.values()])
 
-    @action("Checking the proposal")
-    def submit(self, typed: Mapping[str, str], id: str | None = None) -> None:
-        """Propose what was typed into a form, or with `id`, refine that hypothesis into it."""
+    @action("Checking the proposal", replies=True)
+    def submit(self, typed: Mapping[str, str], id: str | None = None) -> str:
+        """Propose what was typed, or with `id` refine that hypothesis. Returns the new id."""
         values = form_values(self.form("refine" if id else "propose", id), typed)
 
         def put_forward() -> Hypothesis[Any]:
@@ -183,11 +167,49 @@ class Board(View):
             reasons = {key: values.pop(key) for key in set(values) - set(model.model_fields)}
             return self.inquiry.propose(model.parse(values), **reasons)
 
+        audited = len(self.inquiry.audit)
         made = self._act("refine" if id else "propose", put_forward)
-        if made not in self.visible:
-            self.selection = Selection(order=self.selection.order, run=self.selection.run)
-        place = self.visible.index(made) if made in self.visible else 0
-        self.browse(page=place // PAGE, tab="hypotheses")
+        for record in self.inquiry.audit[audited:]:
+            if record.outcome == "repaired":  # what is tested is not quite what was typed
+                self.warn(record.message)
+        return self._turn_to(made)
+
+    @action("Testing", replies=True)
+    def answer(self, id: str, answers: Mapping[str, bool]) -> str:
+        """Answer the referee's questions on a card, as a new version, and test that.
+
+        Parameters
+        ----------
+        id : str
+            The hypothesis.
+        answers : mapping
+            True or False for each question's key.
+
+        Returns
+        -------
+        str
+            The new version's id.
+        """
+        member = self._member(id)
+        bench: Any = self._whole.inquiry_for(member) if self._whole else self.inquiry
+        if not hasattr(bench, "answer"):
+            raise InputError("Nothing here can take answers. Give the Board a table's result.")
+        return self._turn_to(self._act("answer", lambda: bench.answer(member, dict(answers))))
+
+    @action("Proposing the next round")
+    def next_round(self) -> None:
+        """On a diagnosis, propose again from what the checks showed. `inquiry` is the new round."""
+        if not self._has_rounds():
+            raise InputError("Only a diagnosis has rounds. Give the Board what wb.diagnose gave.")
+        if self._whole:
+            self._whole.next_round()
+        else:
+            after = self.inquiry.round  # type: ignore[attr-defined]
+            self._advance()
+            self.record("next_round", after=after)
+        self._load()
+        order = "newest" if self._whole else self.selection.order  # a ledger shows every round
+        self.browse(**Selection(run=self.selection.run).model_dump() | {"order": order})
 
     @action(replies=True)
     def evidence(self, id: str, start: int = 0) -> list[dict[str, Any]]:
@@ -225,6 +247,8 @@ class Board(View):
                 for record in dropped[part]
             ],
             "notices": self._notices,
+            "has_rounds": self._has_rounds(),
+            "round": getattr(self.inquiry, "round", None),
             "can_propose": self._claim_type() is not None,
             "can_test": any(map(self._can_test, visible[part] if self._whole else [None])),
             "test_asks": self._test_form(None) is not None,
@@ -295,6 +319,23 @@ class Board(View):
         finally:
             self._reload()
 
+    def _advance(self) -> None:
+        self.inquiry = self.inquiry.next_round()  # type: ignore[attr-defined]
+        given = self.inquiry.hypotheses
+        self._order = {member.id: rank for rank, member in enumerate(given)}
+        self._hidden = set()
+
+    def _has_rounds(self) -> bool:
+        bench = self._whole.type_of(self._whole.receiver()) if self._whole else self.inquiry
+        return hasattr(bench, "next_round")
+
+    def _turn_to(self, made: Hypothesis[Any]) -> str:
+        if made not in self.visible:
+            self.selection = Selection(order=self.selection.order, run=self.selection.run)
+        place = self.visible.index(made) if made in self.visible else 0
+        self.browse(page=place // PAGE, tab="hypotheses")
+        return made.id
+
     def _reload(self) -> None:
         with self._lock:
             self._load()
@@ -333,6 +374,7 @@ class Board(View):
         return cards.card(member, self._family) | {
             "run": self._whole and self._whole.owner(member),
             "can_test": self._can_test(member),
+            "questions": cards.questions(member) if hasattr(self._bench(member), "answer") else [],
             "test_asks": self._test_form(member) is not None,
         }
 
@@ -358,31 +400,3 @@ class Board(View):
 
     def _test_form(self, member: Hypothesis[Any] | None) -> type[BaseModel] | None:
         return getattr(self._bench(member), "test_form", None)
-
-
-def _members(given: Any, inquiry: Inquiry[Any] | None) -> list[Hypothesis[Any]]:
-    if inquiry and (given is None or given is inquiry):
-        return inquiry.hypotheses
-    members = list(given) if isinstance(given, Iterable) else [given]
-    for member in members:
-        if not isinstance(member, Hypothesis):
-            raise InputError(
-                f"A Board shows hypotheses, not a {type(member).__name__}. Give it the result of "
-                "a bench, such as wb.explore(table)."
-            )
-    return members
-
-
-def _origin(given: list[Hypothesis[Any]], inquiry: Inquiry[Any] | None) -> str:
-    """What tells this board from another. What people add to an inquiry must not change it."""
-    if inquiry is None:
-        return content_id(sorted(member.id for member in given))
-    seeds = sorted(h.id for h in given if h.generator_type != GeneratorType.HUMAN)
-    return content_id([seeds, inquiry.run.started])
-
-
-def _valid(model: type[Any], values: Mapping[str, Any]) -> Any:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise InputError(f"That is not valid: {explain(error)}.") from error

@@ -2,10 +2,14 @@
 
 const NODE_HEIGHT = 30;
 const LAYER_HEIGHT = 76;
-const CROWD = 30; // with more nodes than this, routes are rougher and a selection dims the rest
+const CROWD = 30; // with more nodes than this, a selection dims the rest
+const THRONG = 60; // and with more than this, routes are rougher
 const LONGEST_LABEL = 26;
 const ROLE_MARKS = { exposure: "▶", outcome: "◎", adjusted: "■", unobserved: "◌" };
-const edgeKey = ([cause, effect]) => JSON.stringify([cause, effect]);
+const CLEARANCE = 11; // an edge that came nearer to a node would seem to end there
+const HEAD_ROOM = 13;
+const MOST_DETOUR = 170; // the most that an edge bends only to keep its head apart
+const edgeKey = (ends) => JSON.stringify(ends);
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = "600 13px system-ui, sans-serif";
 
@@ -17,13 +21,14 @@ const BENDS = [0, 26, -26, 52, -52, 80, -80, 115, -115, 155, -155, 200, -200, 26
 
 /** Nodes as boxes in pixels. `unit` is the width of one step of x. */
 function boxesOf(nodes) {
+  const labels = distinctLabels(nodes.map((node) => node.name), LONGEST_LABEL);
   const boxes = nodes.map((node) => {
-    const label = shortened(node.name, LONGEST_LABEL);
+    const label = labels.get(node.name);
     const bare = Math.max(44, ruler.measureText(label).width + 22);
     const mark = node.role ? `${ROLE_MARKS[node.role]} ` : "";
     return { ...node, label: mark + label, bare, width: bare + (mark ? 14 : 0) };
   });
-  const unit = Math.max(boxes.length > CROWD ? 0 : 100, ...boxes.map((box) => box.bare + 26));
+  const unit = Math.max(boxes.length > CROWD ? 0 : 100, ...boxes.map((box) => box.bare + (boxes.length > CROWD ? 30 : 60)));
   const placed = boxes.map((box) => [box.name, { ...box, x: box.x * unit, y: box.y * LAYER_HEIGHT }]);
   return { unit, boxes: new Map(placed) };
 }
@@ -41,27 +46,37 @@ function curve(from, to, [first, second], steps) {
   });
 }
 
-/** The gentlest curve between two boxes that passes through no other. */
-function route(from, to, boxes, mustBend = false) {
+/**
+ * The gentlest curve between two boxes that passes through no other. Failing that, it `crosses`.
+ * Its head keeps clear of the `heads` that are there already, or their signs would be confused.
+ */
+function route(from, to, boxes, mustBend = false, heads = []) {
   const steps = Math.min(80, Math.ceil(Math.hypot(to.x - from.x, to.y - from.y) / 14) + 2);
   const between = (value, a, b) => value > Math.min(a, b) - 260 && value < Math.max(a, b) + 260;
   const near = boxes.filter(
     (box) => box !== from && box !== to && between(box.x, from.x, to.x) && between(box.y, from.y, to.y),
   );
   let best = { hits: Infinity };
-  for (const bend of BENDS.slice(mustBend ? 1 : 0, boxes.length > CROWD ? 30 : undefined)) {
-    if (mustBend && bend[0] !== bend[1]) continue; // twins bend alike, to opposite sides
+  for (const bend of BENDS.slice(mustBend ? 1 : 0, boxes.length > THRONG ? 30 : undefined)) {
+    if (mustBend && !(bend[0] > 0 && bend[1] > 0)) continue; // twins each keep to their own side
     const points = curve(from, to, bend, steps);
-    const hits = near.filter((box) => points.some((point) => inside(point, box, 7))).length;
-    if (hits < best.hits) best = { hits, bend };
+    const grazed = near.filter((box) => points.some((point) => inside(point, box, CLEARANCE)));
+    const crossed = grazed.filter((box) => points.some((point) => inside(point, box, 4)));
+    const tip = heads.length && !grazed.length && curve(from, to, bend, steps * 4).findLast((point) => !inside(point, to, 2));
+    const crowded = tip && heads.some(({ x, y }) => Math.hypot(x - tip.x, y - tip.y) < HEAD_ROOM);
+    if (best.hits < 1 && bend[2] > MOST_DETOUR) break;
+    const hits = grazed.length + 3 * crossed.length + (crowded ? 0.5 : 0);
+    if (hits < best.hits) best = { hits, bend, crosses: crossed.length > 0 };
     if (!hits) break;
   }
   const whole = curve(from, to, best.bend, steps * 8);
   const shown = whole.filter((point) => !inside(point, from, 1) && !inside(point, to, 2));
-  return shown.length > 8 ? shown : whole;
+  return Object.assign(shown.length > 8 ? shown : whole, { crosses: best.crosses });
 }
 
-function arrow(points) {
+const HEADS = { arrow: "M0 0L-10 4.5L-10 -4.5Z", bar: "M-1 -7h-3v6h-5v2h5v6h3Z", none: "M0 -0.7h-9v1.4h9Z" };
+
+function arrow(points, head = "arrow") {
   const tip = points.at(-1);
   const shaft = points.filter((point) => Math.hypot(point.x - tip.x, point.y - tip.y) > 7);
   const base = shaft.at(-1) ?? points[0];
@@ -71,13 +86,13 @@ function arrow(points) {
   return [
     h("path.reach", { d }),
     h("path.shaft", { d }),
-    h("path.head", { d: "M0 0L-10 4.5L-10 -4.5Z", transform: `translate(${tip.x} ${tip.y}) rotate(${angle})` }),
+    h("path.head", { d: HEADS[head], transform: `translate(${tip.x} ${tip.y}) rotate(${angle})` }),
   ];
 }
 
-function edgeShape(points, label, title, attributes) {
+function edgeShape(points, label, title, attributes, head) {
   const { x, y } = points[Math.floor(points.length * 0.45)];
-  return h("g.wb-edge", attributes, h("title", {}, title), arrow(points), label && h("text", { x, y }, label));
+  return h("g.wb-edge", attributes, h("title", {}, title), arrow(points, head), label && h("text", { x, y }, label));
 }
 
 function nodeShape(box, attributes) {
@@ -90,7 +105,7 @@ function nodeShape(box, attributes) {
   return h("g.wb-node", { transform: `translate(${box.x} ${box.y})`, ...attributes },
     h("title", {}, box.role ? `${box.name} (${box.role})` : box.name),
     frame(4, "ring"), frame(0, "body"), h("text", {}, box.label),
-    h("circle.handle", { cy: NODE_HEIGHT / 2 + 1, r: 6 }, h("title", {}, "Drag to draw an edge")));
+    h("circle.handle", { cy: NODE_HEIGHT / 2 + 1, r: 5.5 }, h("title", {}, "Drag to draw an edge")));
 }
 
 function boundsOf(boxes, margin) {

@@ -17,6 +17,7 @@ def card(hypothesis: Hypothesis[Any], family: dict[str, Hypothesis[Any]]) -> dic
     return {
         "id": hypothesis.id,
         "statement": hypothesis.claim.statement(),
+        "is_formula": "formula" in type(hypothesis.claim).model_fields,
         "facts": [[key, worded(value)] for key, value in facts.items() if value not in _EMPTY],
         "generator": hypothesis.generator_type,
         "proposer": hypothesis.proposer,
@@ -35,6 +36,12 @@ def card(hypothesis: Hypothesis[Any], family: dict[str, Hypothesis[Any]]) -> dic
         "superseded": any(other.refines == hypothesis.id for other in family.values()),
         "editable": not isinstance(hypothesis.claim, UnknownClaim),
     }
+
+
+def questions(hypothesis: Hypothesis[Any]) -> list[dict[str, str]]:
+    """The yes-or-no questions that came with the latest verdict."""
+    asked = plain(hypothesis.review.details.get("questions", ())) if hypothesis.review else ()
+    return [{"key": question["key"], "text": question["text"]} for question in asked]
 
 
 def changes(old: Hypothesis[Any], new: Hypothesis[Any]) -> list[dict[str, str]]:

@@ -13,10 +13,24 @@ function causalLab(ui) {
     ui.redraw();
   }
 
-  const editor = graphEditor(ui.part("editor"), { embedded: true, onPick: (node) => bounds.has(node) && choose(node) });
+  // Choosing a variable fills the form in. If that was only the start of an edge, the form is put back.
+  let [own, filled] = [null, null];
+  function onPick(node) {
+    const untouched = filled?.node === draft.node && filled.value === draft.value;
+    if (node === null) return untouched && Object.assign(draft, own);
+    if (!bounds.has(node)) return;
+    if (!untouched) own = { node: draft.node, value: draft.value };
+    choose(node);
+    filled = { ...draft };
+  }
+
+  const editor = graphEditor(ui.part("editor"), { embedded: true, onPick });
   // Text that is no number goes to Python as it is, to be refused there in plain words.
   const read = (text) => (String(text).trim() !== "" && Number.isFinite(+text) ? +text : text);
-  const run = () => ui.act("experiment", { node: draft.node, value: read(draft.value), rows: read(draft.rows) });
+  const run = () => {
+    filled = null;
+    ui.act("experiment", { node: draft.node, value: read(draft.value), rows: read(draft.rows) }, ".wb-readings");
+  };
 
   function experimentForm() {
     const range = bounds.get(draft.node);
@@ -39,7 +53,7 @@ function causalLab(ui) {
     const [controls, declined] = scientistControls(ui, draft);
     return [
       heading("Need help?"),
-      h("div.wb-row", {}, button("Hint", () => ui.act("hint"), { disabled: !labIsIdle(ui) }), controls), declined,
+      h("div.wb-row", {}, button("Hint", () => ui.act("hint", {}, ".wb-hint"), { disabled: !labIsIdle(ui) }), controls), declined,
       hint && h("div.wb-callout.info.wb-hint", {},
         h("div", {}, h("strong", {}, `${hint.experiment}, ${plural(hint.rows, "row")}`)),
         hint.why, " ", button("Fill it in", fill, { class: "quiet" })),
@@ -55,11 +69,12 @@ function causalLab(ui) {
     };
     const submit = () => {
       confirming = false;
-      ui.act("submit");
+      ui.act("submit", {}, ".wb-verdict");
     };
     const disabled = !labIsIdle(ui);
     return [
       heading("2 · Draw the graph and submit"),
+      ui.state.loops && note("This system may hold feedback loops, so you can draw them."),
       confirming
         ? [note("This shows the truth and ends the game."),
           h("div.wb-row", {}, primary("Reveal the truth", submit, { disabled }), button("Not yet", confirm(false)))]
@@ -68,16 +83,22 @@ function causalLab(ui) {
   }
 
   function result() {
-    const { score, result: { verdict, reason } } = ui.state;
+    const { score, log, result: { verdict, reason, edges, after } } = ui.state;
+    const drawn = ui.part("editor").state.edges.filter((edge) => edge.mark !== "forbidden" && !edge.kinds.includes("missing"));
+    const submitted = new Set(edges.map(edgeKey));
+    const edited = drawn.length !== submitted.size || drawn.some((edge) => !submitted.has(edgeKey(edge.ends)));
+    if (edited && !score) return [heading("Result"), h("p", {}, verdictBadge("untested"), " The graph has been edited since it was judged. Submit it again.")];
     return [
       heading("Result"),
+      edited && h("div.wb-callout.warn", {}, "The drawing has been edited since. This score is of the graph that you submitted."),
       score && [
         h("div.wb-callout", { class: score.shd ? "info" : "good" },
-          h("strong", {}, score.shd ? `${plural(score.shd, "edit")} from the truth` : "✓ Exactly right"), ` (SHD ${score.shd})`),
+          h("strong", {}, score.shd ? `${plural(score.shd, "edit")} from the truth` : "✓ Exactly right"), ` (structural Hamming distance ${score.shd})`),
         h("div.wb-score", {}, ["correct", "missing", "extra", "reversed"].map((fate) =>
           h("div.wb-tile", {}, h("strong", {}, String(score[fate])), fate))),
       ],
-      h("p", {}, verdictBadge(verdict), " ", reason),
+      !edited && h("p", {}, verdictBadge(verdict), " ", reason),
+      after !== null && after < log.length && h("div.wb-callout.warn", {}, `This was judged before the last ${plural(log.length - after, "experiment")}. Submit it again.`),
       !score && note("Your own system has no truth to reveal, so the evidence alone decides. You can go on."),
     ];
   }
@@ -90,8 +111,9 @@ function causalLab(ui) {
       if (size === null) return "";
       return `${moved ? (size > 0 ? "▲ " : "▼ ") : ""}${size <= -0.05 ? "−" : "+"}${Math.abs(size).toFixed(1)} sd`;
     };
+    const labels = distinctLabels(panels.map((panel) => panel.title), 34);
     const tile = (panel) => h("div.wb-tile", { class: [panel.moved && "moved", panel.set && "set"] },
-      h("div.wb-shift", {}, h("strong", { title: panel.title }, panel.title), h("span.wb-note", {}, shift(panel))), stripPlot(panel));
+      h("div.wb-shift", {}, h("strong", { title: panel.title }, labels.get(panel.title)), h("span.wb-note", {}, shift(panel))), stripPlot(panel));
     const key = !panels[0].strips[0].values.length ? "There is no baseline yet: observe some rows."
       : panels[0].strips.length > 1 ? "○ baseline   ◆ this experiment   ▲▼ moved (p < 0.01)" : "○ all observed rows";
     return [
@@ -107,8 +129,8 @@ function causalLab(ui) {
     h("div.wb-bench", {},
       h("div.wb-controls", {},
         !ui.state.finished && [section(experimentForm()), section(help()), section(submission())],
-        ui.state.result && section(result())),
+        ui.state.result && h("div.wb-section.wb-stack.wb-verdict", {}, result())),
       editor()),
-    section(readings()), experimentLog(ui), activityBar(ui),
+    h("div.wb-section.wb-stack.wb-readings", {}, readings()), experimentLog(ui), activityBar(ui),
   ];
 }

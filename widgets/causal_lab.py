@@ -33,9 +33,12 @@ class CausalLab(Lab):
         self.editor = GraphEditor(
             _unlinked(self.world.briefing.variables),
             fixed=True,
+            loops=self.world.briefing.loops,
             ledger=self.run.ledger,
             name=f"{self.run.name}/editor",
         )
+        if self.finished:
+            self.editor.pin_reference(self.investigation.truth)
         return {"editor": self.editor}
 
     @property
@@ -93,8 +96,9 @@ class CausalLab(Lab):
         advice = self._advice()
         if advice is None:
             raise InputError("No scientist has proposed a graph yet. Let one take a step.")
-        self.editor.graph = advice.claim.graph
-        self.editor.arrange()
+        with self.editor.one_edit("adopt"):
+            self.editor.graph = advice.claim.graph
+            self.editor.arrange()
 
     @action("Judging the graph")
     def submit(self) -> Hypothesis[GraphClaim]:
@@ -102,9 +106,9 @@ class CausalLab(Lab):
         self.require_open()
         run = self.investigation
         judged: Hypothesis[GraphClaim] = run.test(run.propose(GraphClaim.of(self.graph)))
-        self.record("submit", hypothesis=judged.id)
+        self.record("submit", hypothesis=judged.id, after=len(run.trials))
         if run.truth is not None:
-            self.editor.compare(run.truth)
+            self.editor.pin_reference(run.truth)
             self.editor.positions = layered_layout(nx.compose(run.truth, self.graph))
         self.refresh()
         return judged
@@ -120,7 +124,8 @@ class CausalLab(Lab):
             "hint": next((hint for hint in hints if hint["after"] == len(trials)), None),
             "advice": advice and {"by": advice.proposer, "edges": len(advice.claim.edges)},
             "has_truth": self.investigation.truth is not None,
-            "result": submitted and {"verdict": submitted.verdict, "reason": submitted.reason},
+            "loops": self.world.briefing.loops,
+            "result": submitted and self._result(submitted),
             "score": score and {"shd": score.shd} | {f: len(getattr(score, f)) for f in fates},
         }
 
@@ -129,6 +134,15 @@ class CausalLab(Lab):
 
     def picture(self) -> dict[str, str]:
         return self.editor.picture()
+
+    def _result(self, submitted: Hypothesis[GraphClaim]) -> dict[str, Any]:
+        """The verdict, with the graph and the number of experiments that it holds for."""
+        return {
+            "verdict": submitted.verdict,
+            "reason": submitted.reason,
+            "edges": submitted.claim.edges,
+            "after": self.recorded("submit")[-1].state.get("after"),
+        }
 
     def _advice(self) -> Hypothesis[GraphClaim] | None:
         proposed = (hypothesis for _, hypothesis in reversed(self.investigation.history))

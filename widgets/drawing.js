@@ -11,7 +11,11 @@ const KEYS = [
   ["Ctrl + Z / Ctrl + Y", "undo / redo"], ["Esc", "cancel"],
 ];
 
-function drawingArea(ui, onPick) {
+/**
+ * `onPick` hears of a variable that was chosen for its own sake, and null if it then turns out to
+ * be the start of an edge. `styled` may give an edge another `label`, `head` and `width`.
+ */
+function drawingArea(ui, { onPick = null, styled = () => ({}), height: fixedHeight = null } = {}) {
   const area = { node: null, edge: null, source: null, naming: null, spotlight: null };
   const held = new Map(); // places that the pointer has given and Python has not yet confirmed
   let camera = null; // null follows the graph, so that all of it is in view
@@ -32,11 +36,15 @@ function drawingArea(ui, onPick) {
     const { unit, boxes } = boxesOf(nodes);
     const all = [...boxes.values()];
     const drawn = new Set(edges().map((edge) => edgeKey(edge.ends)));
-    const routes = new Map(edges().map(({ ends }) => {
+    const routes = new Map();
+    const heads = new Map(all.map((box) => [box.name, []]));
+    for (const { ends } of edges()) {
       const still = gesture?.node && !ends.includes(gesture.node) && scene.routes.get(edgeKey(ends));
-      const twinned = drawn.has(edgeKey([ends[1], ends[0]]));
-      return [edgeKey(ends), still || route(boxes.get(ends[0]), boxes.get(ends[1]), all, twinned)];
-    }));
+      const twinned = ends.length > 2 || drawn.has(edgeKey([ends[1], ends[0]]));
+      const points = still || route(boxes.get(ends[0]), boxes.get(ends[1]), all, twinned, heads.get(ends[1]));
+      routes.set(edgeKey(ends), points);
+      heads.get(ends[1]).push(points.at(-1));
+    }
     scene = { key: gesture?.node ? null : key, unit, boxes, routes };
   }
 
@@ -59,16 +67,14 @@ function drawingArea(ui, onPick) {
   const inUnits = ({ x, y }) => ({ x: +(x / scene.unit).toFixed(3), y: +(y / LAYER_HEIGHT).toFixed(3) });
   const boxAt = (point) => [...scene.boxes.values()].findLast((box) => inside(point, box, 6));
 
-  function pick(node, edge = null) {
-    Object.assign(area, { node, edge });
-    if (node !== null && !edge) onPick?.(node);
-  }
+  const pick = (node, edge = null) => Object.assign(area, { node, edge });
 
   function reveal(name) {
     const [box, { x, y, zoom }] = [scene.boxes.get(name), view()];
     const away = Math.abs(box.x - x) * zoom > size().width / 2 || Math.abs(box.y - y) * zoom > size().height / 2;
     if (away) camera = { x: box.x, y: box.y, zoom };
     pick(name);
+    if (area.source === null) onPick?.(name);
   }
 
   async function place(name, position) {
@@ -84,7 +90,7 @@ function drawingArea(ui, onPick) {
 
   const onEdge = (work) => () => {
     const edge = selectedEdge();
-    if (edge) work({ cause: edge.ends[0], effect: edge.ends[1] }, edge);
+    if (edge?.ends.length === 2) work({ cause: edge.ends[0], effect: edge.ends[1] }, edge);
   };
   const refit = (action) => () => ui.act(action).then(() => (camera = null));
   const commands = {
@@ -118,7 +124,10 @@ function drawingArea(ui, onPick) {
       focus();
       ui.redraw();
     },
-    link: () => (area.source = selectedNode()?.name ?? null),
+    link() {
+      area.source = selectedNode()?.name ?? null;
+      onPick?.(null);
+    },
     role(role) {
       const node = selectedNode();
       if (node && !ui.state.fixed) ui.act("set_role", { name: node.name, role: node.role === role ? null : role });
@@ -233,6 +242,7 @@ function drawingArea(ui, onPick) {
       if (link !== undefined && !moved) area.source = link;
       else if (link !== undefined && target) connect(link, target.name);
       else if (node !== undefined && moved) place(node, held.get(node));
+      else if (node !== undefined) onPick?.(node);
       ui.redraw();
     },
     onpointercancel() {
@@ -262,22 +272,26 @@ function drawingArea(ui, onPick) {
     const loose = (from, to, name, bend) =>
       edgeShape(route(from, to, [...scene.boxes.values()], bend), name === "cycle" && "✗ refused", "", { class: [name, "loose"] });
     const [first, second] = (cycle[0] ?? []).map((name) => scene.boxes.get(name));
+    const shape = (edge) => {
+      const key = edgeKey(edge.ends);
+      const chance = edge.probability == null ? "" : `${Math.round(100 * edge.probability)}%`;
+      const compared = edge.kinds.filter((kind) => ["extra", "reversed"].includes(kind));
+      const { label = [edge.mark, ...compared, chance].filter(Boolean).join(" · "), head, width } = styled(edge);
+      const marks = [...edge.kinds, edge.mark, key === area.edge && "selected", crosses(edge) && "over",
+        inCycle.has(key) && "cycle", lit.size && !lit.has(key) && "dimmed"];
+      const title = [edge.ends.slice(0, 2).join(" → "), ...edge.kinds].join(", ");
+      return edgeShape(scene.routes.get(key), label, title, { class: marks, "data-edge": key, style: width && `--width:${width}` }, head);
+    };
+    // An edge that finds no way round is drawn over the node, so that it is seen to go on.
+    const crosses = (edge) => scene.routes.get(edgeKey(edge.ends)).crosses;
     return [
-      h("g", {}, edges().map((edge) => {
-        const key = edgeKey(edge.ends);
-        const chance = edge.probability == null ? "" : `${Math.round(100 * edge.probability)}%`;
-        const compared = edge.kinds.filter((kind) => ["extra", "reversed"].includes(kind));
-        const label = [edge.mark, ...compared, chance].filter(Boolean).join(" · ");
-        const marks = [...edge.kinds, edge.mark, key === area.edge && "selected",
-          inCycle.has(key) && "cycle", lit.size && !lit.has(key) && "dimmed"];
-        const title = [edge.ends.join(" → "), ...edge.kinds].join(", ");
-        return edgeShape(scene.routes.get(key), label, title, { class: marks, "data-edge": key });
-      })),
+      h("g", {}, edges().filter((edge) => !crosses(edge)).map(shape)),
       first && second && first !== second && loose(first, second, "cycle", cycle.length === 2),
       h("g", {}, [...scene.boxes.values()].map((box) => nodeShape(box, {
         "data-name": box.name,
-        class: [box.role, (box.name === selectedNode()?.name || box === source) && "selected"],
+        class: [box.role, box.focus && "focus", (box.name === selectedNode()?.name || box === source) && "selected"],
       }))),
+      h("g", {}, edges().filter(crosses).map(shape)),
       source && aim && aim !== source && loose(source, aim, "selected", false),
     ];
   }
@@ -286,12 +300,12 @@ function drawingArea(ui, onPick) {
     measure();
     const [{ x, y, zoom }, { width, height }] = [view(), size()];
     const transform = `translate(${width / 2} ${height / 2}) scale(${zoom}) translate(${-x} ${-y})`;
-    const tall = Math.min(640, Math.max(400, 26 * ui.state.nodes.length + 150));
+    const tall = fixedHeight ?? Math.min(520, Math.max(400, 26 * ui.state.nodes.length + 150));
     return h("svg.wb-canvas",
       { tabindex: 0, role: "application", "aria-label": "Graph. Arrow keys select a variable.", style: `height:${tall}px`, ...handlers },
       h("g.scene", { transform }, shapes()),
       !ui.state.nodes.length && h("text.empty", { x: "50%", y: "50%" }, "Double-click, or press N, to add a variable"));
   }
 
-  return Object.assign(area, { commands, draw, focus, svg, selectedEdge, selectedNode });
+  return Object.assign(area, { commands, draw, pick, focus, svg, selectedEdge, selectedNode });
 }

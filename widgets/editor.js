@@ -5,15 +5,17 @@ const LEGEND = {
   causal: "causal path", biasing: "biasing path", correct: "correct", missing: "missing",
   extra: "extra", reversed: "reversed",
 };
+const LOOPED = "This graph has a feedback loop. Adjustment sets and independencies are worked out only for graphs without one.";
 const PERCENTAGES = "%: the probability of this edge in this direction. A sure link can show 50% or less if the data leave its direction open.";
 
-function graphEditor(ui, { embedded = false, onPick = null } = {}) {
-  const area = drawingArea(ui, onPick);
+/** A learnt `network` brings its own title, legend and side panel, and more tools. */
+function graphEditor(ui, { embedded = false, onPick = null, network = null } = {}) {
+  const area = drawingArea(ui, { onPick, styled: network?.styled, height: network && 405 });
   const { commands } = area;
   const file = { format: "dagitty", text: "" };
   let tab = null;
   let showKeys = false;
-  if (!embedded) ui.act("watch");
+  if (!embedded && !network) ui.act("watch");
 
   /** A button that hands the keyboard back to the drawing. */
   const tool = (label, command, attributes) =>
@@ -27,10 +29,11 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
     h("div.wb-row.wb-tools", {},
       !ui.state.fixed && tool("+ Variable", () => commands.name(null), { title: "N" }),
       tool("Arrange", commands.arrange, { title: "L" }),
-      tool("Undo", commands.undo, { disabled: !ui.state.can_undo, title: "Ctrl + Z" }),
-      tool("Redo", commands.redo, { disabled: !ui.state.can_redo, title: "Ctrl + Y" }),
-      tool("−", () => commands.zoom(0.8), { "aria-label": "Zoom out", class: "wb-push" }),
-      tool("+", () => commands.zoom(1.25), { "aria-label": "Zoom in" }),
+      tool("Undo", commands.undo, { disabled: !ui.state.can_undo, title: "Ctrl + Z", "data-repeats": true }),
+      tool("Redo", commands.redo, { disabled: !ui.state.can_redo, title: "Ctrl + Y", "data-repeats": true }),
+      network?.refit(),
+      tool("−", () => commands.zoom(0.8), { "aria-label": "Zoom out", class: "wb-push", "data-repeats": true }),
+      tool("+", () => commands.zoom(1.25), { "aria-label": "Zoom in", "data-repeats": true }),
       tool("Fit", commands.fit, { title: "0" }),
       tool("Keys", () => (showKeys = !showKeys), { "aria-pressed": showKeys }));
 
@@ -48,22 +51,26 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
 
   function selection() {
     const [node, edge, free] = [area.selectedNode(), area.selectedEdge(), !ui.state.fixed];
-    const name = (text) => h("strong", { "aria-live": "polite" }, shortened(text, 50));
+    const name = (text) => h("strong", { "aria-live": "polite" }, text);
+    const labels = distinctLabels(ui.state.nodes.map((each) => each.name), LONGEST_LABEL);
+    const link = () => name(edge.ends.map((end) => labels.get(end)).join(" → "));
     if (area.naming) return namingForm();
     if (area.source !== null) return note(`From ${area.source} to… click the effect, or use the arrow keys and Enter.`);
     if (node) {
       const role = (key) => tool(`${ROLE_MARKS[key]} ${key}`, () => commands.role(key), { "aria-pressed": node.role === key });
-      return [name(node.name), tool("Draw edge", commands.link, { title: "C" }), free && [
+      return [name(labels.get(node.name)), tool("Draw edge", commands.link, { title: "C" }), free && [
         Object.values(ROLE_KEYS).map(role),
         tool("Rename", () => commands.name(node.name)), tool("Delete", commands.remove)]];
     }
     if (!edge) return note("To draw an edge, drag from the dot under a variable to its effect.");
-    if (edge.kinds.includes("missing")) {
-      return [name(edge.ends.join(" → ")), tool("Add it", () => ui.act("add_edge", { cause: edge.ends[0], effect: edge.ends[1] }))];
-    }
+    if (edge.kinds.includes("hidden")) return note("A hidden common cause is a finding, not an edge that you can edit.");
     const mark = (key) => tool(key, () => commands.mark(key), { "aria-pressed": edge.mark === key });
-    return [name(edge.ends.join(" → ")), tool("Reverse", commands.reverse, { disabled: edge.mark === "forbidden" }),
-      free && [mark("required"), mark("forbidden")], tool("Delete", commands.remove)];
+    const marks = (free || network) && [mark("required"), mark("forbidden")];
+    if (edge.kinds.includes("missing") || edge.kinds.includes("absent")) {
+      return [link(), tool("Add it", () => ui.act("add_edge", { cause: edge.ends[0], effect: edge.ends[1] })), network && marks];
+    }
+    return [link(), tool("Reverse", commands.reverse, { disabled: edge.mark === "forbidden" }),
+      marks, tool("Delete", commands.remove)];
   }
 
   function legend() {
@@ -87,7 +94,8 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
   }
 
   function effectPanel() {
-    const { effect, nodes } = ui.state;
+    const { effect, nodes, cyclic } = ui.state;
+    if (cyclic) return note(LOOPED);
     if (!effect) {
       return note("Select a variable and mark it as the exposure, and another as the outcome. You will see which paths carry the effect, which bias it, and what to adjust for.");
     }
@@ -98,13 +106,21 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
     const option = (names) => h("div.wb-item.wb-row", {},
       h("span", {}, names.length ? `{ ${names.join(", ")} }` : "No adjustment is needed"),
       button("Use", () => ui.act("adjust_for", { names }), { class: "quiet wb-push" }));
+    const route = ({ through, given }) =>
+      h("div.wb-item", {}, through.join(", ") + (given.length ? `, adjusting for ${given.join(", ")}` : ""));
+    const routes = (title, found) => found.length > 0 && [heading(title), h("div", {}, found.map(route))];
     return [
       h("div.wb-callout", { class: effect.valid ? "good" : "bad" },
         h("strong", {}, effect.valid ? "✓ Unbiased. " : "✗ Biased. "),
         effect.valid ? `${how} identifies the total effect, if the graph is right.` : `${how} is not valid. ${why}`),
+      effect.valid_for_direct && !effect.valid && note(`${how} does identify the direct effect.`),
+      effect.selected.length > 0 && note(`The rows were selected on ${effect.selected.join(", ")}, which is therefore always held fixed.`),
       heading("Minimal adjustment sets"),
       effect.sets.length ? h("div", {}, effect.sets.map(option)) : note("None: no set of observed variables closes every biasing path."),
       !effect.all_sets && note("There are more sets than these."),
+      routes("Instruments", effect.instruments), routes("Front doors", effect.front_doors),
+      JSON.stringify(effect.direct_sets) !== JSON.stringify(effect.sets) && [heading("Sets for the direct effect"),
+        effect.direct_sets.length ? h("div", {}, effect.direct_sets.map(option)) : note("None: adjustment cannot identify it.")],
       pathList("Open biasing paths", effect.biasing), pathList("Open causal paths", effect.causal),
       !effect.all_paths && note("There are too many paths to find and colour them all. The verdict above is exact."),
     ];
@@ -112,17 +128,21 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
 
   function testsPanel() {
     const { independencies, data, more_independencies } = ui.state;
+    if (ui.state.cyclic) return note(LOOPED);
     const contradicted = independencies.filter((row) => row.contradicted).length;
     const tested = independencies.filter((row) => row.p_value != null).length;
     const result = (row) => row.p_value == null
       ? row.why_not && note(`Not tested. ${row.why_not}`)
       : h("div.wb-row", {}, row.contradicted ? badge("✗ contradicted", "bad") : badge("✓ consistent", "good"),
-        h("span.wb-note", {}, `${row.p_value < 0.001 ? "p < 0.001" : `p = ${number(row.p_value, 2)}`}, |r| = ${row.strength.toFixed(2)}`));
+        h("span.wb-note", {}, `${row.p_value < 0.001 ? "p < 0.001" : `p = ${number(row.p_value, 2)}`}, |r| = ${row.strength.toFixed(2)}, ${plural(row.rows, "row")}`));
+    const sizes = independencies.filter((row) => row.p_value != null).map((row) => row.rows);
+    const [fewest, most] = [Math.min(...sizes), Math.max(...sizes)];
+    const rows = `${fewest < most ? `${fewest.toLocaleString("en")} to ` : ""}${plural(most, "row")}`;
     return [
       data && tested > 0 && h("div.wb-callout", { class: contradicted ? "bad" : "good" },
         `The data contradict ${contradicted} of ${plural(tested, "independence", "independencies")} tested.`),
       data?.paused && button("Resume testing", () => ui.act("watch")),
-      tested > 0 && note(`Tested on ${plural(data.rows, "row")}, with Holm's correction. Consistent does not mean proved.`),
+      tested > 0 && note(`Tested on ${rows}${fewest < data.rows ? ` that are complete, of ${data.rows.toLocaleString("en")}` : ""}, with Holm's correction. Consistent does not mean proved.`),
       !data && note("X ⊥ Y | Z: X and Y are independent given Z. Pass data= to test these."),
       !!data?.note && note(`No edge probabilities. ${data.note}`),
       !independencies.length && note("This graph implies no independence among observed variables."),
@@ -142,13 +162,15 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
   }
 
   function filePanel() {
+    const written = () => ui.act("to_text", { format: file.format });
     const write = async () => {
-      const { ok, value } = await ui.act("to_text", { format: file.format });
+      const { ok, value } = await written();
       if (ok) file.text = value;
-      return ok;
     };
-    const save = async () =>
-      (await write()) && download(`graph${ui.state.formats[file.format].suffix}`, new Blob([file.text]));
+    const save = async () => {
+      const { ok, value } = await written();
+      if (ok) download(`graph${ui.state.formats[file.format].suffix}`, new Blob([value]));
+    };
     const read = (compare) => async () => {
       if (!(await ui.act("read_text", { text: file.text, compare })).ok) return;
       commands.fit();
@@ -172,7 +194,7 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
       heading("Import"),
       input(file, "text", { rows: 8, spellcheck: "false", "aria-label": "Graph text", placeholder: "Paste any of the formats, such as\nX -> Y -> Z" }, "textarea"),
       h("input", { type: "file", hidden: true, onchange: upload }),
-      h("div.wb-row", {}, button("Open…", () => ui.find("input[type=file]").click()), primary("Load", read(false)), button("Compare", read(true))),
+      h("div.wb-row", {}, button("Open…", () => ui.find("input[type=file]").click()), primary("Load", read(false)), !network && button("Compare", read(true))),
     ];
   }
 
@@ -191,15 +213,16 @@ function graphEditor(ui, { embedded = false, onPick = null } = {}) {
         !!data?.absent && h("div.wb-callout.bad", {}, data.absent), panel())));
   }
 
-  return () => {
+  const draw = () => {
     const drawn = ui.state.edges.filter((edge) => edge.mark !== "forbidden" && !edge.kinds.includes("missing"));
     const counts = `${plural(ui.state.nodes.length, "variable")}, ${plural(drawn.length, "edge")}`;
-    return h("div.wb-editor", {},
-      !embedded && titleBar(ui, "Graph editor", h("span.wb-note", {}, counts)),
+    return h("div.wb-editor", { class: network && "wb-network" },
+      network ? network.title() : !embedded && titleBar(ui, "Graph editor", h("span.wb-note", {}, counts)),
       h("div.wb-editor-body", {},
-        h("div.wb-sheet", {}, toolbar(), h("div.wb-row.wb-selection", {}, selection()), area.draw(), legend(),
+        h("div.wb-sheet", {}, network?.tools(), toolbar(), h("div.wb-row.wb-selection", {}, selection()), area.draw(), (network?.legend ?? legend)(),
           showKeys && h("div.wb-keys", {}, table(["Key", "Does"], KEYS))),
-        !embedded && side()),
+        network ? network.side(filePanel) : !embedded && side()),
       activityBar(ui));
   };
+  return Object.assign(draw, { area });
 }

@@ -46,6 +46,10 @@ class Structure:
         graph.add_edges_from(self.edges)
         return graph
 
+    @property
+    def cyclic(self) -> bool:
+        return not nx.is_directed_acyclic_graph(self.graph())
+
     def marked(self, role: str) -> list[str]:
         return [node for node, mark in self.roles if mark == role]
 
@@ -55,13 +59,15 @@ def identification(structure: Structure) -> Identification | None:
     groups = [structure.marked(r) for r in ("exposure", "outcome", "adjusted", "unobserved")]
     selected = [node for node in structure.selected if node not in groups[0] + groups[1]]
     exposures, outcomes, adjusted, unobserved = groups
-    if not exposures or not outcomes:
+    if not exposures or not outcomes or structure.cyclic:
         return None
     return identify(structure.graph(), exposures, outcomes, adjusted, unobserved, selected)
 
 
 @lru_cache(maxsize=16)
 def independencies(structure: Structure) -> tuple[Independence, ...]:
+    if structure.cyclic:  # d-separation does not hold for every kind of loop
+        return ()
     hidden = structure.marked("unobserved")
     implied = implied_independencies(structure.graph(), hidden, structure.selected)
     return tuple(islice(implied, MAX_INDEPENDENCIES))
@@ -155,6 +161,7 @@ class DataFindings:
         corrected = holm([test.p_value for test in tested.values()])
         return results | {
             claim: {"p_value": p, "strength": test.strength, "contradicted": p < LEVEL}
+            | {"rows": test.rows}
             for (claim, test), p in zip(tested.items(), corrected, strict=True)
         }
 
@@ -184,11 +191,13 @@ class DataFindings:
         )
 
 
-def shown(graph: nx.DiGraph, data: DataFindings | None, implications: bool) -> dict[str, Any]:
+def shown(
+    graph: nx.DiGraph, data: DataFindings | None, implications: bool, loops: bool
+) -> dict[str, Any]:
     """The graph as the editor draws it, with all that is known about it so far."""
     structure = Structure.of(graph)
     effect = effect_panel(structure)
-    comparison = _comparison(graph)
+    comparison = _comparison(graph, loops)
     kinds: dict[Any, list[str]] = defaultdict(list)
     paths = {kind: effect[kind]["edges"] for kind in ("causal", "biasing")} if effect else {}
     for kind, members in (comparison or paths).items():
@@ -213,6 +222,7 @@ def shown(graph: nx.DiGraph, data: DataFindings | None, implications: bool) -> d
             {"ends": edge, "mark": mark, "kinds": kinds[edge], "probability": chances.get(edge)}
             for edge, mark in marks.items()
         ],
+        "cyclic": structure.cyclic,
         "effect": effect,
         "comparison": comparison,
         "independencies": sorted(rows, key=lambda row: not row.get("contradicted")),
@@ -221,8 +231,8 @@ def shown(graph: nx.DiGraph, data: DataFindings | None, implications: bool) -> d
     }
 
 
-def _comparison(graph: nx.DiGraph) -> dict[str, Any] | None:
+def _comparison(graph: nx.DiGraph, loops: bool) -> dict[str, Any] | None:
     if "reference" not in graph.graph:
         return None
-    compared = compare_graphs(graph.graph["reference"], graph)
+    compared = compare_graphs(graph.graph["reference"], graph, loops=loops)
     return {fate: getattr(compared, fate) for fate in ("correct", "missing", "extra", "reversed")}

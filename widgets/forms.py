@@ -1,17 +1,20 @@
 """Forms made from pydantic models, so that a new claim type needs no form of its own."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationError
 
-from workbench.core.errors import InputError
-from workbench.core.records import plain
+from workbench.core.errors import InputError, require_choice
+from workbench.core.hypothesis import Claim, Hypothesis
+from workbench.core.records import Schema, explain, plain
 from workbench.core.text import listed
 
 MAX_FIELD_CHARACTERS = 100_000
 MAX_LISTED = 20
+MAX_SUGGESTIONS = 100
+CODE_FIELDS = ("formula", "quotation")
 _HINTS = {"lines": "One on each line", "pairs": "One on each line, as A -> B", "json": "As JSON"}
 _SCALARS = ("string", "number", "integer")
 
@@ -38,6 +41,7 @@ def form_fields(model: type[BaseModel], values: BaseModel | None = None) -> list
                     filter(None, [declared.get("description", "").rstrip("."), _HINTS.get(control)])
                 ),
                 "control": control,
+                "code": control == "json" or name in CODE_FIELDS,
                 "choices": field.get("enum", [field["const"]] if "const" in field else []),
                 "required": name in schema.get("required", []),
                 "nullable": field.get("nullable", False),
@@ -47,13 +51,48 @@ def form_fields(model: type[BaseModel], values: BaseModel | None = None) -> list
     return fields
 
 
+class Reasons(Schema):
+    rationale: str = Field(default="", description="Why you think so")
+    refuted_if: str = Field(default="", description="What would show it to be wrong")
+
+
+def claim_fields(
+    model: type[Claim], old: Hypothesis[Any] | None, bench: object, others: Collection[Claim]
+) -> list[dict[str, Any]]:
+    """The form for a new claim, or for a new version of `old`, with the choices of its `bench`."""
+    own = form_fields(model, old.claim if old else None)
+    choices: dict[str, list[str]] = getattr(bench, "field_choices", dict)()
+    for field in own:
+        if choices.get(field["name"]):
+            offer(field, choices[field["name"]])
+        # What other cards hold is likely to be wanted.
+        used = (getattr(claim, field["name"], None) for claim in others)
+        short = {text for text in used if isinstance(text, str) and 0 < len(text) <= 40}
+        field["suggestions"] = sorted(short)[:MAX_SUGGESTIONS]
+    reasons = Reasons(rationale=old.rationale, refuted_if=old.refuted_if) if old else None
+    return own + [f for f in form_fields(Reasons, reasons) if f["name"] not in model.model_fields]
+
+
 def offer(field: dict[str, Any], choices: list[str]) -> None:
-    """Make a field of text a choice among these. A field of several lines lists them instead."""
+    """Make a field of text a choice of one among these, and a list a choice of several."""
     if field["control"] == "string":
         held = [field["text"]] if field["text"] not in ("", *choices) else []
         field |= {"control": "choice", "choices": [*held, *choices]}
+        if len(field["choices"]) == 1 and field["required"]:
+            field["text"] = field["choices"][0]
+    elif field["control"] == "lines":
+        held = [line for line in _parsed("lines", field["text"]) if line not in choices]
+        field |= {"control": "several", "choices": [*held, *choices]}
+        field["help"] = field["help"].removesuffix(_HINTS["lines"]).rstrip(". ")
     else:
         field["help"] = f"{field['help']}, from {listed(choices, MAX_LISTED)}"
+
+
+def validated(model: type[Any], values: Mapping[str, Any]) -> Any:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"That is not valid: {explain(error)}.") from error
 
 
 def form_values(fields: list[dict[str, Any]], typed: Mapping[str, str]) -> dict[str, Any]:
@@ -70,12 +109,25 @@ def form_values(fields: list[dict[str, Any]], typed: Mapping[str, str]) -> dict[
             values[name] = None
         elif control == "choice":
             values[name] = next((c for c in field["choices"] if _text(control, c) == text), text)
+        elif control == "several":
+            values[name] = _chosen(field, text)
         elif text.strip() or control in ("lines", "pairs") or field["text"]:
             try:
                 values[name] = _parsed(control, text)
             except (ValueError, RecursionError) as error:
                 raise InputError(f"{field['label']} is not valid JSON: {error}.") from error
     return values
+
+
+def _chosen(field: dict[str, Any], text: str) -> list[str]:
+    """Choices, one on each line or with commas between. One that is not on offer is refused."""
+    names: list[str] = []
+    for line in filter(str.strip, text.split("\n")):
+        parts = [line] if line in field["choices"] else [*map(str.strip, line.split(","))]
+        names += filter(None, parts)
+    for name in names:
+        require_choice(f"entry under “{field['label']}”:", name, field["choices"])
+    return names
 
 
 def _resolved(field: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:

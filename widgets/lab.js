@@ -6,7 +6,7 @@ function budgetMeters(ui) {
     const [limit, left] = [budget[key], budget[key] - spent[key]];
     if (limit === null) return spent[key] > 0 && h("div.wb-meter", {}, `${plural(spent[key], word)} used`);
     return h("div.wb-meter", {}, h("span", {}, h("strong", {}, String(left)), ` of ${plural(limit, word)} left`),
-      h("div.wb-bar", {}, h("div", { style: `width:${(100 * left) / (limit || 1)}%` })));
+      left > 0 && h("div.wb-bar", {}, h("div", { style: `width:${(100 * left) / limit}%` })));
   };
   return [meter("interventions", "intervention"), meter("samples", "row"), budgetRaiser(ui)];
 }
@@ -39,7 +39,7 @@ function scientistControls(ui, draft) {
     h("div.wb-row", {},
       select(ui.state.scientists.map((name) => [name, name.replaceAll("_", " ")]), draft.scientist,
         (name) => (draft.scientist = name), { "aria-label": "Scientist" }),
-      button("Take a step", () => ui.act("step", { scientist: draft.scientist }), { disabled: !labIsIdle(ui) })),
+      button("Take a step", () => ui.act("step", { scientist: draft.scientist }, ".wb-readings"), { disabled: !labIsIdle(ui) })),
     ui.state.declined && note(`The scientist “${ui.state.declined}” wants no more experiments.`),
   ];
 }
@@ -47,7 +47,7 @@ function scientistControls(ui, draft) {
 function experimentLog(ui) {
   const row = ({ experiment, rows, by, why }, trial) => [
     String(trial + 1),
-    button(experiment, () => ui.act("inspect", { trial }), { class: "quiet", "aria-pressed": trial === ui.state.inspected }),
+    button(experiment, () => ui.act("inspect", { trial }, ".wb-readings"), { class: "quiet", "aria-pressed": trial === ui.state.inspected }),
     String(rows), by, why,
   ];
   return ui.state.log.length > 0 && h("div.wb-section.wb-stack.wb-log", {}, heading("Lab notebook"),

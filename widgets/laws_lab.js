@@ -14,10 +14,10 @@ function lawsLab(ui) {
   function measure() {
     const settings = inputs.map(({ name }, at) => [name, read(held[at])]);
     const points = read(draft.points);
-    if (draft.mode === "cover") return ui.act("cover", { points });
-    if (draft.mode === "point") return ui.act("measure", { x_values: Object.fromEntries(settings) });
+    if (draft.mode === "cover") return ui.act("cover", { points }, ".wb-readings");
+    if (draft.mode === "point") return ui.act("measure", { x_values: Object.fromEntries(settings) }, ".wb-readings");
     const others = Object.fromEntries(settings.filter(([name]) => name !== swept()));
-    return ui.act("sweep", { name: swept(), others, points });
+    return ui.act("sweep", { name: swept(), others, points }, ".wb-readings");
   }
 
   function measureForm() {
@@ -47,8 +47,8 @@ function lawsLab(ui) {
       heading("3 · Have it judged"),
       confirming
         ? [note("This shows the hidden law and ends the game."),
-          h("div.wb-row", {}, primary("Reveal the law", () => ui.act("reveal"), { disabled }), button("Not yet", confirm(false)))]
-        : [h("div.wb-row", {}, button("Review", () => ui.act("review"), { disabled }),
+          h("div.wb-row", {}, primary("Reveal the law", () => ui.act("reveal", {}, ".wb-law"), { disabled }), button("Not yet", confirm(false)))]
+        : [h("div.wb-row", {}, button("Review", () => ui.act("review", {}, ".wb-law-checks"), { disabled }),
           ui.state.has_truth && button("Reveal…", confirm(true), { disabled })),
         note("A review makes fresh measurements, out of your budget.")],
     ];
@@ -70,7 +70,7 @@ function lawsLab(ui) {
     const example = `C * ${inputs.map(({ name }, at) => `${/^\w+$/.test(name) ? name : `\`${name}\``}^p${at + 1}`).join(" * ")}`;
     const wanted = inputs.map(({ name, wanted: [low, high] }) => `${name} from ${number(low)} to ${number(high)}`);
     const submit = async () => {
-      const { ok } = await ui.act("fit", { formula: draft.formula || example });
+      const { ok } = await ui.act("fit", { formula: draft.formula || example }, ".wb-law");
       refused = !ok && `This formula was not fitted. ${ui.activity.error}`;
       ui.redraw();
     };
@@ -123,10 +123,7 @@ function lawsLab(ui) {
     };
     const row = (law) => [h("code", {}, law.statement), law.error, law.by, verdictBadge(law.verdict),
       !ui.state.finished && button("Edit", edit(law), { class: "quiet" })];
-    const compare = async () => {
-      await ui.act("compare");
-      ui.find(".wb-rivals")?.scrollIntoView({ block: "nearest" });
-    };
+    const compare = () => ui.act("compare", {}, ".wb-rivals");
     const { laws, comparison } = ui.state;
     const capital = (word) => word[0].toUpperCase() + word.slice(1);
     return [
@@ -145,6 +142,6 @@ function lawsLab(ui) {
       h("div.wb-controls", {}, ui.state.finished ? section(revealed()) : [
         section(measureForm()), section(heading("Need help?"), scientistControls(ui, draft)), section(judging())]),
       h("div", {}, section(!ui.state.finished && lawForm(), fit()))),
-    section(readings()), ui.state.laws.length > 0 && section(tried()), experimentLog(ui), activityBar(ui),
+    h("div.wb-section.wb-stack.wb-readings", {}, readings()), ui.state.laws.length > 0 && section(tried()), experimentLog(ui), activityBar(ui),
   ];
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench.core.calls import last_call
 from workbench.core.copying import Replica
+from workbench.core.errors import InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Ledger, Run
@@ -88,3 +89,24 @@ def carry_over(inquiry: Inquiry[Any], home: Run, board: Run, touched: list[str])
     records += (verdicts | store.latest(Judgement, untested, like)).values()
     if records:
         home.write(*records)
+
+
+def members_of(given: Any, inquiry: Inquiry[Any] | None) -> list[Hypothesis[Any]]:
+    if inquiry and (given is None or given is inquiry):
+        return inquiry.hypotheses
+    members = list(given) if isinstance(given, Iterable) else [given]
+    for member in members:
+        if not isinstance(member, Hypothesis):
+            raise InputError(
+                f"A Board shows hypotheses, not a {type(member).__name__}. Give it the result of "
+                "a bench, such as wb.explore(table)."
+            )
+    return members
+
+
+def origin_of(given: list[Hypothesis[Any]], inquiry: Inquiry[Any] | None) -> str:
+    """What tells this board from another. What people add to an inquiry must not change it."""
+    if inquiry is None:
+        return content_id(sorted(member.id for member in given))
+    seeds = sorted(h.id for h in given if h.generator_type != GeneratorType.HUMAN)
+    return content_id([seeds, inquiry.run.started])

@@ -18,31 +18,45 @@ function objectiveEditor(ui) {
   const spaced = (name) => name.replaceAll("_", " ");
   const busy = () => !!ui.activity.busy;
 
+  const touched = (now, before) =>
+    Object.entries(now).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]));
+
+  /** What was typed into the form and not yet applied: the objective's fields, and its evaluation's. */
+  function unapplied() {
+    if (!edited) return [{}, {}];
+    const { evaluation, ...rest } = edited;
+    return [touched(rest, opened), touched(evaluation, opened.evaluation)].map(Object.fromEntries);
+  }
+
   function choose(key) {
     tab = key;
     if (key === "edit") {
-      edited = structuredClone(ui.state.objective);
-      for (const name of Object.keys(LISTS)) edited[name] = edited[name].join("\n");
-      opened = structuredClone(edited);
+      const [fields, evaluation] = unapplied();
+      opened = structuredClone(ui.state.objective);
+      for (const name of Object.keys(LISTS)) opened[name] = opened[name].join("\n");
+      edited = { ...structuredClone(opened), ...fields, evaluation: { ...opened.evaluation, ...evaluation } };
     }
     ui.redraw();
   }
 
+  function closeForm() {
+    edited = null;
+    choose("objective");
+    ui.reveal(".wb-statement");
+  }
+
   async function say(text) {
-    const { ok } = await ui.act("feedback", { text });
+    const { ok } = await ui.act("feedback", { text }, ".wb-round");
     if (ok && text === draft.feedback) draft.feedback = "";
   }
 
   // Only what was touched is sent, so that the advisor can keep the rest in step.
   async function apply() {
-    const touched = (now, before) =>
-      Object.entries(now).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]));
-    const { evaluation, ...rest } = edited;
-    const fields = Object.fromEntries([...touched(rest, opened), ...touched(evaluation, opened.evaluation)]);
+    const fields = Object.assign(...unapplied());
     for (const name of Object.keys(LISTS)) {
       if (name in fields) fields[name] = fields[name].split("\n").filter((line) => line.trim());
     }
-    if ((await ui.act("edit", fields)).ok) choose("objective");
+    if ((await ui.act("edit", fields)).ok) closeForm();
   }
 
   function control(holder, name, label) {
@@ -73,7 +87,7 @@ function objectiveEditor(ui) {
       heading("Scope"), fields(edited, ["estimator", "positive_class", "confidence"]),
       h("label.wb-row", {}, h("input", { type: "checkbox", checked: edited.drop_duplicates, onchange }), "Leave out duplicate rows"),
       note("One to a line:"), Object.entries(LISTS).map(area),
-      h("div.wb-row", {}, submitButton("Apply", busy()), button("Cancel", () => choose("objective"))));
+      h("div.wb-row", {}, submitButton("Apply", busy()), button("Cancel", closeForm)));
   }
 
   // A row for each edit that a suggestion can make, with a control in each gap of its label.
@@ -87,7 +101,7 @@ function objectiveEditor(ui) {
         ? select(options[what], values[place], (value) => (values[place] = value), named)
         : input(values, place, { ...named, size: 5, placeholder: { share: "20%", count: "10" }[what] ?? "0.8" });
     };
-    return form(() => ui.act("apply", { kind, arguments: values }), h("div.wb-row", {},
+    return form(() => ui.act("apply", { kind, arguments: values }, ".wb-round"), h("div.wb-row", {},
       label.split("{}").map((words, place) => [words.trim() && h("span", {}, words.trim()), place < takes.length && gap(takes[place], place)]),
       h("button.wb-push", { type: "submit", disabled: busy(), "aria-label": name }, "Apply")));
   }
@@ -139,13 +153,13 @@ function objectiveEditor(ui) {
         button("Undo", () => ui.act("undo"), { disabled: !ui.state.undo || busy() }),
         button("Alternative", () => say("alternative"), { disabled: busy() }),
         lock
-          ? primary("Evaluate", () => ui.act("evaluate"), { disabled: busy() })
-          : primary("Accept", () => ui.act("accept"), { disabled: blocked || busy() }),
+          ? primary("Evaluate", () => ui.act("evaluate", {}, ".wb-result"), { disabled: busy() })
+          : primary("Accept", () => ui.act("accept", {}, ".wb-unsaved"), { disabled: blocked || busy() }),
         input(draft, "path", { class: "wb-push", "aria-label": "File", size: 26 }),
         h("label.wb-row", {}, h("input", { type: "checkbox", checked: draft.overwrite, onchange: (event) => (draft.overwrite = event.target.checked) }), "Overwrite"),
         button("Save", save)),
       ui.state.unsaved
-        ? h("div.wb-callout.info.wb-finding", {},
+        ? h("div.wb-callout.info.wb-finding.wb-unsaved", {},
           h("div", {}, `Version ${ui.state.version} is locked, and not yet saved as it stands.`), primary("Write OBJECTIVE.md", save))
         : !!ui.state.saved && note(ui.state.saved));
   }

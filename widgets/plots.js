@@ -27,6 +27,7 @@ function stripPlot({ title, strips }, { labels = false } = {}) {
   const [width, left, row] = labels ? [440, 120, 24] : [160, 8, 26];
   const bottom = strips.length * row + 2;
   const x = scale(strips.flatMap((strip) => [...strip.values, ...(strip.interval ?? [])]), left, width - 8, { ticks: labels ? 6 : 4 });
+  const names = distinctLabels(strips.map((strip) => strip.label), 18);
   const line = (strip, index) => {
     const middle = (index + 0.5) * row + 1;
     const mark = (value, n) => {
@@ -36,7 +37,7 @@ function stripPlot({ title, strips }, { labels = false } = {}) {
         : h("path.mark", { d: `M${x(value)} ${y - 3}l3 3l-3 3l-3 -3z` });
     };
     return [
-      labels && h("text", { x: left - 8, y: middle + 4, "text-anchor": "end" }, shortened(strip.label, 18)),
+      labels && h("text", { x: left - 8, y: middle + 4, "text-anchor": "end" }, names.get(strip.label)),
       h("g", { opacity: strip.interval ? 0.35 : 1 }, strip.values.map(mark)),
       strip.interval && h("path.curve", { d: `M${x(strip.interval[0])} ${middle - 5}v10v-5H${x(strip.interval[1])}v-5v10` }),
       strip.mean !== null && h("line.mean", { class: strip.hollow && "hollow", x1: x(strip.mean), x2: x(strip.mean), y1: middle - 9, y2: middle + 9 }),

@@ -14,6 +14,7 @@ MAX_PANELS = 24
 MAX_GROUPS = 12
 PREVIEW_ROWS = 30
 MAX_QUOTATION = 20_000
+CODE_EVIDENCE = ("code", "symptoms")
 RELATIONSHIP = "tables.relationship"
 
 
@@ -41,13 +42,17 @@ def evidence_view(evidence: Evidence) -> dict[str, Any]:
         "kind": evidence.kind.rpartition(".")[2].replace("_", " "),
         "summary": evidence.summary,
         "text": evidence.text[:MAX_QUOTATION],
+        "code": evidence.kind in CODE_EVIDENCE,
         "details": {key.replace("_", " "): worded(item) for key, item in evidence.details.items()},
         "plots": _relationship(frame, evidence.details)
         if evidence.kind == RELATIONSHIP and frame.shape[1] == 2
         else _plots(frame),
         "count": len(frame),
         "header": list(frame.columns),
-        "rows": [[*map(worded, row)] for row in frame.head(PREVIEW_ROWS).to_numpy(object)],
+        "rows": [
+            [*map(worded, row)]
+            for row in frame.head(PREVIEW_ROWS).to_numpy(object, na_value=np.nan)
+        ],
     }
 
 
@@ -60,6 +65,8 @@ def worded(value: Any) -> str:
         return ", ".join(map(worded, value[:40])) + more or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if pd.api.types.is_scalar(value) and value is not None and pd.isna(value):
+        return "missing"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
     return "none" if value is None else str(value)
@@ -108,7 +115,7 @@ def _plots(frame: pd.DataFrame) -> list[dict[str, Any]]:
         points = thinned(frame.astype(float).replace([np.inf, -np.inf], np.nan).dropna())
         return [{"x": x, "y": y, "points": points.to_numpy()}]
     if len(numeric) == 1 and frame.shape[1] == 2:
-        labels = frame.drop(columns=numeric).iloc[:, 0].map(worded)
+        labels = frame.drop(columns=numeric).iloc[:, 0].fillna("missing").map(worded)
         if labels.nunique() <= MAX_GROUPS:
             groups = frame[numeric[0]].groupby(labels)
             return [{"title": numeric[0], "strips": [strip(*group) for group in groups]}]

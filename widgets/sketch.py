@@ -1,6 +1,7 @@
-"""The editor's document: a DAG with places, roles and background knowledge, and its history."""
+"""The editor's document: a graph with places, roles and background knowledge, and its history."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
@@ -18,6 +19,15 @@ MAX_EDGES = 3_000
 MAX_NAME = 200
 MAX_COORDINATE = 1e6
 USUAL_SPACING = (0.5, 3.0)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What an editor accepts."""
+
+    loops: bool = False
+    most_nodes: int = MAX_NODES
+    most_edges: int = MAX_EDGES
 
 
 class CycleError(InputError):
@@ -63,7 +73,7 @@ def restored(stored: Snapshot) -> nx.DiGraph:
     return nx.node_link_graph(plain(stored), edges="edges")
 
 
-def adopted(given: nx.DiGraph) -> nx.DiGraph:
+def adopted(given: nx.DiGraph, rules: Rules) -> nx.DiGraph:
     """A copy fit for editing: text names, storable attributes, and a place for every node."""
     graph = named(given)
     forbidden = graph.graph.get("forbidden")
@@ -77,7 +87,7 @@ def adopted(given: nx.DiGraph) -> nx.DiGraph:
         if attributes.get("role") not in ROLES:
             attributes.pop("role", None)
     drop_stale_knowledge(graph)
-    validate(graph)
+    validate(graph, rules)
     places = {node: place for node in graph if (place := place_of(graph.nodes[node]))}
     move(graph, _spaced(places) if places else layered_layout(graph))
     for node in graph:
@@ -86,15 +96,18 @@ def adopted(given: nx.DiGraph) -> nx.DiGraph:
     return graph
 
 
-def validate(graph: nx.DiGraph) -> None:
-    if len(graph) > MAX_NODES or graph.number_of_edges() > MAX_EDGES:
+def validate(graph: nx.DiGraph, rules: Rules) -> None:
+    if len(graph) > rules.most_nodes or graph.number_of_edges() > rules.most_edges:
         raise InputError(
-            f"The editor holds {MAX_NODES} variables and {MAX_EDGES:,} edges. Give it a subgraph."
+            f"The editor holds {rules.most_nodes:,} variables and {rules.most_edges:,} edges. "
+            "Give it a subgraph."
         )
     for name in graph:
         if not name.strip() or len(name) > MAX_NAME:
             raise InputError(f"A variable's name needs 1 to {MAX_NAME} characters: {name!r:.40}.")
-    if not nx.is_directed_acyclic_graph(graph):
+    for node in nx.nodes_with_selfloops(graph):
+        raise CycleError([node])
+    if not (rules.loops or nx.is_directed_acyclic_graph(graph)):
         raise CycleError([cause for cause, _ in nx.find_cycle(graph)])
 
 
@@ -109,23 +122,23 @@ def cast(graph: nx.DiGraph, name: object, role: str | None) -> None:
     attributes.update({"role": role} if role else {})
 
 
-def mark(graph: nx.DiGraph, cause: str, effect: str, knowledge: str | None) -> None:
+def mark(graph: nx.DiGraph, cause: str, effect: str, knowledge: str | None, rules: Rules) -> None:
     if [cause, effect] in graph.graph["forbidden"]:
         disconnect(graph, cause, effect)
     if knowledge == "forbidden" and cause != effect:
         graph.remove_edges_from([(cause, effect)])
         graph.graph["forbidden"].append([cause, effect])
     else:
-        connect(graph, cause, effect)
+        connect(graph, cause, effect, rules)
         graph.edges[cause, effect].pop("required", None)
         graph.edges[cause, effect].update({"required": True} if knowledge else {})
 
 
-def connect(graph: nx.DiGraph, cause: str, effect: str) -> None:
+def connect(graph: nx.DiGraph, cause: str, effect: str, rules: Rules) -> None:
     cause, effect = known(graph, cause), known(graph, effect)
     if [cause, effect] in graph.graph["forbidden"]:
         raise InputError(f"{cause} → {effect} is marked forbidden. Remove that mark first.")
-    if nx.has_path(graph, effect, cause):
+    if not rules.loops and nx.has_path(graph, effect, cause):
         raise CycleError([cause, *nx.shortest_path(graph, effect, cause)[:-1]])
     graph.add_edge(cause, effect)
 
@@ -179,7 +192,7 @@ def free_place(graph: nx.DiGraph) -> tuple[float, float]:
 def _spaced(places: dict[str, tuple[float, float]]) -> dict[str, Any]:
     """Other programs' units run from fractions to pixels. Bring neighbours about 1 apart."""
     points = np.array(list(places.values()))
-    gaps = np.linalg.norm(points[:, None] - points, axis=2)
+    gaps = np.linalg.norm(points[:MAX_NODES, None] - points, axis=2)
     spacing = np.median(np.where(gaps > 0, gaps, np.inf).min(axis=1))
     if np.isinf(spacing) or USUAL_SPACING[0] <= spacing <= USUAL_SPACING[1]:
         return places

@@ -60,7 +60,31 @@ const heading = (...text) => h("div.wb-heading", { role: "heading", "aria-level"
 const labelled = (label, control) => h("label.wb-field", {}, h("span", {}, label), control);
 const plural = (count, word, many = `${word}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? word : many}`;
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+/** Cut the middle, since names that begin alike mostly differ at the end. */
+function shortened(text, most) {
+  const tail = Math.floor(most * 0.45);
+  return text.length > most ? `${text.slice(0, most - tail - 1)}…${text.slice(-tail)}` : text;
+}
+
+/** A map from each name to a short label that no other name has. */
+function distinctLabels(names, most) {
+  const labels = new Map(names.map((name) => [name, shortened(name, most)]));
+  const alike = (name) => names.filter((other) => labels.get(other) === labels.get(name));
+  const groups = () => names.filter((name) => name.length > most).map((name) => [name, alike(name)]).filter(([, group]) => group.length > 1);
+  for (const [name, group] of groups()) {
+    let differs = 0;
+    while (differs < name.length && group.every((other) => other[differs] === name[differs])) differs++;
+    const from = Math.max(6, differs - 4);
+    const to = from + most - 8;
+    labels.set(name, `${name.slice(0, 6)}…${name.slice(from, to)}${to < name.length ? "…" : ""}`);
+  }
+  for (const [name] of groups()) labels.set(name, name);
+  return labels;
+}
+
+/** Text in which `code` stands between backticks. */
+const withCode = (text) => String(text).split(/`([^`\n]+)`/).map((piece, place) => (place % 2 ? h("code", {}, piece) : piece));
 
 function number(value, digits = 3) {
   if (typeof value !== "number") return value ?? "–";
@@ -121,99 +145,11 @@ function download(name, blob) {
 }
 
 function titleBar(ui, title, ...rest) {
-  const saved = ui.state.ledger
+  let saved = ui.state.ledger
     ? h("span.wb-saved", {}, `✓ Saved in ${ui.state.ledger}`)
     : h("span.wb-saved", { title: 'Pass ledger="work.db" to keep this across restarts.' }, "○ Unsaved: no ledger file");
+  if (!ui.connected) saved = h("span.wb-saved", { role: "status" }, badge("Disconnected: run the cell again", "bad"));
   const notices = ui.notices.map((text) => h("p.wb-note", {}, text));
   return h("div.wb-title", {}, h("strong", {}, title), rest, saved,
     notices.length > 0 && h("div.wb-notices", { role: "note" }, notices));
-}
-
-/** The error and the progress of a widget. It floats, so that nothing moves under the pointer. */
-function activityBar(ui) {
-  const { error, busy } = ui.activity;
-  return h("div.wb-activity", {}, h("div", {},
-    busy && h("div.wb-busy", { role: "status" },
-      h("span", {}, busy.total ? `${busy.label}: ${busy.done} of ${busy.total}` : `${busy.label}…`),
-      h("div.wb-bar", { class: !busy.total && "endless" },
-        h("div", { style: `width:${busy.total ? (100 * busy.done) / busy.total : 30}%` })),
-      button("Stop", () => ui.act("stop"))),
-    error && h("div.wb-error", { role: "alert" },
-      h("span", {}, `⚠ ${error}`), button("Dismiss", () => ui.act("dismiss"))),
-  ));
-}
-
-/**
- * JupyterLab takes "d d" on any focused control to delete the cell, and swallows Enter in a text
- * box. Its attribute against that guards only the element that has it, so no key leaves a widget.
- */
-function keepKey(event) {
-  const saves = (event.ctrlKey || event.metaKey) && event.key === "s";
-  if (!saves) event.stopPropagation();
-}
-
-/**
- * Turn a component into an anywidget module. A component is given a `ui`, with `state`,
- * `activity`, `notices`, `act(name, arguments)`, `redraw()` and `part(name)`, and returns its draw function.
- */
-function widget(component) {
-  function render({ model, el }) {
-    const waiting = new Map();
-    const caller = Math.random().toString(36).slice(2);
-    let calls = 0;
-    const host = el.appendChild(h("div"));
-    const connect = (part) => ({
-      get state() {
-        return part ? model.get("parts")[part].content : model.get("content");
-      },
-      get activity() {
-        return part ? model.get("parts")[part].activity : model.get("activity");
-      },
-      get notices() {
-        return part ? [] : model.get("notices");
-      },
-      act: (action, values = {}) =>
-        new Promise((resolve) => {
-          const id = `${caller}-${calls++}`;
-          waiting.set(id, resolve);
-          model.send({ id, part, action, arguments: values });
-          host.setAttribute("aria-busy", true);
-        }),
-      find: (selector) => host.querySelector(selector),
-      part: connect,
-      redraw,
-    });
-    const draw = component(connect(null));
-    let drawing = false;
-
-    function redraw() {
-      if (drawing) return queueMicrotask(redraw); // removing a focused control fires its blur
-      drawing = true;
-      try {
-        const marks = { "aria-busy": waiting.size > 0, onkeydown: keepKey };
-        patch(host, h("div.wb.tex2jax_ignore.mathjax_ignore", marks, draw()));
-      } finally {
-        drawing = false;
-      }
-    }
-
-    // A reply can overtake the state that was sent before it, so it waits one turn.
-    const hear = (reply) =>
-      setTimeout(() => {
-        waiting.get(reply.id)?.(reply);
-        if (waiting.delete(reply.id)) queueMicrotask(redraw);
-      });
-    const changes = ["change:content", "change:activity", "change:parts", "change:notices"];
-    const resized = new ResizeObserver(() => requestAnimationFrame(redraw));
-    changes.forEach((name) => model.on(name, redraw));
-    model.on("msg:custom", hear);
-    resized.observe(host);
-    redraw();
-    return () => {
-      changes.forEach((name) => model.off(name, redraw));
-      model.off("msg:custom", hear);
-      resized.disconnect();
-    };
-  }
-  return { render };
 }

@@ -24,6 +24,7 @@ from workbench.core.errors import InputError, StoppedError, WorkbenchError
 from workbench.core.ledger import Run
 from workbench.core.progress import listening
 from workbench.core.records import Action, plain
+from workbench.widgets.warning_routes import warnings_to
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 MethodT = TypeVar("MethodT", bound=Callable[..., Any])
 FOLDER = Path(__file__).parent
 PROGRESS_SECONDS = 0.1
+MAX_WARNINGS = 5
+_SHARED = ("view", "activity", "connection")
 _log = logging.getLogger(__name__)
 
 
@@ -52,7 +55,7 @@ class View(anywidget.AnyWidget):
     """The base of the widgets. A subclass sets its own state up, then calls this `__init__`."""
 
     assets: ClassVar[tuple[str, ...]] = ()
-    """Stems of the scripts and style sheets to join, in order, after view.js and view.css."""
+    """Stems of the scripts and style sheets to join, in order, after the shared ones."""
     component: ClassVar[str]
     """The script's function that takes a `ui` and returns the function that draws."""
 
@@ -107,6 +110,16 @@ class View(anywidget.AnyWidget):
         """The message on show, if the last action from the browser failed."""
         return str(self.activity["error"])
 
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings on show, which the last action from the browser raised."""
+        return list(self.activity.get("warnings", ()))
+
+    def warn(self, message: str) -> None:
+        """Show a warning beside the control that was used, until the next action."""
+        with self._lock:
+            self._show(warnings=[*dict.fromkeys([*self.warnings, message])][:MAX_WARNINGS])
+
     def record(self, name: str, /, **state: Any) -> None:
         self.run.write(Action(name=name, state=state))
 
@@ -139,11 +152,14 @@ class View(anywidget.AnyWidget):
 
     @action()
     def dismiss(self) -> None:
-        self._show(error="")
+        self._show(error="", warnings=[])
 
     def receive(self, message: dict[str, Any], reply: Callable[..., None] | None = None) -> None:
         """Carry out a message from the browser: {"action": name, "arguments": {...}}."""
         send = reply or self.send
+        if message.get("hello"):  # the browser asks whether this kernel still holds the widget
+            send({"id": message.get("id"), "ok": True})
+            return
         if part := self._parts.get(str(message.get("part"))):
             part.receive(message | {"part": None}, send)
             return
@@ -159,7 +175,8 @@ class View(anywidget.AnyWidget):
         def answer(ok: bool, value: Any = None) -> None:
             send({"id": message.get("id"), "ok": ok, "value": value})
 
-        self._show(error="")
+        if message.get("action") != "stop":
+            self._show(error="", warnings=[])
         if not slow:
             answer(*self._attempt(work))
             self.follow_up()
@@ -212,17 +229,21 @@ class View(anywidget.AnyWidget):
 
     def _attempt(self, work: Callable[[], Any]) -> tuple[bool, Any]:
         try:
-            return True, work()
+            with warnings_to(self.warn):
+                return True, work()
         except WorkbenchError as error:
             self._show(error=str(error))
-        except Exception as error:  # Jupyter would show nothing at all for a failed callback
+        except SystemExit as error:
+            self._show(error=f"The code that was called tried to exit Python: {error!r}.")
+        except BaseException as error:  # Jupyter would show nothing at all for a failed callback
             _log.debug("A widget's action failed", exc_info=True)
             self._show(error=f"{type(error).__name__}: {error}")
         return False, None
 
     def _show(self, **changes: Any) -> None:
         with self._lock:
-            self.activity = self.activity | changes
+            shown = self.activity | changes
+            self.activity = {key: v for key, v in shown.items() if v or key != "warnings"}
 
     def _mirror_parts(self, _: object = None) -> None:
         self.parts = {
@@ -231,7 +252,7 @@ class View(anywidget.AnyWidget):
         }
 
     def _joined(self, suffix: str) -> str:
-        files = (FOLDER / f"{stem}.{suffix}" for stem in ("view", *self.assets))
+        files = (FOLDER / f"{stem}.{suffix}" for stem in (*_SHARED, *self.assets))
         return "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
 
 

@@ -9,6 +9,7 @@ from workbench.core.inquiry import Hypotheses, Inquiry
 from workbench.core.ledger import Run
 from workbench.core.records import Audit, Decision, Evidence, Judgement, Status
 from workbench.reopening import WIDGETS, proposed, reopen
+from workbench.tables.claim import RelationshipClaim, as_proposed
 from workbench.widgets.mirror import Detached
 
 MAX_LISTED_RUNS = 200
@@ -36,7 +37,11 @@ class WholeLedger(Detached):
         for key, event in self.ledger.latest(Judgement, stored, self.chosen or None).items():
             members[key] = restore(members[key].stored(), event.review, members[key].status)
         members |= {k: restore(h) for k, h in stored.items() if h and k not in members}
-        return Hypotheses(members.values(), self)
+        shown = (
+            as_proposed(h) if isinstance(h.claim, RelationshipClaim) else h
+            for h in members.values()
+        )
+        return Hypotheses(shown, self)
 
     @property
     def audit(self) -> list[Audit]:
@@ -112,6 +117,11 @@ class WholeLedger(Detached):
         if not self.runs():
             _refuse_unchecked(getattr(claim, "kind", ""))
         return self.inquiry_for(None).propose(claim, **reasons)
+
+    def next_round(self) -> None:
+        """Go on with the diagnosis that would take a new proposal."""
+        diagnosis: Any = self.inquiry_for(None)
+        self._reopened[diagnosis.run.name] = diagnosis.next_round()
 
     def decide(
         self, hypothesis: Hypothesis[Any], status: Status, note: str = ""

@@ -15,7 +15,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = int(os.environ.get("WORKBENCH_BROWSER_PATIENCE", 120))
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -80,7 +80,11 @@ class Notebook:
         """A Python expression's value in the kernel, through JSON."""
         self.settle()
         code = f"import json; print(json.dumps({expression}, default=list))"
-        return json.loads(self.page.evaluate(EXECUTE, code))
+        return json.loads(self.execute(code))
+
+    def execute(self, code):
+        """Run code in the kernel, even while a click is at work, and return what it printed."""
+        return self.page.evaluate(EXECUTE, code)
 
     def restart(self):
         self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
@@ -119,7 +123,7 @@ def open_notebook(folder: Path, **page_options):
     _write_blank(folder / "work.ipynb")
     with _server(folder) as (address, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(**{"viewport": {"width": 1280, "height": 1300}} | page_options)
+        page = browser.new_page(**{"viewport": {"width": 1440, "height": 800}} | page_options)
         page.set_default_timeout(1000 * PATIENCE_SECONDS)
         expect.set_options(timeout=1000 * PATIENCE_SECONDS)
         notebook = Notebook(page, folder, address)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from workbench import envs
+from workbench.causal import knock_out_screen
 from workbench.core.hypothesis import Claim, Hypothesis
 from workbench.core.inquiry import DroppedError, Inquiry
 from workbench.core.ledger import Ledger
@@ -65,3 +67,23 @@ def chain_data(rows=400):
     """a → b → c"""
     a, b, c = np.random.default_rng(0).normal(size=(3, rows)).cumsum(axis=0)
     return pd.DataFrame({"a": a, "b": b, "c": c})
+
+
+def screen(genes=8, seed=1):
+    """A knock-out screen of a circuit that, by default, has a feedback loop."""
+    return knock_out_screen(envs.GeneCircuit(genes, seed=seed, budget=envs.Budget()))
+
+
+def penguins(rows=300):
+    """Species is behind both of the measurements."""
+    rng = np.random.default_rng(0)
+    species = rng.integers(3, size=rows)
+    flipper = 190 + 10 * species + rng.normal(0, 6, rows)
+    return pd.DataFrame(
+        {
+            "species": np.array(["Adelie", "Chinstrap", "Gentoo"])[species],
+            "island": rng.choice(["Dream", "Biscoe"], rows),
+            "flipper": flipper,
+            "mass": 500 * species + 20 * flipper + rng.normal(0, 200, rows),
+        }
+    )

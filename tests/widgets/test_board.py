@@ -172,6 +172,6 @@ def test_a_tables_form_has_plain_labels_and_offers_the_columns():
     fields = {field["label"]: field for field in board.form("propose")}
     assert list(fields)[:6] == ["Cause", "Effect", "Hold fixed", "Mechanism", "Rigor", "Rationale"]
     assert fields["Cause"]["choices"] == fields["Effect"]["choices"] == ["a", "b", "c"]
-    assert "a, b and c" in fields["Hold fixed"]["help"]
+    assert fields["Hold fixed"]["choices"] == ["a", "b", "c"]
     board.submit({"cause_key": "a", "effect_key": "c", "confounder_keys": "b"})
     assert board.hypotheses[0].claim.supporting_artifacts

@@ -1,49 +1,17 @@
 """The widgets in real JupyterLab, by mouse and keyboard, with the results checked in Python.
 
-These stay in one file, so that they share one worker and one server.
+A file shares one worker and one server, so there are few files.
 """
 
-import json
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.widgets.gestures import centre, drag, draw_edge, keys, node, press
+
 pytestmark = pytest.mark.browser
 IMPORTS = "from workbench import envs, widgets\n"
-
-
-def press(widget, name):
-    widget.get_by_role("button", name=name, exact=True).click()
-
-
-def node(widget, name):
-    return widget.locator(f".wb-node[data-name={json.dumps(name)}]")
-
-
-def centre(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def drag(notebook, start, end):
-    mouse = notebook.page.mouse
-    mouse.move(*start)
-    mouse.down()
-    mouse.move(*end, steps=3)
-    mouse.up()
-    notebook.settle()
-
-
-def draw_edge(notebook, widget, cause, effect):
-    widget.locator(".wb-canvas").scroll_into_view_if_needed()
-    drag(notebook, centre(node(widget, cause).locator(".handle")), centre(node(widget, effect)))
-
-
-def keys(notebook, *sequence):
-    for key in sequence:
-        notebook.page.keyboard.press(key)
-        notebook.settle()
 
 
 def test_a_graph_is_edited_by_mouse(notebook):

@@ -94,3 +94,22 @@ def test_the_variables_of_a_lab_are_fixed():
 def test_a_table_is_not_a_world():
     with pytest.raises(wb.InputError, match="cannot be experimented on"):
         Lab([1, 2])
+
+
+def test_copying_a_scientists_graph_is_one_undo():
+    lab = Lab(rig())
+    lab.experiment(rows=60)
+    lab.step()
+    before = lab.editor.positions
+    lab.adopt()
+    assert lab.graph.edges
+    lab.editor.undo()
+    assert (list(lab.graph.edges), lab.editor.positions) == ([], before)
+
+
+def test_each_lab_shows_its_rigs_warning():
+    for _ in range(2):  # Python itself would show it once
+        far = envs.CausalSystem(["a", "b"], lambda n: np.arange(2.0 * n).reshape(n, 2) + 500, print)
+        lab = Lab(far)
+        click(lab, "experiment", rows=5)
+        assert "Pass bounds=" in lab.warnings[0]

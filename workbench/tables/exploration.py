@@ -86,7 +86,10 @@ class Exploration(Inquiry[RelationshipClaim]):
         """What a form can offer for the fields of a claim."""
         dataset = self.sweep.dataset
         names = [n for n in dataset.columns if not dataset.measured(n).columns[n].unusable]
-        return dict.fromkeys(("cause_key", "effect_key", "confounder_keys"), names)
+        target = self.sweep.target  # only its causes were swept, so nothing else has evidence
+        others = [name for name in names if name != target]
+        effects = [target] if target else names
+        return {"cause_key": others, "effect_key": effects, "confounder_keys": others}
 
     def ruling(self, hypothesis: TableHypothesis) -> Ruling:
         """The latest verdict on a hypothesis, with its effect and interval."""

@@ -1,0 +1,93 @@
+"""What the network editor reads from a `GraphFit`: its edges, their evidence, and a review."""
+
+import base64
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+import pandas as pd
+
+from workbench.causal.claim import REFUTED_IF, GraphClaim
+from workbench.causal.fit import GraphFit
+from workbench.causal.plots import edge_evidence
+from workbench.core.hypothesis import Hypothesis
+from workbench.graphs.adjustment import Edge
+from workbench.graphs.convert import as_digraph
+from workbench.widgets.view import figure_bytes
+
+MOST_PERTURBATIONS = 6
+
+
+class Learnt:
+    """A fit, with the tables that are slow to make kept at hand."""
+
+    def __init__(self, fit: GraphFit) -> None:
+        self.fit, self.network, self.probabilities = fit, fit.network, fit.edge_probabilities
+        study = fit.model.study
+        self.allows_loops = bool(study.design.perturbations or study.series)
+        self.loops, self.confounded = fit.loops, fit.confounded
+
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        """The learner's answer as one claim: a link of unknown direction is drawn one way."""
+        dag = self.fit.graph
+        graph = nx.empty_graph(self.network, nx.DiGraph)
+        if not self.allows_loops:
+            graph.add_edges_from(dag.edges)
+            return graph
+        for a, b, kind in self.network.edges(data="kind"):
+            if kind != "undirected" or not (dag.has_edge(b, a) or graph.has_edge(b, a)):
+                graph.add_edge(a, b)
+        return graph
+
+    def knowledge(self, mark: str) -> list[Edge]:
+        """The edges that the fit was told are "required" or "forbidden"."""
+        return [(str(a), str(b)) for a, b in as_digraph(self.fit._arguments[mark]).edges]
+
+    def probability(self, edge: Edge) -> float:
+        return float(self.probabilities.at[edge])
+
+    def attributes(self, edge: Edge) -> dict[str, Any]:
+        return {**self.network.get_edge_data(*edge, {}), "probability": self.probability(edge)}
+
+    def strength(self, edge: Edge) -> float | None:
+        """An edge's weight in standard deviations of its effect for one of its cause."""
+        weight = self.network.get_edge_data(*edge, {}).get("weight")
+        cause, effect = (self._spreads.get(name) for name in edge)
+        return abs(weight) * cause / effect if weight is not None and cause and effect else None
+
+    def evidence(self, edge: Edge) -> dict[str, Any]:
+        """What each perturbation of the cause did to the effect, and the plot of the two."""
+        cause, effect = edge
+        plot = figure_bytes(edge_evidence(self.fit, cause, effect), "png")
+        names = [p.name for p in self.fit.model.study.design.perturbations if p.cause == cause]
+        effects = []
+        if names:
+            own = self._effects[self._effects["perturbation"].isin(names)]
+            read = (own["variable"] == effect) | own["variable"].str.startswith(f"{effect}=")
+            effects = own[read].nsmallest(MOST_PERTURBATIONS, "q").to_dict("records")
+            itself = own[own["variable"] == cause].set_index("perturbation")["effect"]
+            effects = [row | {"on_cause": itself.get(row["perturbation"])} for row in effects]
+        return {
+            "effects": effects,
+            "perturbed": bool(names),
+            "plot": f"data:image/png;base64,{base64.b64encode(plot).decode()}",
+        }
+
+    def judged(self) -> Hypothesis[GraphClaim]:
+        """The learner's own answer, with its verdict."""
+        fit, claim = self.fit, GraphClaim.of(self.graph)
+        own = fit.hypothesis
+        if own.claim != claim:  # `fit.hypothesis` is a DAG, without the loops
+            proposal = Hypothesis(claim, own.citations, proposer=fit.method, refuted_if=REFUTED_IF)
+            own = fit.current(fit.admit([proposal])[0])
+        return own if own.review else fit.test(own)
+
+    @cached_property
+    def _effects(self) -> pd.DataFrame:
+        return self.fit.effects
+
+    @cached_property
+    def _spreads(self) -> dict[str, float]:
+        columns = self.fit.model.study.columns
+        return {name: pd.Series(c.values).std() for name, c in columns.items() if not c.levels}

@@ -1,0 +1,201 @@
+// A learnt network in the graph editor: a search box and a slider above it, and evidence beside it.
+
+const NETWORK_LEGEND = {
+  raises: "raises", lowers: "lowers", undirected: "direction unknown", loop: "in a loop",
+  hidden: "hidden common cause", added: "added by you", absent: "not in your version",
+};
+const BASES = {
+  intervention: "a perturbation", knowledge: "what the learner was told", collider: "two causes that meet (a collider)",
+  shape: "the shape of the dependence, which is weaker than an experiment", none: "nothing: the data fit the reverse as well",
+};
+const SLIDER_PAUSE_MS = 120;
+const percent = (share) => `${Math.round(100 * share)}%`;
+
+function networkEditor(ui) {
+  const draft = { search: "", probability: null, timer: null };
+  const evidence = new Map(); // by fit and edge; null while it is on its way
+  const list = `wb-${Math.random().toString(36).slice(2)}`;
+  let [tab, seen, area] = ["evidence", null, null];
+
+  const busy = () => Boolean(ui.activity.busy);
+  const headOf = (kinds) => (kinds.includes("undirected") || kinds.includes("hidden") ? "none" : kinds.includes("lowers") ? "bar" : "arrow");
+  const link = (label, onclick) => button(label, onclick, { class: "quiet wb-link" });
+
+  async function look(changes) {
+    const { ok } = await ui.act("look", changes);
+    if (ok && ("focus" in changes || "steps" in changes)) area.commands.fit();
+    return ok;
+  }
+
+  /** Show a variable, or one of its edges, turning to its neighbourhood if it is not all in view. */
+  async function show(names, edge = null) {
+    const drawn = new Set(ui.state.nodes.map((node) => node.name));
+    if (!names.every((name) => drawn.has(name))) await look({ focus: names[0], steps: Math.min(3, Math.max(1, names.length >> 1)) });
+    area.pick(edge ? null : names[0], edge && edgeKey(edge));
+    ui.redraw();
+  }
+
+  function tools() {
+    const { look: { focus, steps, probability }, names } = ui.state;
+    const search = async () => {
+      if (await look({ focus: draft.search })) draft.search = "";
+    };
+    const typing = ({ target }) => {
+      draft.search = target.value;
+      ui.redraw(); // for the suggestions
+    };
+    const oninput = ({ target }) => {
+      const chosen = (draft.probability = target.value / 100);
+      clearTimeout(draft.timer);
+      draft.timer = setTimeout(async () => {
+        await look({ probability: chosen });
+        if (draft.probability === chosen) draft.probability = null;
+      }, SLIDER_PAUSE_MS);
+      ui.redraw();
+    };
+    const least = draft.probability ?? probability;
+    return h("div.wb-row.wb-explore", {},
+      form(search, input(draft, "search", { type: "search", list, autocomplete: "off", placeholder: "Find a variable", "aria-label": "Find a variable", oninput: typing }),
+        h("datalist", { id: list }, names.filter((name) => name.toLowerCase().includes(draft.search.toLowerCase())).slice(0, 30).map((name) => h("option", {}, name)))),
+      focus ? [
+        select([1, 2, 3].map((n) => [String(n), `${plural(n, "step")} from ${shortened(focus, 16)}`]), String(steps), (n) => look({ steps: Number(n) }), { "aria-label": "Neighbourhood" }),
+        button("Show all", () => look({ focus: "" }))] : [false, false],
+      h("label.wb-row.wb-push", {}, h("span.wb-note", {}, "Probability at least"),
+        h("input", { type: "range", min: 0, max: 100, step: 5, value: String(Math.round(100 * least)), oninput }),
+        h("strong.wb-least", {}, percent(least))));
+  }
+
+  function styled({ kinds, mark, probability, strength }) {
+    const doubted = probability != null && probability < 0.945 && !mark;
+    return {
+      label: mark ?? (doubted ? percent(probability) : ""), head: headOf(kinds),
+      width: strength == null ? null : (1.1 + 2.9 * Math.min(1, strength)).toFixed(1),
+    };
+  }
+
+  function legend() {
+    const { edges, nodes, names, counts, look: { focus } } = ui.state;
+    const used = Object.keys(NETWORK_LEGEND).filter((kind) => edges.some((edge) => edge.kinds.includes(kind)));
+    const line = Array.from({ length: 25 }, (_, step) => ({ x: 3 + step, y: 8 }));
+    const sample = (kind) => h("svg", { width: 30, height: 16 }, h("g.wb-edge", { class: kind }, arrow(line, kind === "loop" ? "none" : headOf([kind]))));
+    const drawn = edges.filter((edge) => !edge.kinds.includes("hidden")).length;
+    return h("div.wb-legend", {}, used.map((kind) => h("span", {}, sample(kind), NETWORK_LEGEND[kind])),
+      h("span", {}, "Thicker is stronger. A probability under 95% is written."),
+      nodes.length < counts.wanted_nodes && h("strong", {}, focus
+        ? `Only the nearest and likeliest ${nodes.length - 1} of ${plural(counts.wanted_nodes - 1, "neighbour")} are drawn.`
+        : `${nodes.length} of ${plural(names.length, "variable")} are drawn: the best connected, with some neighbours. Search for any other.`),
+      drawn < counts.wanted_edges && h("strong", {}, `Only the likeliest ${drawn} of ${counts.wanted_edges} edges are drawn.`));
+  }
+
+  function overview() {
+    const { loops, hidden, hubs, fit_notices } = ui.state;
+    const listing = (title, { count, some }, item) => count > 0 &&
+      [heading(`${title} (${count})`), h("div", {}, some.map((each) => h("div", {}, item(each)))), count > some.length && note(`The first ${some.length} are listed.`)];
+    return [
+      note("Click an edge to see its evidence. Require, forbid or draw edges, then refit, and have your version judged."),
+      listing("Feedback loops", loops, (loop) => link([...loop, loop[0]].join(" → "), () => show(loop, loop.slice(0, 2)))),
+      listing("Hidden common causes", hidden, (pair) => link(pair.join(" ↔ "), () => show(pair, [...pair, "hidden"]))),
+      heading("Best connected"), h("div.wb-row", {}, hubs.map(([name, degree]) => link(`${name} (${degree})`, () => look({ focus: name })))),
+      fit_notices.length > 0 && [heading("Notes on the fit"), fit_notices.map((text) => note(text))],
+    ];
+  }
+
+  function variable({ name }) {
+    const side = (title, end) => {
+      const own = ui.state.edges.filter(({ ends, kinds, mark }) => ends.length === 2 && ends[end] === name && !kinds.includes("absent") && mark !== "forbidden");
+      return [heading(`${title} on show (${own.length})`),
+        h("div", {}, own.map(({ ends, probability }) => h("div", {}, link(ends.join(" → "), () => show(ends, ends)), percent(probability))))];
+    };
+    return [h("strong", {}, name), h("div.wb-row", {}, button("Show its neighbourhood", () => look({ focus: name }))), side("Causes", 1), side("Effects", 0)];
+  }
+
+  function edgeEvidence({ ends: [cause, effect, hidden], kinds, mark }) {
+    const key = JSON.stringify([ui.state.fitted, cause, effect]);
+    if (!evidence.has(key) && ui.connected) {
+      evidence.set(key, null);
+      ui.act("evidence", { cause, effect }).then(({ ok, value }) => evidence.set(key, ok && value));
+    }
+    const found = evidence.get(key);
+    const verb = kinds.includes("undirected") ? "—" : found?.sign ? (found.sign > 0 ? "raises" : "lowers") : "→";
+    const title = h("strong", {}, hidden ? `${cause} and ${effect} share a hidden cause` : `${cause} ${verb} ${effect}`);
+    if (!found) return [title, note(found === null ? "Reading the evidence…" : "The evidence could not be read.")];
+    const interval = ({ low, high }) => `(95% interval ${number(low, 2)} to ${number(high, 2)})`;
+    const signed = (value) => `${value > 0 ? "+" : ""}${number(value, 2)}`;
+    const response = (row) => h("p", {}, row.perturbation === cause ? `Perturbing ${cause}` : `The perturbation ${row.perturbation}`,
+      row.on_cause === null ? "" : ` moved ${row.perturbation === cause ? "it" : cause} by ${signed(row.on_cause)}, and`,
+      ` changed ${row.variable} by `, h("strong", {}, signed(row.effect)),
+      ` ${interval(row)}. The false discovery rate is ${row.q < 0.001 ? "under 0.1%" : `${number(100 * row.q, 2)}%`}.`);
+    const refitted = percent(found.first) !== percent(found.probability);
+    return [
+      h("div.wb-row", {}, title, !hidden && badge(`${percent(found.probability)} probable`, "info"), kinds.includes("loop") && badge("in a loop", "warn"), mark && badge(mark)),
+      hidden ? note("They stay dependent, although perturbing either does not move the other.")
+        : refitted && h("div.wb-callout.warn", {}, `That follows from your marks. Without them it is ${percent(found.first)}.`),
+      found.perturbed ? found.effects.map(response) : note(`${cause} was not perturbed, so no experiment tests this edge directly.`),
+      h("img.wb-figure", { src: found.plot, alt: `${effect} by ${cause}` }),
+      !hidden && found.basis && h("p", {}, h("span.wb-note", {}, "Basis: "), `its direction rests on ${BASES[found.basis] ?? found.basis}. The reverse is ${percent(found.reverse)} probable.`),
+      !hidden && found.weight != null && h("p", {}, h("span.wb-note", {}, "Direct effect: "),
+        `${number(found.weight, 2)} for each unit of ${cause} ${interval(found)}${found.lag ? `, ${plural(found.lag, "step")} later` : ""}.`),
+      !hidden && !found.basis && note("The learner left this edge out. A perturbation's effect may also travel through other variables."),
+    ];
+  }
+
+  function reviewPanel() {
+    const { added, removed, reviews, review_outdated } = ui.state;
+    const some = (sign, edges) => edges.slice(0, 8).map((ends) => h("div", {}, `${sign} ${ends.join(" → ")}`));
+    const changes = added.length + removed.length;
+    const outcome = (review, name) => {
+      const check = review.checks.find((each) => each.name === name);
+      return h("span", { title: check?.sentence }, check?.passed == null ? "–" : check.passed ? "✓" : "✗");
+    };
+    const checks = () => [...new Set(reviews.flatMap((review) => review.checks.map((check) => check.name)))];
+    return [
+      changes ? h("div", {}, note(`Your version differs from the learner's first by ${plural(changes, "edge")}:`), some("+", added), some("−", removed))
+        : note("Your version is still the learner's."),
+      reviews ? [
+        table(["", "Learner's", "Yours"], [["Verdict", ...reviews.map((review) => verdictBadge(review.verdict))],
+          ...checks().map((name) => [name.replaceAll("_", " "), ...reviews.map((review) => outcome(review, name))])]),
+        ["Yours", "Learner's"].map((whose, n) => h("p", {}, h("strong", {}, `${whose}: `), reviews[1 - n].reason)),
+      ] : [review_outdated && h("div.wb-callout.warn", {}, "You have edited the network since it was judged."),
+        h("div.wb-row", {}, primary("Judge both", () => ui.act("review"), { disabled: busy() })),
+        note("The reviewer goes by the data alone. Your marks are no evidence.")],
+    ];
+  }
+
+  function nextPanel() {
+    const { experiments, refit_due } = ui.state;
+    const item = ({ experiment, bits, why }, place) => h("div.wb-item", {},
+      h("div", {}, h("strong", {}, `${place + 1}. ${experiment}`), ` · ${number(bits, 2)} bits`), note(why));
+    return [
+      refit_due && h("div.wb-callout.warn", {}, "Refit first, for these to allow for your marks."),
+      experiments ? h("div", {}, experiments.map(item)) : h("div.wb-row", {}, primary("Rank experiments", () => ui.act("next_experiments"), { disabled: busy() })),
+      note("Each adds the most expected information, in bits, to those above it."),
+    ];
+  }
+
+  function side(filePanel) {
+    const [edge, node] = [area.selectedEdge(), area.selectedNode()];
+    if (area.edge !== seen && edge) tab = "evidence";
+    seen = area.edge;
+    const panels = {
+      evidence: () => (edge ? edgeEvidence(edge) : node ? variable(node) : overview()),
+      review: reviewPanel, next: nextPanel, file: filePanel,
+    };
+    const choose = (key) => {
+      tab = key;
+      ui.redraw();
+    };
+    return h("div.wb-side", {}, h("div", {},
+      tabs([["evidence", "Evidence"], ["review", "Review"], ["next", "Next experiments"], ["file", "File"]], tab, choose),
+      h("div.wb-stack.wb-section", { "data-key": tab === "evidence" ? `${area.edge}${area.node}` : tab, role: "tabpanel" }, panels[tab]())));
+  }
+
+  const refit = () => button("Refit", () => ui.act("refit"), {
+    class: ui.state.refit_due && "primary", disabled: busy() || !ui.state.refit_due, title: "Learn again with the required and forbidden edges",
+  });
+  const title = () => titleBar(ui, "Learnt network",
+    h("span.wb-note", {}, `${plural(ui.state.names.length, "variable")}, ${plural(ui.state.counts.edges, "edge")}`),
+    ui.state.refit_due && badge("marks changed since the fit", "warn"));
+  const draw = graphEditor(ui, { network: { title, tools, refit, legend, side, styled } });
+  area = draw.area;
+  return draw;
+}
