@@ -11,8 +11,9 @@ os.environ["WORKBENCH_PROGRESS"] = "0"
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")
 # No test may reach a model that the developer has configured.
+PROVIDERS = ("LLM_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "GEMINI_", "OPENROUTER_")
 for name in list(os.environ):
-    if name.startswith(("LLM_", "OPENAI_", "ANTHROPIC_")) or name == "GENERATOR_MODE":
+    if name.startswith(PROVIDERS) or name == "GENERATOR_MODE":
         del os.environ[name]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
