@@ -70,6 +70,25 @@ class Task:
         return survey(world, self.rows_per_node * nodes), world.reveal()
 
 
+def large_survey(nodes: int, seed: int) -> tuple[pd.DataFrame, nx.DiGraph]:
+    """A table like a `Task`'s, beyond a world's size: 100 rows a node, and saturating effects."""
+    rng, rows = np.random.default_rng(seed), 100 * nodes
+    names = [f"g{number}" for number in rng.permutation(nodes)]
+    acted = np.r_[np.full(rows // 2, -1), np.repeat(np.arange(nodes), 50)]
+    truth, values = nx.empty_graph(sorted(names), nx.DiGraph), np.empty((nodes, rows))
+    for node in range(nodes):
+        parents = rng.choice(node, min(node, rng.binomial(5, 0.4)), replace=False) if node else []
+        truth.add_edges_from((names[parent], names[node]) for parent in parents)
+        level = rng.normal(size=rows)
+        for parent in parents:
+            curve = np.tanh(rng.uniform(0.5, 1.5) * (values[parent] - rng.normal(0, 0.5)))
+            level += rng.choice([-1, 1]) * rng.uniform(0.7, 1.3) * curve / curve.std()
+        values[node] = (level - level.mean()) / level.std()
+        values[node, acted == node] = np.repeat([-2, 2], 25)
+    table = pd.DataFrame(values.T, columns=names, copy=False)
+    return table.assign(intervened=np.array([*names, ""])[acted]), truth
+
+
 def compare(
     tasks: Sequence[Task], peers: Sequence[str], tuning_seeds: int = 2, workers: int | None = None
 ) -> pd.DataFrame:

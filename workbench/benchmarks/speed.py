@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,8 +18,6 @@ _SEEDS = range(1000, 1003)
 
 def causal() -> Figures:
     """How the learner scales with rows and nodes, and what choosing and compiling cost."""
-    import resource
-
     import workbench as wb
     from workbench.benchmarks.causal import Task
 
@@ -29,7 +28,7 @@ def causal() -> Figures:
         cold, warm = (_command("-c", first, NUMBA_CACHE_DIR=cache) for _ in range(2))
     yield "compiling, once", f"{cold - warm:.0f} s"
     wb.learn_graph(Task("non-additive noise", nodes=16).load()[0]).next_experiments()
-    for nodes, rows in ((15, 100), (15, 1000), (100, 100)):
+    for nodes, rows in ((15, 100), (15, 1000)):
         for seed in _SEEDS:
             table, truth = Task("hill", seed, nodes, rows).load()
             seconds, fit = _timed(partial(wb.learn_graph, table))
@@ -38,11 +37,37 @@ def causal() -> Figures:
                 f"{nodes} nodes, {len(table):,} rows, seed {seed}",
                 f"{seconds:.1f} s, F1 {f1:.3f}",
             )
-    yield "peak memory", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
     run = wb.investigate(wb.envs.CausalWorld(15, _SEEDS[0]))
     step = partial(run.step, run.scientist("bayes", stop_early=False))
     steps = [_timed(step)[0] for _ in range(8)]
     yield "choosing an experiment and refitting, 15 nodes", f"{sum(steps[1:]) / 7:.1f} s"
+
+
+def scale() -> Figures:
+    """A hundred nodes with 10,000 rows, and then a thousand with 100,000."""
+    import psutil
+
+    import workbench as wb
+    from workbench.benchmarks.causal import large_survey
+
+    wb.learn_graph(large_survey(20, 0)[0])
+    peak, done = [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            peak[0] = max(peak[0], psutil.Process().memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    for nodes in (100, 1000):
+        table, truth = large_survey(nodes, _SEEDS[0])
+        start = time.process_time()
+        seconds, fit = _timed(partial(wb.learn_graph, table))
+        f1, cpu = wb.compare_graphs(truth, fit.graph).f1, time.process_time() - start
+        yield (
+            f"{nodes} nodes",
+            f"{seconds:.0f} s, {cpu:.0f} CPU s, {peak[0] / 2**30:.1f} GB, F1 {f1:.3f}",
+        )
+    done.set()
 
 
 def batch() -> Figures:
@@ -76,7 +101,7 @@ def _command(*arguments: str, **variables: str) -> float:
 
 
 if __name__ == "__main__":
-    parts = {"causal": causal, "batch": batch}
+    parts = {"causal": causal, "scale": scale, "batch": batch}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     for what, figure in parts[parser.parse_args().part]():

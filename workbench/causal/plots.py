@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.patheffects import withStroke
 
 from workbench.causal.data.series import at_lag
 from workbench.causal.effects.estimates import readings_of
+from workbench.causal.effects.shrinkage import shrink
 from workbench.causal.inference.model import CausalModel
 from workbench.core import style
 from workbench.core.errors import require_choice
@@ -119,10 +121,11 @@ def _effects(fit: "GraphFit", figure: Figure | SubFigure) -> None:
         axes.axis("off")
         return
     cells = np.ix_(rows, columns)
-    size = (effects.shift / effects.spread)[cells]
+    denoised = shrink(effects.shift, effects.error, ~effects.targeted, effects.freedom).mean
+    size = (denoised / effects.spread)[cells]
     top = float(
         max(
-            np.quantile(np.abs(size[~effects.targeted[cells]]), 0.99)
+            np.quantile(np.abs(size[~effects.targeted[cells]]), 0.997)
             if (~effects.targeted[cells]).any()
             else 0,
             0.5,
@@ -141,6 +144,7 @@ def _effects(fit: "GraphFit", figure: Figure | SubFigure) -> None:
             s=14,
             color=style.INK,
             linewidths=0.7,
+            path_effects=[withStroke(linewidth=1.8, foreground="white")],
             label=label,
         )
     titles = [name if label is None else f"{name}={label}" for name, label in effects.readings]
@@ -158,7 +162,7 @@ def _effects(fit: "GraphFit", figure: Figure | SubFigure) -> None:
     axes.legend(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8, borderpad=0
     )
-    figure.colorbar(image, ax=axes, shrink=0.8, pad=0.01, label="standard deviations")
+    figure.colorbar(image, ax=axes, shrink=0.8, pad=0.01, label="standard deviations, denoised")
 
 
 def _evidence(fit: "GraphFit", figure: Figure | SubFigure) -> None:

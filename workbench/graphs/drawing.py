@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Collection, Mapping
-from itertools import pairwise
 from typing import Any
 
 import networkx as nx
@@ -19,6 +18,7 @@ from workbench.core.text import plot_text
 from workbench.graphs.layout import Layout, Point, routed_layout
 from workbench.graphs.scoring import Edge, compare_graphs
 
+_CORNER = 40
 _LINES: dict[str, dict[str, Any]] = {
     "edge": {"color": style.INK, "linestyle": "-", "linewidth": 1.1},
     "correct": {"color": style.GREEN, "linestyle": "-", "linewidth": 1.3},
@@ -161,7 +161,14 @@ class Route(ConnectionStyle.Arc3):
     def connect(self, posA: Any, posB: Any) -> Path:
         if not self._bends:
             return super().connect(posA, posB)
-        bends = self._axes.transData.transform(self._bends)
-        ends = [*((a + b) / 2 for a, b in pairwise(bends)), posB]
-        vertices = [posA, *(point for pair in zip(bends, ends, strict=True) for point in pair)]
-        return Path(vertices, [Path.MOVETO, *[Path.CURVE3] * (len(vertices) - 1)])
+        points = np.vstack([posA, self._axes.transData.transform(self._bends), posB])
+        vertices, codes = [points[0]], [Path.MOVETO]
+        for before, bend, after in zip(points, points[1:], points[2:], strict=False):
+            # Only the corner is rounded, or the curve would cut across the nodes that it avoids.
+            ways = [
+                (end - bend) * min(0.5, _CORNER / (np.hypot(*(end - bend)) + 1e-9))
+                for end in (before, after)
+            ]
+            vertices += [bend + ways[0], bend, bend + ways[1]]
+            codes += [Path.LINETO, Path.CURVE3, Path.CURVE3]
+        return Path([*vertices, points[-1]], [*codes, Path.LINETO])

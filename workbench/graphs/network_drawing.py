@@ -13,7 +13,7 @@ from matplotlib.patches import FancyArrowPatch, Patch
 from workbench.core import style
 from workbench.core.text import plot_text
 from workbench.graphs.drawing import Route, frame_layout
-from workbench.graphs.layout import routed_layout
+from workbench.graphs.layout import MIN_LAYER_ROOM, Layout, routed_layout
 
 _SURE = 0.9
 _BAR = "|-|,widthA=0,widthB=0.4"
@@ -30,14 +30,14 @@ _FILLS = {True: "#FDEBC8", False: "white"}
 
 def network_size(graph: nx.DiGraph) -> tuple[float, float]:
     """Inches that leave each name room."""
-    places = np.array([*routed_layout(graph).positions.values()] or [(0, 0)])
+    places = np.array([*_layout(graph).positions.values()] or [(0, 0)])
     width, depth = np.ptp(places, axis=0) + 1
     return float(np.clip(1.05 * width, 6.5, 20)), float(np.clip(0.85 * depth + 0.7, 2.4, 14))
 
 
 def draw_network(graph: nx.DiGraph, axes: Axes, *, perturbed: Collection[Any] = ()) -> None:
     """Edges may have `sign`, `probability` and `kind`, and the graph `confounded` pairs."""
-    layout = routed_layout(graph)
+    layout = _layout(graph)
     size = frame_layout(layout, axes)
     boxes = {
         node: axes.text(
@@ -112,6 +112,22 @@ def draw_network(graph: nx.DiGraph, axes: Axes, *, perturbed: Collection[Any] = 
             frameon=False,
             fontsize=8.5,
         )
+
+
+def _layout(graph: nx.DiGraph) -> Layout:
+    """Layers, unless a hub has more targets than a layer holds: they then stand around it."""
+    if max((degree for _, degree in graph.out_degree), default=0) <= MIN_LAYER_ROOM:
+        return routed_layout(graph)
+    links = nx.Graph(graph)
+    crowding = {(a, b): 1 + max(links.degree(a), links.degree(b)) / 14 for a, b in links.edges}
+    nx.set_edge_attributes(links, crowding, "length")
+    apart = dict(nx.shortest_path_length(links, weight="length"))
+    far = max(max(own.values()) for own in apart.values())
+    distances = {a: {b: apart[a].get(b, far) for b in links} for a in links}
+    places = np.array(list(nx.kamada_kawai_layout(links, distances).values())).round(3)
+    gaps = np.linalg.norm(places[:, None] - places, axis=2) + 9 * np.eye(len(places))
+    places *= np.array([0.85, 0.5]) / np.quantile(gaps.min(axis=1), 0.15)
+    return Layout(dict(zip(links, map(tuple, places.tolist()), strict=True)), {})
 
 
 def _kind(edge: dict[str, Any]) -> str:

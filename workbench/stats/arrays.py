@@ -42,3 +42,9 @@ def numbered(*keys: NDArray[Any]) -> Index:
         own = pd.factorize(key, sort=True, use_na_sentinel=False)[0]
         codes = np.unique(codes * (own.max(initial=0) + 1) + own, return_inverse=True)[1]
     return codes
+
+
+def rows_by_group(groups: Index) -> dict[int, Index]:
+    order = np.argsort(groups, kind="stable")
+    labels, starts = np.unique(groups[order], return_index=True)
+    return dict(zip(labels.tolist(), np.split(order, starts[1:]), strict=False))

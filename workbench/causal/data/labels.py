@@ -134,16 +134,18 @@ class Labels:
 
 def is_guide_of(word: str, stem: str) -> bool:
     word, stem = word.casefold(), stem.casefold()
-    rest = re.fullmatch(rf"(?:sg|sh|si)?[\W_]?{re.escape(stem)}((?:[\W_].*)?)", word)
-    return bool(rest and (not rest[1] or _GUIDE.fullmatch(rest[1])))
+    bare = (word, re.sub(r"^(sg|sh|si)?[\W_]?", "", word))
+    rests = [text.removeprefix(stem) for text in bare if text.startswith(stem)]
+    return any(not rest or _GUIDE.fullmatch(rest) for rest in rests)
 
 
 def distinct_cells(cells: pd.Series) -> tuple[Index, list[Any]]:
     """Each row's place among the distinct cells. An empty cell is the last, and is blank."""
-    several = (list, set, frozenset, np.ndarray)
-    hashable = [tuple(c) if isinstance(c, several) else c for c in cells.tolist()]
-    codes, distinct = pd.factorize(pd.Series(hashable, dtype=object))
-    return np.asarray(codes % (len(distinct) + 1)), [*distinct, ""]
+    if cells.dtype == object:
+        several = (list, set, frozenset, np.ndarray)
+        cells = pd.Series([tuple(c) if isinstance(c, several) else c for c in cells], dtype=object)
+    codes, distinct = pd.factorize(cells)
+    return np.asarray(codes % (len(distinct) + 1)), [*distinct.tolist(), ""]
 
 
 def targets_of(cells: pd.Series, names: Sequence[Any], *, others: bool = False) -> Mask:

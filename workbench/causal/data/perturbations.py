@@ -10,7 +10,7 @@ import pandas as pd
 
 from workbench.causal.data.columns import Column
 from workbench.causal.data.labels import Label, Labels, distinct_cells
-from workbench.stats.arrays import Array, Index, Mask, numbered
+from workbench.stats.arrays import Array, Index, Mask, numbered, rows_by_group
 
 _MOST_SETTINGS = 10
 
@@ -58,7 +58,7 @@ class Design:
 
     @cached_property
     def _rows(self) -> dict[int, Index]:
-        return dict(pd.Series(self.condition).groupby(self.condition).indices)
+        return rows_by_group(self.condition)
 
     def doses(self, cause: str) -> Array:
         """Each row's dose of a cause that has no column of its own."""
@@ -73,7 +73,7 @@ class Design:
                 found[member].append(number)
         return found
 
-    @property
+    @cached_property
     def causes(self) -> list[str]:
         return sorted({perturbation.cause for perturbation in self.perturbations})
 
@@ -89,7 +89,7 @@ def read_design(cells: pd.Series, labels: Labels, columns: Mapping[str, Column])
     codes, distinct = distinct_cells(cells)
     words = [sorted(set(labels.words(cell))) for cell in distinct]
     meanings = {word: labels.meaning(word) for own in words for word in own}
-    members = pd.Series(codes).groupby(codes).indices
+    members = rows_by_group(codes)
     rows_of: dict[Label, list[Index]] = defaultdict(list)
     for code, rows in members.items():
         for label in {meanings[word] for word in words[code]}:
@@ -125,12 +125,13 @@ def _by_setting(label: Label, rows: Index, column: Column | None) -> dict[Pertur
     readings = column.values
     values = readings[rows]
     settings = np.unique(values[~np.isnan(values)])
-    if not are_settings(values, np.delete(readings, rows)):
+    if not are_settings(values, np.delete(readings, rows)[:: 1 + len(readings) // 20_000]):
         return {whole: rows}
     if len(settings) == 1:
         return {replace(whole, value=float(settings[0])): rows}
     # A missing reading of a held value is most likely that of the row above.
-    values = pd.Series(values).ffill().bfill().to_numpy()
+    if np.isnan(values).any():
+        values = pd.Series(values).ffill().bfill().to_numpy()
     names = [f"{value:.4g}" for value in settings]
     names = names if len(set(names)) == len(names) else list(map(str, settings))
     return {

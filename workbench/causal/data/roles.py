@@ -92,12 +92,18 @@ def settle(frame: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
 
 
 def is_count(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind not in "iuf" or _has_fractions(column):
         return False
-    values = column.iloc[:: 1 + len(column) // 5000].dropna().to_numpy(float)
-    return bool(len(values) and np.isfinite(values).all() and values.min() >= 0) and bool(
-        (values % 1 == 0).all()
+    values = column.dropna().to_numpy(float)
+    return bool(
+        len(values) and 0 <= values.min() <= values.max() < np.inf and not (values % 1).any()
     )
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    """A quick look at some rows, which settles most columns of measurements."""
+    values = column.to_numpy(float, na_value=np.nan)[:: 1 + len(column) // 200]
+    return bool((values[np.isfinite(values)] % 1).any())
 
 
 def _column(frame: pd.DataFrame, name: Any) -> str:
@@ -198,7 +204,7 @@ def not_a_variable(column: pd.Series) -> str | None:
     """Why a column is no measurement, or None. A measurement that is misspelt is not judged."""
     if column.dtype.kind == "m":
         return "it holds dates or times"
-    if column.dtype.kind == "f" and (column.iloc[:50].dropna() % 1 != 0).any():
+    if column.dtype.kind == "f" and _has_fractions(column):
         return None
     try:
         kind = type_column(column).kind

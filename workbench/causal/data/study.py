@@ -1,6 +1,7 @@
 """A table with its design understood: what was measured, what was done, and what else varied."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ class Study:
     def rows(self) -> int:
         return len(self.design.condition)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Everything that is modelled: the columns, then the causes that have no column."""
         return [*self.columns, *(c for c in self.design.causes if c not in self.columns)]
@@ -133,11 +134,13 @@ def _require_size(variables: int, rows: int) -> None:
 
 
 def _usable_rows(frame: pd.DataFrame, roles: Roles, notes: list[str]) -> pd.DataFrame:
-    lacking = {"no measurement": np.logical_and.reduce([frame[n].isna() for n in roles.variables])}
+    lacking = {"no measurement": frame[list(roles.variables)].isna().to_numpy().all(axis=1)}
     if isinstance(roles.depth, str):
         if frame[roles.depth].dtype.kind not in "iuf":
             raise InputError(f"The sequencing depth {roles.depth!r} must hold numbers.")
-        lacking["no sequencing depth"] = ~frame[roles.depth].between(1e-300, 1e300).to_numpy(bool)
+        lacking["no sequencing depth"] = (
+            ~frame[roles.depth].astype(float).between(1e-300, 1e300).to_numpy()
+        )
     for what, rows in lacking.items():
         if rows.any():
             notes.append(f"{rows.sum():,} row(s) with {what} were left out.")

@@ -24,9 +24,9 @@ _MOST_BY_COLLIDER = 0.95
 
 
 def bases_of(
-    levels: Levels, chosen: Mask, probability: Array, knowledge: Knowledge, data: Dataset | None
+    levels: Levels, probability: Array, knowledge: Knowledge, rows: tuple[Mask, Dataset] | None
 ) -> tuple[Bases, Mask]:
-    """Each pair's basis, and the colliders that are fragile. `chosen` are the network's edges.
+    """Each pair's basis, and the fragile colliders. `rows` are a row-level DAG and its data.
 
     A collider is fragile if its parents are independent only given others, since in real tables
     that is often a coincidence.
@@ -34,15 +34,15 @@ def bases_of(
     acted = (levels.responses.targeted & ~_in_vain(levels)).astype(np.float32)
     apart = acted.T @ (1 - acted) > 0
     share = probability / np.maximum(probability + probability.T, 1e-12)
-    bases = np.full(chosen.shape, "none", "U12")
-    if levels.footing != "responses":
+    bases = np.full(probability.shape, "none", "U12")
+    if rows:
         bases[np.maximum(share, share.T) >= _LEANING] = "shape"
     bases[knowledge.allowed != knowledge.allowed.T] = "knowledge"
     bases[apart | apart.T] = "intervention"
     bases[knowledge.required | knowledge.required.T] = "knowledge"
-    robust = np.ones(chosen.shape, bool)
-    if data is not None and levels.footing != "responses":
-        dag = nx.from_numpy_array(chosen, create_using=nx.DiGraph)
+    robust = np.ones(probability.shape, bool)
+    if rows:
+        dag, data = nx.from_numpy_array(rows[0], create_using=nx.DiGraph), rows[1]
         _propagate(dag, bases)
         for marginal in (True, False):
             robust = bases == "collider"

@@ -77,17 +77,16 @@ def weigh_levels(
         return Levels("confirmed", plain)
     predicted = forecast(posterior, plain, effects.conditions) if posterior else None
     comparable = bool(posterior and not posterior.data.rescored)
+    if predicted and comparable and _holds(predicted, plain, settings):
+        return Levels("confirmed", plain)
     drift = drift_in(plain, predicted if comparable else None) if posterior else 0.0
     responses = Responses.of(study, effects, drift) if drift else plain
     rows, belief, precision = np.zeros((size, size)), 0.0, 0.0
     if posterior and predicted:
         predicted = predicted.under(plain, responses, drift)
         skilled, precision = skill(predicted, responses) * comparable, precision_of(posterior.data)
-        if skilled >= _SKILFUL and not missed(predicted, responses, settings).any():
-            if not drift:
-                return Levels("confirmed", responses)
-            if precision:
-                return _doubted(responses, "Every condition strays a little")
+        if drift and precision and _holds(predicted, responses, settings):
+            return _doubted(responses, "Every condition strays a little")
         rows[: posterior.data.size, : posterior.data.size] = posterior.probability
         belief = float(np.clip(2 * (skilled - 0.4), 0, 0.9))
     accounts = Accounts(responses, knowledge, settings, rows, predicted, belief, precision)
@@ -102,6 +101,12 @@ def weigh_levels(
     note = f"{why}, so the network rests on what moved between conditions."
     strays = bool(drift or (precision and misfit.off_target >= _OFF_TARGETS[-2]))
     return Levels("responses", responses, note, accounts.weigh(misfit), strays)
+
+
+def _holds(predicted: Forecast, responses: Responses, settings: Settings) -> bool:
+    return (
+        skill(predicted, responses) >= _SKILFUL and not missed(predicted, responses, settings).any()
+    )
 
 
 def _doubted(responses: Responses, finding: str) -> Levels:
@@ -136,6 +141,16 @@ class Accounts:
         self._perturbed = responses.targeted.any(axis=0)
         self._direct = np.full(rows.shape, settings.direct_share)
         self._allowed = knowledge.allowed & responses.modelled[:, None]
+        # Variables that nobody perturbed could explain each other's responses in a circle. Noise
+        # grows along a path, so the clearer of two such is the likelier cause.
+        clarity = (
+            (((responses.activity / responses.error) ** 2) * ~responses.targeted)
+            .sum(axis=0)
+            .round(6)
+        )
+        dimmer = ~self._perturbed[:, None] & ~self._perturbed & (clarity[:, None] < clarity)
+        spoken_for = (self._shown * precision > 0.25) | ~knowledge.allowed.T
+        self._discount = np.where(dimmer & ~spoken_for, _UNMOVED, 1.0)
         # A variable with a category among its causes keeps the row-level ones.
         open_ = responses.modelled & (rows[~responses.modelled] < 0.5).all(axis=0)
         self._nodes = np.flatnonzero(self._allowed.any(axis=0) & open_).tolist()
@@ -173,6 +188,7 @@ class Accounts:
         precise = np.where(self._perturbed, 0.1 + 0.4 * moved, 0.7) * shown
         noisy = 0.3 * ~self._perturbed * np.maximum(shown, self._shown[node])
         hints = self._precision * precise + (1 - self._precision) * noisy
+        prior, hints = (x * self._discount[:, node] for x in (prior, hints))
         odds, most = self._odds(node, np.maximum(prior, hints)), self._settings.candidates
         found = [select_parents(responses, node, odds, misfit, most)]
         if self._predicted and self._belief and shown.max() > 0.5:

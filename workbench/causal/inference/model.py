@@ -14,9 +14,9 @@ from workbench.causal.data.series import at_lag
 from workbench.causal.data.study import Study
 from workbench.causal.effects.estimates import Effects, estimate_effects
 from workbench.causal.inference import design, proposals
-from workbench.causal.inference.basis import FIRM, bases_of, calibrated
+from workbench.causal.inference.basis import FIRM, Bases, bases_of, calibrated
 from workbench.causal.inference.levels import Levels, weigh_levels
-from workbench.causal.inference.network import Edge, Network, dag_of, likely_edges
+from workbench.causal.inference.network import Edge, Network, dag_of, likely_edges, with_paths
 from workbench.causal.inference.prediction import Predictor
 from workbench.causal.inference.resampling import bagged
 from workbench.causal.inference.slopes import slopes_of
@@ -114,21 +114,14 @@ class CausalModel:
 
     @cached_property
     def network(self) -> Network:
-        levels, chosen, probability = self.levels, self._chosen, self._probability
-        data = None if levels.weighed else self.data
-        bases, fragile = bases_of(levels, chosen, probability, self.knowledge, data)
-        chosen = chosen | (chosen.T & (bases == "none") & self.knowledge.allowed)
-        by_responses = levels.weighed.trust < 0.5 if levels.weighed else np.zeros(len(chosen), bool)
-        return Network(
-            self.study.nodes,
-            self.study.names,
-            chosen,
-            calibrated(levels, probability, bases, fragile, self.knowledge, self.settings),
-            bases,
-            slopes_of(self.study, levels.responses, chosen, by_responses),
-            self.required,
-            self.confounded,
-        )
+        levels, chosen, (probability, bases) = self.levels, self._chosen, self._calibrated
+        undirected = (chosen | chosen.T) & (bases == "none") & self.knowledge.allowed
+        weighed, study = levels.weighed, self.study
+        by_responses = weighed.trust < 0.5 if weighed else np.zeros(len(chosen), bool)
+        # A link that may point the other way must not take a share of a cause's weight.
+        slopes = slopes_of(study, levels.responses, chosen & ~undirected, undirected, by_responses)
+        edges = (chosen | undirected, probability, bases, slopes)
+        return Network(study.nodes, study.names, *edges, self.required, self.confounded)
 
     @property
     def graph(self) -> nx.DiGraph:
@@ -305,19 +298,31 @@ class CausalModel:
     @cached_property
     def _chosen(self) -> Mask:
         if self.levels.weighed:
-            return likely_edges(self.levels.weighed.probability)
+            probability, responses = self._calibrated[0], self.levels.responses
+            clear = np.zeros(responses.shift.shape, bool)
+            if not self.levels.strays:
+                places = [self.study.names.index(name) for name, _ in self.effects.readings]
+                np.logical_or.at(clear.T, places, self.effects.clear(self.settings).T)
+            return with_paths(
+                likely_edges(probability), probability, responses, clear, self.knowledge.allowed
+            )
         chosen = np.zeros((len(self.study.names),) * 2, bool)
         for node, own in enumerate(self.posterior.graph):
             chosen[list(own), node] = True
         return chosen
 
-    @property
-    def _probability(self) -> Array:
-        if self.levels.weighed:
-            return self.levels.weighed.probability
-        count = 0 if self.levels.footing == "confirmed" else self.settings.resamples
-        own = bagged(self.posterior, count, self.workers, self.scheduler)
-        return np.pad(own, (0, len(self.study.names) - len(own)))
+    @cached_property
+    def _calibrated(self) -> tuple[Array, Bases]:
+        levels, known = self.levels, self.knowledge
+        if levels.weighed:
+            probability, rows = levels.weighed.probability, None
+        else:
+            count = 0 if levels.footing == "confirmed" else self.settings.resamples
+            own = bagged(self.posterior, count, self.workers, self.scheduler)
+            probability = np.pad(own, (0, len(self.study.names) - len(own)))
+            rows = (self._chosen, self.data)
+        bases, fragile = bases_of(levels, probability, known, rows)
+        return calibrated(levels, probability, bases, fragile, known, self.settings), bases
 
     @property
     def required(self) -> list[Edge]:

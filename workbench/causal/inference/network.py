@@ -11,6 +11,7 @@ import pandas as pd
 from workbench.causal.data.series import at_lag
 from workbench.causal.inference.basis import FIRM, Bases
 from workbench.causal.inference.slopes import Slopes
+from workbench.causal.models.responses import Responses
 from workbench.graphs.cycles import without_cycles
 from workbench.stats.arrays import Array, Mask
 
@@ -35,6 +36,30 @@ def likely_edges(probability: Array) -> Mask:
     p = probability.round(6)
     leads = (p > p.T) | np.triu(p == p.T)
     return np.asarray((p > 0.5) | (leads & (p + p.T > 0.5) & (p > 1 / 3)))
+
+
+def with_paths(
+    chosen: Mask, probability: Array, responses: Responses, clear: Mask, allowed: Mask
+) -> Mask:
+    """Add the likeliest edge to each `clear` response that has no path, clearest first.
+
+    Several routes may each be unlikely although one of them must be there.
+    """
+    graph = nx.from_numpy_array(chosen, create_using=nx.DiGraph)
+    clarity = np.abs(responses.shift / responses.error).round(6) * clear
+    for k in np.argsort(-clarity.max(axis=1, initial=0), kind="stable")[: clear.any(axis=1).sum()]:
+        targets = np.flatnonzero(responses.targeted[k]).tolist()
+        reached = set(targets).union(*(nx.descendants(graph, node) for node in targets))
+        for node in np.argsort(-clarity[k], kind="stable")[: clear[k].sum()].tolist():
+            sources = [
+                i for i in sorted(reached) if allowed[i, node] and (i in targets or clear[k, i])
+            ]
+            if node not in reached and sources:
+                graph.add_edge(
+                    max(sources, key=lambda i: (round(probability[i, node], 2), i in targets)), node
+                )
+                reached |= {node, *nx.descendants(graph, node)}
+    return np.asarray(nx.to_numpy_array(graph, dtype=bool, weight=None))
 
 
 def dag_of(nodes: list[str], names: list[str], chosen: Mask, strength: Array) -> nx.DiGraph:
@@ -150,7 +175,7 @@ class Network:
     def unsettled_in(self, graph: nx.DiGraph) -> list[Edge]:
         """The edges that could point either way. Both edges of a loop are settled."""
         p, table = self.edge_probabilities, self.edges
-        firm = table[(table.lag > 0) | (table.kind == "loop") | (table.probability == 1)]
+        firm = table[(table.lag > 0) | (table.kind == "loop") | (table.probability > 0.95)]
         settled = set(zip(firm.cause, firm.effect, strict=True))
         frail = {
             (self.names[a], self.names[b])

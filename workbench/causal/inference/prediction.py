@@ -15,12 +15,14 @@ from workbench.causal.inference.regression import ConditionRegression
 from workbench.causal.inference.simulation import shifts
 from workbench.causal.inference.slopes import propagate
 from workbench.core.errors import InputError, require_choice, unknown
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, Mask
 
 if TYPE_CHECKING:
     from workbench.causal.inference.model import CausalModel
 
 _DRAWS = 100
+_ENOUGH_ROWS = 10
+_INTERACTION = 0.4
 _ROWS = 150
 _WORK = 1500
 """Draws times variables. A larger graph gets fewer draws, to answer within a second."""
@@ -48,10 +50,10 @@ class Predictor:
             before, draws = self.by_rows(clamps)
             effect, (low, high) = draws.mean(axis=0), np.quantile(draws, quantiles, axis=0)
         else:
-            before, (effect, variance) = (
-                self._effects.baseline,
-                self.by_responses(self.push_of(members, clamps)),
-            )
+            push, before = self.push_of(members, clamps), self._effects.baseline
+            effect, variance = map(np.array, self.by_responses(push))
+            held = [self._place[name] for name in clamps if name in self._study.columns]
+            effect[self._reading_of[held]], variance[self._reading_of[held]] = push[held], 0
             low, high = effect + np.outer(ndtri(quantiles), np.sqrt(variance))
         # Where no edge leads, one too weak to be seen still might.
         least = ndtri(quantiles[1]) * self._effects.spread / np.sqrt(self._study.rows)
@@ -114,24 +116,27 @@ class Predictor:
         What was measured is used as it is, and the network supplies what was not.
         """
         effects, acted = self._effects, np.flatnonzero(~np.isnan(push))
-        same = np.isclose(self._term_pushes, np.nan_to_num(push), rtol=1e-3, atol=0).all(axis=1)
-        if (
-            same.any()
-            and effects.rows[best := int((same * effects.rows).argmax())] >= 10
-            and not self._study.series
-        ):
-            return effects.shift[best], effects.error[best] ** 2
+        if (term := self._measured(push)) is not None:
+            return effects.shift[term], effects.error[term] ** 2
         mean, variance = np.zeros((2, len(effects.readings)))
         seen = [i for i in acted if (self._term_pushes[:, i] * push[i] > 0).any()]
-        draws = self._propagated(push)
-        if seen:
-            reach = self._reach[self._causes]
-            known = np.where(np.isin(self._causes, seen), push[self._causes], 0) / reach
-            mean, variance = self._regression.predict(known)
-            for node in seen:
-                draws = draws - self._propagated(
-                    np.where(np.arange(len(push)) == node, push, np.nan)
-                )
+        parts = [np.where(np.arange(len(push)) == node, push, np.nan) for node in seen]
+        terms = [term for term in map(self._measured, parts) if term is not None]
+        if seen and len(terms) == len(seen):
+            mean, variance = (
+                effects.shift[terms].sum(axis=0),
+                (effects.error[terms] ** 2).sum(axis=0),
+            )
+            # Effects that were measured apart may not add up.
+            sizes = np.abs(effects.shift[terms])
+            variance += (_INTERACTION * (sizes.sum(axis=0) - sizes.max(axis=0))) ** 2
+        elif seen:
+            known = np.where(np.isin(self._causes, seen), push[self._causes], 0)
+            mean, variance = self._regression.predict(known / self._reach[self._causes])
+        # A target that is held still blocks the paths through it. One that is nudged does not.
+        parts = [part for node, part in zip(seen, parts, strict=True) if not self._nudged[node]]
+        held = np.where(self._nudged & np.isin(np.arange(len(push)), seen), np.nan, push)
+        draws = self._propagated(held) - sum(map(self._propagated, parts))
         if len(seen) < len(acted) and len(effects.shift):  # it may have edges that nothing showed
             variance = variance + (effects.shift**2 * ~effects.targeted).mean(axis=0)
         measured = draws[:, : len(self._reading_of)]
@@ -141,9 +146,24 @@ class Predictor:
             if len(column.levels or ()) == 2:  # the two shares add up to 1
                 j = self._reading_of[self._place[name]]
                 mean[j - 1], variance[j - 1] = -mean[j], variance[j]
-        held = [i for i in acted if i < len(self._reading_of) and self._responses.modelled[i]]
-        mean[self._reading_of[held]], variance[self._reading_of[held]] = push[held], 0
         return mean, variance
+
+    def _measured(self, push: Array) -> int | None:
+        """The condition that pushed just so, if it has rows enough to be taken as it is."""
+        same = np.isclose(self._term_pushes, np.nan_to_num(push), rtol=1e-3, atol=0).all(axis=1)
+        rows = same * self._effects.rows
+        enough = rows.max(initial=0) >= (
+            _ENOUGH_ROWS if self._effects.observed_rows.max() > 1 else np.inf
+        )
+        return int(rows.argmax()) if enough and not self._study.series else None
+
+    @cached_property
+    def _nudged(self) -> Mask:
+        """The targets that were only ever shifted, and still followed their causes."""
+        perturbations = self._study.design.perturbations
+        held = {p.cause for p in perturbations if p.value is not None}
+        soft = np.array([name not in held for name in self._names])
+        return np.asarray(soft & ~self._responses.silent.any(axis=0))
 
     def push_of(self, members: tuple[int, ...], clamps: Mapping[str, Any]) -> Array:
         push = np.full(len(self._names), np.nan)

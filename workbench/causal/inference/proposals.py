@@ -85,7 +85,7 @@ def propose(
         top = [
             j
             for j in np.argsort(-proposal.gains.round(6), kind="stable")[:3]
-            if proposal.gains[j] > 0.05
+            if proposal.gains[j] > 0.01
         ]
         about = f"Tells most about {listed(f'{cause} → {names[j]}' for j in top)}." if top else ""
         why = f"{proposal.why} {about}".strip() or "A check: little is left in doubt."

@@ -27,9 +27,11 @@ class Slopes:
     error: Array
 
 
-def slopes_of(study: Study, responses: Responses, chosen: Mask, by_responses: Mask) -> Slopes:
+def slopes_of(
+    study: Study, responses: Responses, directed: Mask, undirected: Mask, by_responses: Mask
+) -> Slopes:
     """The variables in `by_responses` are fitted over conditions, and the others over rows."""
-    edges = np.array(np.nonzero(chosen.T)[::-1])
+    edges = np.array(np.nonzero((directed | undirected).T)[::-1])
     found = np.full((6, edges.shape[1]), np.nan)
     readings, values = readings_of(study)
     columns = {name: x for (name, _), x in zip(readings, values, strict=True)}
@@ -41,17 +43,21 @@ def slopes_of(study: Study, responses: Responses, chosen: Mask, by_responses: Ma
         name = responses.names[node]
         return columns[name] if name in columns else study.design.doses(name)
 
-    for node in np.flatnonzero(chosen.any(axis=0) & responses.modelled).tolist():
-        own = np.flatnonzero((edges[1] == node) & responses.modelled[edges[0]])
-        if by_responses[node] and len(own):
-            found[:, own] = fit_responses(responses, node, edges[0, own])
-        elif len(own):
-            x = np.vstack([*map(column, edges[0, own]), study.covariates, column(node)])
-            rows = ~np.isnan(x).any(axis=0) & ~study.design.acted_on(responses.names[node])
-            slopes, errors = _least_squares(x[:, rows], batches[rows])
-            found[:, own] = np.array([slopes, slopes, errors, errors, slopes, errors])[
-                :, : len(own)
-            ]
+    def fit(node: int, parents: Index) -> Array:
+        if by_responses[node]:
+            return fit_responses(responses, node, parents)
+        x = np.vstack([*map(column, parents), study.covariates, column(node)])
+        rows = ~np.isnan(x).any(axis=0) & ~study.design.acted_on(responses.names[node])
+        slopes, errors = _least_squares(x[:, rows], batches[rows])
+        return np.array([slopes, slopes, errors, errors, slopes, errors])[:, : len(parents)]
+
+    numeric, loose = responses.modelled[edges].all(axis=0), undirected[tuple(edges)]
+    for node in np.unique(edges[1, numeric]).tolist():
+        own = np.flatnonzero((edges[1] == node) & numeric & ~loose)
+        if len(own):
+            found[:, own] = fit(node, edges[0, own])
+        for edge in np.flatnonzero((edges[1] == node) & numeric & loose):
+            found[:, edge] = fit(node, edges[0, [*own, edge]])[:, -1]
     return Slopes(edges, found[:2], found[2:4], found[4], found[5])
 
 

@@ -27,7 +27,8 @@ def validate(model: "CausalModel", folds: int) -> pd.DataFrame:
     judged = np.flatnonzero(rows >= enough)
     if len(judged) < 2:
         raise InputError("Validation holds out perturbations, so it needs at least two.")
-    pushes = np.array([model.predictor.push_of(design.conditions[n], {}) for n in judged])
+    treated = np.flatnonzero(rows)
+    pushes = np.array([model.predictor.push_of(design.conditions[n], {}) for n in treated])
     node_of = [study.names.index(name) for name, _ in effects.readings]
     counted = np.isnan(pushes)[:, node_of] & [
         name not in study.roots for name, _ in effects.readings
@@ -36,22 +37,31 @@ def validate(model: "CausalModel", folds: int) -> pd.DataFrame:
     units = (
         np.ones(len(spreads)) if effects.reference == "zero" else np.where(spreads > 0, spreads, 1)
     )
-    seen, features = effects.observed[judged], np.nan_to_num(pushes)
-    features = features / (np.abs(features).max(axis=0) + 1e-300)
-    guesses = np.zeros((len(METHODS), *seen.shape))
-    order = np.random.default_rng([model.seed, 5]).permutation(len(judged))
+    seen, features = effects.observed[treated], np.nan_to_num(pushes)
+    features, weights = features / (np.abs(features).max(axis=0) + 1e-300), rows[treated] / enough
+    guesses, tested = np.zeros((len(METHODS), *seen.shape)), np.isin(treated, judged)
+    order = np.random.default_rng([model.seed, 5]).permutation(np.flatnonzero(tested))
     count = min(require_count("folds", folds, 2), len(judged))
     for held in track([order[fold::count] for fold in range(count)], "Holding out perturbations"):
-        rest, kept = np.setdiff1d(order, held), ~np.isin(design.condition, judged[held])
-        refit = model.refitted(study.take(kept))
+        # Stray cells that have a held-out perturbation beside another would give it away.
+        unseen = [set(design.conditions[n]) for n in treated[held]]
+        gone = (
+            np.array([any(own <= set(design.conditions[n]) for own in unseen) for n in treated])
+            & ~tested
+        )
+        gone[held] = True
+        refit = model.refitted(study.take(~np.isin(design.condition, treated[gone])))
         for n in held:
-            shift = refit.predictor.shift_under(design.conditions[judged[n]], pushes[n])
+            shift = refit.predictor.shift_under(design.conditions[treated[n]], pushes[n])
             guesses[0, n] = shift + refit.effects.baseline - effects.baseline
-        responses = seen[rest] * counted[rest]
-        guesses[2:, held] = responses.sum(axis=0) / np.maximum(counted[rest].sum(axis=0), 1)
-        if len(rest) > 2:
-            ridge = RidgeCV(np.geomspace(1e-3, 1e3, 13)).fit(features[rest], responses / units)
+        responses, own = (seen * counted)[~gone], weights[~gone]
+        guesses[2:, held] = own @ responses / np.maximum(own @ counted[~gone], 1e-9)
+        if len(own) > 2:
+            ridge = RidgeCV(np.geomspace(1e-3, 1e3, 13)).fit(
+                features[~gone], responses / units, own
+            )
             guesses[3, held] = ridge.predict(features[held]).reshape(len(held), -1) * units
+    counted &= tested[:, None]
     errors = (((guesses - seen) / units) ** 2 * counted).sum(axis=(1, 2)) / max(counted.sum(), 1)
     table = pd.DataFrame(
         {"error": errors / max(errors[1], 1e-300), "rmse": np.sqrt(errors)}, METHODS

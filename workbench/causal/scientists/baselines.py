@@ -43,7 +43,11 @@ def baseline_network(method: str, model: CausalModel) -> Network:
     bases = np.where(chosen & chosen.T, "none", "collider").astype("U12")
     bases[model.knowledge.allowed != model.knowledge.allowed.T] = "knowledge"
     slopes = slopes_of(
-        study, Responses.of(study, model.effects), chosen, np.zeros(len(names), bool)
+        study,
+        Responses.of(study, model.effects),
+        chosen & ~chosen.T,
+        chosen & chosen.T,
+        np.zeros(len(names), bool),
     )
     confounded = [(names[a], names[b]) for a, b in found.graph["confounded"]]
     probability = chosen / np.maximum(chosen * 1 + chosen.T, 1)

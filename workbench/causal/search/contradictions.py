@@ -77,7 +77,9 @@ def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offset
         return bool(move**2 @ precision > 7 + 2 * len(move))
 
     others = [p for p in others if p != cause]
-    if any(map(moved, data.features[effect, :2])):
+    # Under a joint intervention another target may have moved the effect.
+    alone = data.targeted[:, acted].sum(axis=0).max() == 1
+    if alone and any(map(moved, data.features[effect, :2])):
         return False
     y, groups = data.features[effect, 0], data.conditions * bool(offsets.size)
     rest = design_of(data.features[others])

@@ -229,7 +229,7 @@ class _Search:
             for node, own in enumerate(self.graph)
             if len(own) > 1 and (table := fit_table(data, node, own))
         )
-        if lead <= 0 and data.size <= 3 * EXACT_NODES:
+        if lead < 0 and data.size <= 3 * EXACT_NODES:
             return False
         self.cost = cost
         return True

@@ -6,10 +6,11 @@ import numpy as np
 
 from workbench.causal.models.responses import Explained, Misfit, Problem, Responses, fit_slopes
 from workbench.core.compiled import kernel
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, Mask
 
 _MOST_PARENTS = 7
 _MOST_EXPANSIONS = 60
+_STILL = 0.03
 _WITHIN = 6.0
 """Nats below the best at which a parent set's neighbours are no longer visited."""
 CERTAIN = 30.0
@@ -45,8 +46,16 @@ def select_parents(
     merit = (weights * y @ x) ** 2 / (weights @ responses.squares + 2) / 2 + odds
     own = np.argsort(-merit.round(6), kind="stable")[: min(most, np.isfinite(odds).sum())]
     problem = responses.problem(node, own, misfit, explained)
-    evidence, chances, best = _best_first(problem, odds[own])
+    # A condition in which no candidate moved counts the same for every set.
+    moved = np.abs(problem[2]).max(axis=0, initial=0) > _STILL
+    evidence, chances, best = _best_first(_among(problem, moved), odds[own])
+    evidence += fit_slopes(_among(problem, ~moved), own[:0])[0]
     return Selection(evidence - np.logaddexp(0, odds[own]).sum(), own, chances, own[best])
+
+
+def _among(problem: Problem, rows: Mask) -> Problem:
+    y, variance, x, wobble = (part.compress(rows, axis=-1) for part in problem[:4])
+    return y, variance, x, wobble, problem[4], problem[5]
 
 
 @kernel()
@@ -55,7 +64,7 @@ def _members(bits: int, count: int) -> Index:
 
 
 @kernel()
-def _best_first(problem: Problem, odds: Array) -> tuple[float, Array, Index]:
+def _best_first(problem: Problem, odds: Array) -> tuple[float, Array, Index, Mask]:
     """Visit the neighbours of the best sets in turn, which covers nearly all of the posterior.
 
     Returns the log of the summed evidence, each candidate's probability, and the best set.
