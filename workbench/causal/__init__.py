@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from workbench.causal.inference.validation import validation_sentence
     from workbench.causal.investigation import CausalRun, Score
     from workbench.causal.learn import learn_graph
+    from workbench.causal.plots import (
+        edge_evidence,
+        effects_figure,
+        evidence_figure,
+        network_figure,
+    )
     from workbench.causal.settings import Settings
 
 __getattr__, __dir__ = lazy_exports(__name__)

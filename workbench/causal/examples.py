@@ -25,6 +25,17 @@ def sachs() -> pd.DataFrame:
     """Eleven proteins in 5,846 stimulated T cells (Sachs et al., Science 308:523, 2005; CC0).
 
     The files are fetched once and cached. WORKBENCH_SACHS_URL names a mirror of their folder.
+
+    Returns
+    -------
+    DataFrame
+        The column `intervened` names the protein that a drug acted on.
+
+    Examples
+    --------
+    >>> from workbench.causal import learn_graph
+    >>> def analyse():  # the first call downloads the data
+    ...     return learn_graph(sachs())
     """
     folder = os.environ.get("WORKBENCH_SACHS_URL", SACHS_URL).rstrip("/")
     cells, flags = (
@@ -37,7 +48,26 @@ def sachs() -> pd.DataFrame:
 
 
 def survey(system: CausalEnvironment, rows: int, targets: list[str] | None = None) -> pd.DataFrame:
-    """Half the rows observed, and half shared among the targets, each set to both its bounds."""
+    """Half the rows observed, and half shared among the targets, each set to both its bounds.
+
+    Parameters
+    ----------
+    system : CausalWorld, GeneCircuit or CausalSystem
+    rows : int
+    targets : list of str, optional
+        By default, every variable that can be set.
+
+    Returns
+    -------
+    DataFrame
+        Ready for `learn_graph`.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> survey(envs.CausalWorld(3, budget=envs.Budget()), rows=60).shape
+    (60, 4)
+    """
     bounds = {name: system.bounds[name] for name in targets or system.bounds}
     each = max(rows // (4 * len(bounds)), 1)
     parts = [system.observe(max(rows - 2 * each * len(bounds), 1)).assign(intervened="")]
@@ -48,6 +78,16 @@ def survey(system: CausalEnvironment, rows: int, targets: list[str] | None = Non
 
 def knock_out_screen(circuit: GeneCircuit, controls: int = 200, each: int = 30) -> pd.DataFrame:
     """Control cells, and `each` cells for a knock-out of every gene.
+
+    Parameters
+    ----------
+    circuit : GeneCircuit
+    controls, each : int
+
+    Returns
+    -------
+    DataFrame
+        Ready for `learn_graph`.
 
     Examples
     --------

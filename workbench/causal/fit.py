@@ -51,6 +51,14 @@ class GraphFit(Inquiry[GraphClaim]):
         The rows that were learnt from.
     model : CausalModel
         The posterior. For a baseline it is fitted only if a review or a design asks for it.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import knock_out_screen
+    >>> fit = wb.learn_graph(knock_out_screen(wb.envs.GeneCircuit(4, budget=wb.envs.Budget())))
+    >>> list(fit.edges.columns[:5])
+    ['cause', 'effect', 'probability', 'sign', 'weight']
     """
 
     claim_type = GraphClaim

@@ -48,18 +48,69 @@ def overview_figure(fit: "GraphFit") -> Figure:
 
 
 def network_figure(fit: "GraphFit") -> Figure:
+    """The signed network: an arrow raises its effect, a bar lowers it, and a dash is unsure.
+
+    Parameters
+    ----------
+    fit : GraphFit
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import survey
+    >>> fit = wb.learn_graph(survey(wb.envs.CausalWorld(3, budget=wb.envs.Budget()), rows=60))
+    >>> network_figure(fit).savefig("figure.pdf")
+    """
     figure = Figure(figsize=network_size(_shown(fit)), layout="constrained")
     _network(fit, figure)
     return figure
 
 
 def effects_figure(fit: "GraphFit") -> Figure:
+    """A heat map of the clearest effects, denoised by empirical Bayes.
+
+    Parameters
+    ----------
+    fit : GraphFit
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import survey
+    >>> fit = wb.learn_graph(survey(wb.envs.CausalWorld(3, budget=wb.envs.Budget()), rows=60))
+    >>> effects_figure(fit).savefig("figure.pdf")
+    """
     figure = Figure(figsize=(10, _effects_height(fit.model) or 2), layout="constrained")
     _effects(fit, figure)
     return figure
 
 
 def evidence_figure(fit: "GraphFit") -> Figure:
+    """The evidence for each of the four likeliest edges.
+
+    Parameters
+    ----------
+    fit : GraphFit
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import survey
+    >>> fit = wb.learn_graph(survey(wb.envs.CausalWorld(3, budget=wb.envs.Budget()), rows=60))
+    >>> evidence_figure(fit).savefig("figure.pdf")
+    """
     figure = Figure(
         figsize=(float(np.clip(2.8 * len(fit.edges), 3.5, 11)), 2.8), layout="constrained"
     )
@@ -68,7 +119,24 @@ def evidence_figure(fit: "GraphFit") -> Figure:
 
 
 def edge_evidence(fit: "GraphFit", cause: str, effect: str) -> Figure:
-    """The effect under each perturbation of the cause, or else the two variables row by row."""
+    """The effect under each perturbation of the cause, or else the two variables row by row.
+
+    Parameters
+    ----------
+    fit : GraphFit
+    cause, effect : str
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import survey
+    >>> fit = wb.learn_graph(survey(wb.envs.CausalWorld(3, budget=wb.envs.Budget()), rows=60))
+    >>> edge_evidence(fit, "Gene_A", "Gene_B").savefig("figure.pdf")
+    """
     for name in (cause, effect):
         require_choice("variable", name, fit.graph)
     figure = Figure(figsize=(4, 3), layout="constrained")

@@ -10,6 +10,17 @@ MAX_PERTURBATIONS = 10_000
 class Settings:
     """What decides an edge, a probability or a verdict. Pass one as `learn_graph(settings=)`.
 
+    Attributes
+    ----------
+    min_effect, most_cells, resamples
+        The row-level model.
+    curvature, direct_share, candidates
+        The response-level model.
+    false_alarms, negligible, decisive
+        What counts as a clear response, a missed prediction and a better graph.
+    sure, most_by_shape, most_untested, most_by_responses
+        What each kind of evidence can claim.
+
     Examples
     --------
     >>> Settings(resamples=50).sure

@@ -71,6 +71,25 @@ def validate(model: "CausalModel", folds: int) -> pd.DataFrame:
 
 
 def validation_sentence(table: pd.DataFrame) -> str:
+    """Say whether a network beat the simple predictors.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What `GraphFit.validate` returned.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import survey
+    >>> fit = wb.learn_graph(survey(wb.envs.CausalWorld(3, budget=wb.envs.Budget()), rows=300))
+    >>> "beats the best simple predictor" in validation_sentence(fit.validate(folds=2))
+    True
+    """
     ours, rivals = table.at["network", "error"], table["error"].drop("network")
     best = {"no change": "predicting no change", "ridge": "ridge regression"}.get(
         rivals.idxmin(), "the mean response"
