@@ -31,7 +31,7 @@ class Settings:
     min_effect: float = 0.07
     """About the least partial correlation that is worth an edge. No model is exact, so with
     enough rows every slight misfit would otherwise become one."""
-    most_cells: int = 20_000_000
+    most_cells: int = 10_000_000
     """Rows times variables that the row-level model holds. Effects always use every row."""
     resamples: int = 16
     """Bootstrap samples over which probabilities are averaged where no experiment vouches for

@@ -153,7 +153,7 @@ def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
 
 def _subsample(conditions: Index, count: int, rng: np.random.Generator) -> Index:
     """About `count` rows. A small condition keeps a larger share of its own."""
-    sizes = np.bincount(conditions) ** 0.75
+    sizes = np.bincount(conditions) ** 0.8
     chances = np.minimum(count * sizes / sizes.sum() / np.maximum(np.bincount(conditions), 1), 1)
     return np.flatnonzero(rng.random(len(conditions)) < chances[conditions])
 

@@ -20,6 +20,7 @@ from workbench.causal.inference.network import Edge, Network, dag_of, likely_edg
 from workbench.causal.inference.prediction import Predictor
 from workbench.causal.inference.resampling import bagged
 from workbench.causal.inference.slopes import slopes_of
+from workbench.causal.models.responses import Responses
 from workbench.causal.models.scores import ScoreFunction
 from workbench.causal.search.contradictions import still_dependent
 from workbench.causal.search.refinement import Posterior, learn
@@ -92,6 +93,10 @@ class CausalModel:
         data = dataset_of(self.study, self.settings)
         options: dict[str, Any] = {"quick": self.quick, "seed": self.seed, "score": self.score}
         rules = self.knowledge.among(range(data.size))
+        if data.rows < self.study.rows and self.effects.conditions:
+            targeted = Responses.of(self.study, self.effects).targeted
+            alone = (targeted & (targeted.sum(axis=1, keepdims=True) == 1)).astype(np.float32)
+            options["moved"] = (alone.T @ self._clear > 0)[: data.size, : data.size]
         return learn(data, rules, min_effect=self.settings.min_effect, **options)
 
     @property
@@ -296,13 +301,21 @@ class CausalModel:
         return batch
 
     @cached_property
+    def _clear(self) -> Mask:
+        """The clear responses, with a row for each condition and a column for each name."""
+        clear = np.zeros((len(self.effects.conditions), len(self.study.names)), bool)
+        place = {name: node for node, name in enumerate(self.study.names)}
+        for (name, _), own in zip(
+            self.effects.readings, self.effects.clear(self.settings).T, strict=True
+        ):
+            clear[:, place[name]] |= own
+        return clear
+
+    @cached_property
     def _chosen(self) -> Mask:
         if self.levels.weighed:
             probability, responses = self._calibrated[0], self.levels.responses
-            clear = np.zeros(responses.shift.shape, bool)
-            if not self.levels.strays:
-                places = [self.study.names.index(name) for name, _ in self.effects.readings]
-                np.logical_or.at(clear.T, places, self.effects.clear(self.settings).T)
+            clear = self._clear & (not self.levels.strays)
             return with_paths(
                 likely_edges(probability), probability, responses, clear, self.knowledge.allowed
             )

@@ -9,6 +9,7 @@ import copy
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from workbench.causal.data.dataset import Dataset
 from workbench.causal.data.variables import Discrete
@@ -69,6 +70,12 @@ class AdditiveScore:
         score._prepare(offsets, self.candidates)
         return score
 
+    def under(self, offsets: Offsets, cost: float) -> "AdditiveScore":
+        score = copy.copy(self)
+        score._edge_cost = cost
+        score._prepare(offsets, self.candidates)
+        return score
+
     def by_node(self, graph: list[Parents], offsets: Offsets) -> Array:
         """Each node's score in one graph, under any offsets."""
         score = self
@@ -96,12 +103,17 @@ class AdditiveScore:
         if size <= _MAX_CANDIDATES + 1:
             return strongest([], required, size)
         scale = np.sqrt(np.diag(self._gram)) + 1e-9
-        correlation = self._gram / np.outer(scale, scale)
-        precision = np.linalg.inv(correlation + 0.01 * np.eye(len(scale)))
-        partial = precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
+        correlation = (self._gram / scale / scale[:, None]).astype(np.float32)
+        precision = linalg.inv(
+            correlation + np.float32(0.01) * np.eye(len(scale), dtype=np.float32)
+        )
+        spread = np.sqrt(np.diag(precision))
         strengths = [
-            (matrix[::_WIDTH] ** 2).reshape(size, size, _WIDTH).sum(axis=2)
-            for matrix in (correlation, partial)
+            (rows**2).reshape(size, size, _WIDTH).sum(axis=2).round(5)
+            for rows in (
+                correlation[::_WIDTH],
+                precision[::_WIDTH] / spread / spread[::_WIDTH, None],
+            )
         ]
         return strongest(strengths, required, _MAX_CANDIDATES)
 
@@ -132,10 +144,11 @@ class AdditiveScore:
             gram[:-2, :-2] = self._gram[np.ix_(columns, columns)] - gram[:-2, :-2]
             sums[:-2] = self._sums[columns] - sums[:-2]
         gram[:-2, :-2] += np.eye(len(columns))
-        few = 2 * len(columns) < len(self._design)
-        gram[-2:, :-2] = (
-            extra @ self._design[columns].T if few else (extra @ self._design.T)[:, columns]
-        )
+        if 2 * len(columns) < len(self._design):
+            blocks = self._design.reshape(self.data.size, _WIDTH, -1)
+            gram[-2:, :-2] = np.hstack([extra @ blocks[p].T for p in self.candidates[node]])
+        else:
+            gram[-2:, :-2] = (extra @ self._design.T)[:, columns]
         gram[:-2, -2:], gram[-2:, -2:] = gram[-2:, :-2].T, extra @ extra.T
         sums[-2:] = group_sums(extra, groups, count)
         # Integrate out the offsets, and then the intercept.

@@ -30,7 +30,7 @@ from workbench.causal.search.sampling import EXACT_NODES, Families, Graph
 from workbench.core.executor import cores
 from workbench.core.progress import progress
 from workbench.graphs.knowledge import Knowledge
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, Mask
 
 _SAMPLES = 2000
 _SHAPES_COST = 2.0
@@ -124,11 +124,17 @@ def learn(
     min_effect: float,
     seed: int,
     score: ScoreFunction | None = None,
+    moved: Mask | None = None,
 ) -> Posterior:
-    """`knowledge` is in the order of the data's names. A user's `score` replaces all of ours."""
+    """`knowledge` is in the order of the data's names. A user's `score` replaces all of ours.
+
+    `moved` are the clear responses, with causes as rows, if more rows than these have shown them.
+    """
     # The matrices are small, so BLAS threads only get in each other's way.
     with _blas().limit(limits=1 if data.features.size < 5e7 else None):
-        search = _Search(data, knowledge, min_effect, seed)
+        search = _Search(
+            data, knowledge, min_effect, seed, clearly_moved(data) if moved is None else moved
+        )
         return search.run(quick, score)
 
 
@@ -138,7 +144,9 @@ def _blas() -> ThreadpoolController:
 
 
 class _Search:
-    def __init__(self, data: Dataset, knowledge: Knowledge, min_effect: float, seed: int) -> None:
+    def __init__(
+        self, data: Dataset, knowledge: Knowledge, min_effect: float, seed: int, moved: Mask
+    ) -> None:
         self.data, self.min_effect, self.seed = data, min_effect, seed
         self.rng = np.random.default_rng(seed)
         self.cost = edge_cost(data, min_effect)
@@ -154,7 +162,6 @@ class _Search:
         self.fitted: dict[Family, Mechanism] = {}
         self.pardoned: set[tuple[int, int]] = set()
         self.expanded: set[Family] = set()
-        moved = clearly_moved(data)
         self.shown = moved & ~moved.T
         self.examined: set[Family] = set()
         self.stand_ins: list[tuple[int, int]] = []
@@ -247,7 +254,7 @@ class _Search:
             self.shown[:] = False  # any of those moves may have been an offset
             self.cost = edge_cost(data, 2 * self.min_effect)
         if best is not first or best.size:
-            self.score = AdditiveScore(data, best, required, self.cost)
+            self.score = score = score.under(best, self.cost)
         restarts = 2 if not quick and EXACT_NODES < data.size <= 40 else 0
         if best is not first or best.size or restarts:
             self._search(
