@@ -77,7 +77,7 @@ def large_survey(nodes: int, seed: int) -> tuple[pd.DataFrame, nx.DiGraph]:
     acted = np.r_[np.full(rows // 2, -1), np.repeat(np.arange(nodes), 50)]
     truth, values = nx.empty_graph(sorted(names), nx.DiGraph), np.empty((nodes, rows))
     for node in range(nodes):
-        parents = rng.choice(node, min(node, rng.binomial(5, 0.4)), replace=False) if node else []
+        parents = rng.permutation(node)[: rng.binomial(5, 0.4)]
         truth.add_edges_from((names[parent], names[node]) for parent in parents)
         level = rng.normal(size=rows)
         for parent in parents:

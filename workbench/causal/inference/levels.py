@@ -138,7 +138,7 @@ class Accounts:
         self._rows, self._predicted, self._belief = rows, predicted, belief
         self._shown = rows * predicted.borne_out if predicted else 0 * rows
         self._precision, self._heard = precision, ~responses.silent.any(axis=0)
-        self._perturbed = responses.targeted.any(axis=0)
+        self._perturbed = np.asarray(responses.targeted.any(axis=0))
         self._direct = np.full(rows.shape, settings.direct_share)
         self._allowed = knowledge.allowed & responses.modelled[:, None]
         # Variables that nobody perturbed could explain each other's responses in a circle. Noise

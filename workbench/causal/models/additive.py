@@ -144,10 +144,10 @@ class AdditiveScore:
             gram[:-2, :-2] = self._gram[np.ix_(columns, columns)] - gram[:-2, :-2]
             sums[:-2] = self._sums[columns] - sums[:-2]
         gram[:-2, :-2] += np.eye(len(columns))
-        if 2 * len(columns) < len(self._design):
+        if 0 < 2 * len(columns) < len(self._design):
             blocks = self._design.reshape(self.data.size, _WIDTH, -1)
             gram[-2:, :-2] = np.hstack([extra @ blocks[p].T for p in self.candidates[node]])
-        else:
+        elif len(columns):
             gram[-2:, :-2] = (extra @ self._design.T)[:, columns]
         gram[:-2, -2:], gram[-2:, -2:] = gram[-2:, :-2].T, extra @ extra.T
         sums[-2:] = group_sums(extra, groups, count)

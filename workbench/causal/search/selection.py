@@ -64,7 +64,7 @@ def _members(bits: int, count: int) -> Index:
 
 
 @kernel()
-def _best_first(problem: Problem, odds: Array) -> tuple[float, Array, Index, Mask]:
+def _best_first(problem: Problem, odds: Array) -> tuple[float, Array, Index]:
     """Visit the neighbours of the best sets in turn, which covers nearly all of the posterior.
 
     Returns the log of the summed evidence, each candidate's probability, and the best set.
