@@ -22,12 +22,44 @@ Bounds = tuple[float, float]
 
 
 def observe(n: int) -> Request:
-    """The request for `n` rows with nothing touched."""
+    """The request for `n` rows with nothing touched.
+
+    Parameters
+    ----------
+    n : int
+
+    Returns
+    -------
+    Request
+        For `run.perform`, or for a scientist to return.
+
+    Examples
+    --------
+    >>> observe(10).arguments
+    {'n': 10}
+    """
     return _request("observe", n=n)
 
 
 def intervene(clamps: Mapping[str, float], n: int = 1) -> Request:
-    """The request for `n` rows with each named variable held at its value."""
+    """The request for `n` rows with each named variable held at its value.
+
+    Parameters
+    ----------
+    clamps : mapping
+        Variables and their values.
+    n : int
+
+    Returns
+    -------
+    Request
+        For `run.perform`, or for a scientist to return.
+
+    Examples
+    --------
+    >>> intervene({"dose": 2}, n=5).arguments["clamps"]
+    {'dose': 2.0}
+    """
     values = {
         node: float(value) if isinstance(value, numbers.Real) else value
         for node, value in clamps.items()
@@ -159,6 +191,24 @@ class CausalSystem(CausalEnvironment):
     list of nodes and a list of values. `bounds` is one range for all, or a mapping that lists
     only the variables that can be set. It is in the system's own units, and -2 to 2 by default.
     With `loops`, hypotheses about the system may hold feedback loops.
+
+    Parameters
+    ----------
+    variables : sequence of str
+    observe, intervene : callable
+    bounds : pair or mapping, optional
+    budget : Budget, optional
+        By default, one intervention and 20 rows for each variable.
+    max_targets : int
+    interventions : {"hard", "soft"}
+        "soft" if `intervene` only nudges its variable.
+    loops : bool
+
+    Examples
+    --------
+    >>> rig = CausalSystem(["a", "b"], lambda n: [[0, 0]] * n, lambda node, x, n: [[x, x]] * n)
+    >>> rig.do_intervention("a", 1, n=2)["b"].tolist()
+    [1.0, 1.0]
     """
 
     def __init__(

@@ -15,6 +15,20 @@ class Relay(View):
 
     `model` names the model that replies, and `options` go to the model scientist. With the same
     `ledger` and `name`, it carries on where it stopped.
+
+    Parameters
+    ----------
+    world : Environment
+    model : str
+    ledger, name : optional
+    **options
+        `help`, `critic` and `turns`.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> Relay(envs.CausalWorld(level=3), model="some-model").summary()
+    'some-model, 0 turn(s), waiting for a reply'
     """
 
     assets = ("relay",)

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
+import networkx as nx
 import numpy as np
 import pytest
 
 import workbench as wb
 from workbench import envs
+from workbench.benchmarks.llm import play_baseline
+from workbench.game import Game
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +90,59 @@ def test_a_function_with_other_arguments_is_refused_at_once():
         envs.CausalSystem(["a", "b"], lambda n: None, lambda node, value: None)
     with pytest.raises(wb.InputError, match=r"one DataFrame of points. This one takes \(x, z\)"):
         envs.LawSystem(lambda x, z: x * z, {"x": (1, 5), "z": (1, 2)})
+
+
+def test_with_few_interventions_bayes_plans_to_test_nearly_every_edge():
+    found = play_baseline(Game.of(level=2, nodes=12), "bayes")
+    targets = [set(trial.request.arguments.get("clamps", ())) for trial in found.trials]
+    tested = [any(len(own & set(edge)) == 1 for own in targets) for edge in found.truth.edges]
+    assert np.mean(tested) >= 0.9
+    score = found.score
+    assert score.clamps > 2 * score.interventions
+    assert (
+        score.prediction_error
+        < wb.investigate(Game(level=2, nodes=12).world()).prediction_error / 3
+    )
+
+
+def test_scores_of_understanding_against_worked_values():
+    chain = envs.CausalWorld(
+        graph=nx.DiGraph(["ab", "bc"]), mechanism="linear", budget=envs.Budget()
+    )
+    found = wb.investigate(chain)
+    found.perform(envs.intervene({"a": 1}, 5))
+    found.propose({"edges": [("b", "a"), ("b", "c")]})
+    found.forecast({("b", "a"): 0.6, ("a", "b"): 0.4})
+    score = found.score
+    assert score.brier == pytest.approx((0.6**2 + 0.6**2) / 6)
+    assert (score.sid, score.cost_ratio) == (3, 1)  # a on b, a on c, and b on a
+    chain.briefing = replace(chain.briefing, max_targets=2)
+    rest = chain.observe(20_000).mean()
+    moves = [
+        chain.do_intervention(q, n=20_000).mean().sub(rest).drop(list(q)) for q in found.questions
+    ]
+    assert score.prediction_error == pytest.approx(np.sqrt(np.mean(np.square(moves))), abs=0.05)
+    found.forecast(changes=[move.to_dict() for move in moves])
+    assert found.score.prediction_error < 0.05
+    with pytest.raises(wb.InputError, match="must be 0 to 1"):
+        found.forecast({("a", "b"): 2})
+
+
+def test_the_questions_are_experiments_that_were_not_made():
+    found = wb.investigate(envs.CausalWorld(level=2))
+    made = found.questions[0]
+    found.perform(envs.intervene(made, 5))
+    assert len(found.questions) == 5
+    assert made not in found.questions
+
+
+def test_a_truth_with_loops_is_scored():
+    score = wb.investigate(envs.CausalWorld(4, loops=1)).score
+    assert (score.f1, score.sid) == (0, None)
+
+
+def test_a_run_reads_like_every_result(run, tmp_path):
+    assert run.summary().startswith("9 links among 6 variables")
+    assert "Verdict: supported" in run._repr_html_()
+    assert set(wb.load_graph(run.save(tmp_path / "found.graphml")).edges) == set(run.truth.edges)
+    assert {text.get_text() for text in run.plot().axes[0].texts} >= set(run.variables)

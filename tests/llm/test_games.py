@@ -2,16 +2,19 @@
 
 import io
 import json
+import threading
 
+import pandas as pd
 import pytest
 from scipy import stats
 
 import workbench as wb
 from tests.llm.actions import intervene, observe, propose, submit
+from tests.llm.server import error, serve
 from workbench import cli, envs, llm
-from workbench.benchmarks.llm import compare, interval, summarise
-from workbench.benchmarks.llm_games import STORY, Game, play, replay
+from workbench.benchmarks.llm import compare, interval, leaderboard, summarise
 from workbench.benchmarks.relay_game import RelayGame
+from workbench.game import RECORDINGS, STORY, Game, play, play_all, replay
 from workbench.widgets.relay import Relay
 
 EDGE = ("Gene_A", "Gene_B")
@@ -44,7 +47,11 @@ def test_a_game_from_the_shell_replays_to_the_same_fingerprint(shell, tmp_path):
     assert not any(str(seed) in text or "SHD" in text for text in shown)
 
     shd = wb.shd(envs.CausalWorld(4, seed).reveal(), [EDGE])
-    assert f"The game is over. SHD {shd}," in shell("reply", folder, reply=REPLIES[-1])
+    end = shell("reply", folder, reply=REPLIES[-1])
+    assert f"The game is over. SHD {shd}," in end
+    assert "1 intervention(s), 38 rows and 5 turn(s).\nVerdict: " in end
+    assert "Experiment 2: do(Gene_A = 2)" in shell("show", folder)
+    assert shell("show", folder).endswith(end)
     shell("export", folder, file)
     again = replay(file)
     assert again.run.fingerprint == RelayGame.open(folder).played().run.fingerprint
@@ -131,3 +138,70 @@ def test_the_widget_relays_and_survives_a_restart(tmp_path):
     second.reply(json.dumps(submit(EDGE)))
     assert (second.prompt, list(second.result.graph.edges)) == (None, [EDGE])
     assert "Verdict" in second.content["outcome"]
+
+
+def test_a_game_with_a_level_ends_with_a_quiz(shell, tmp_path):
+    first = shell("start", tmp_path, "--model", "m", *("-p", "level", 2, "-p", "nodes", 4))
+    assert "a partial R2" in first
+    assert '"A and B interact" means' in first
+    quiz = shell("reply", tmp_path, reply=submit())
+    assert quiz.startswith("## Turn 1: submit")
+    assert "Question 1: do(" in quiz
+    answer = {"confidence": [], "predictions": [{"question": 9, "changes": []}]}
+    assert "not 9" in shell("reply", tmp_path, reply=answer)
+    edges = RelayGame.open(tmp_path).game.world().reveal().edges
+    halves = [{"cause": a, "effect": b, "probability": 0.5} for a, b in edges]
+    end = shell("reply", tmp_path, reply={"confidence": halves, "predictions": []})
+    assert f"confidence is {0.25 * len(edges) / 12:.4f}" in end
+    played = RelayGame.open(tmp_path).played()
+    assert replay(played.save(tmp_path / "game.jsonl")).run.score == played.run.score
+
+
+def test_a_model_that_fails_the_quiz_keeps_its_answer():
+    played = play(Game(level=1, nodes=3), llm.Model.scripted(lambda prompt: submit(EDGE)))
+    assert (played.failure, list(played.graph.edges)) == ("", [EDGE])
+    assert list(llm.transcript(played.run.run)["action"]) == ["submit", "quiz", "quiz"]
+
+
+def test_a_raw_game_is_offered_no_instruments():
+    (prompt,) = play(
+        Game(nodes=3, help="raw"), llm.Model.scripted([submit()])
+    ).model.provider.prompts
+    assert not any(word in prompt.text + str(prompt.schema) for word in ("analys", "regress"))
+
+
+def test_a_recording_of_the_first_prompt_replays():
+    played = replay(RECORDINGS / "claude-8-nodes-2.jsonl")
+    assert {call.version for call in played.run.run.read(llm.ModelCall)} == {1}
+    assert played.run.score.shd == 0
+
+
+def test_games_run_at_once_and_resume(tmp_path):
+    games, together = [Game(nodes=3, seed=seed) for seed in range(3)], threading.Barrier(3)
+
+    def looking(request):
+        if "turn 1 of" not in request.prompt:
+            return error(500)
+        together.wait(20)
+        return observe()
+
+    with serve(looking) as server:
+        first = play_all(games, [server.model()], ledger=tmp_path / "games.db")
+    assert all("HTTP 500" in played.failure for played in first)
+    with serve(submit(EDGE)) as server:
+        for _ in range(2):
+            second = play_all(games, [server.model()], ledger=tmp_path / "games.db")
+    assert [(p.game.seed, p.failure, len(p.run.trials)) for p in second] == [
+        (seed, "", 1) for seed in range(3)
+    ]
+    assert len(server.requests) == 3
+
+
+def test_the_leaderboard_pairs_players_on_the_worlds_that_they_share():
+    shds = {"model": [4, 9, 5], "bayes": [3, 5, 5, 1]}
+    rows = [(name, seed, shd) for name, own in shds.items() for seed, shd in enumerate(own)]
+    results = pd.DataFrame(rows, columns=["player", "seed", "shd"]).assign(rules="r", failed=False)
+    board = leaderboard(results).loc["r"]
+    low, high = stats.ttest_rel(shds["model"], shds["bayes"][:3]).confidence_interval()
+    assert list(board.index) == ["bayes", "model"]
+    assert board.at["model", "SHD, paired"] == f"+1.7 ({low:+.1f} to {high:+.1f}) on bayes"

@@ -7,8 +7,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from workbench.causal.investigation import CausalRun
 from workbench.core.executor import run_all
-from workbench.core.loop import Plan
+from workbench.core.loop import Plan, Scientist, name_of
 from workbench.discovery import investigate
 from workbench.envs.causal_quiz import brier_score, intervention_distances
 from workbench.files.text import PathLike
@@ -56,12 +57,12 @@ def compare(
     [2, 2]
     """
     jobs = [(game, ledger) for game in dict.fromkeys(played.game for played in games)]
-    found = run_all(_baselines, jobs, label="Baselines", workers=workers)
+    found = run_all(baseline_rows, jobs, label="Baselines", workers=workers)
     baselines = {game: rows for (game, _), rows in zip(jobs, found, strict=True)}
     rows = []
     for number, played in enumerate(games, 1):
         game = played.game
-        own = _scored(game, played.graph, played.run, finished=not played.failure) | {
+        own = scored(game, played.graph, played.run, finished=not played.failure) | {
             "player": played.model.name,
             "tokens": usage(played.run.run).tokens,
             "failed": bool(played.failure),
@@ -163,30 +164,31 @@ def _with_interval(values: pd.Series, most: float, digits: int) -> str:
     return f"{values.mean():,.{digits}f}{ends}"
 
 
-def play_baseline(game: Game, name: str, ledger: PathLike | None = None) -> Any:
+def play_baseline(game: Game, who: str | Scientist, ledger: PathLike | None = None) -> Any:
     """A built-in scientist's run, without the answers on the way and the review, which are slow."""
+    scientist = CausalRun.scientist(who) if isinstance(who, str) else who
+    name = name_of(scientist)
     run = investigate(game.world(), ledger=ledger or None, run=run_name(game, name))
-    scientist = run.scientist(name)
     while plan := scientist.next_experiment(run.state):
         run.perform(plan.request if isinstance(plan, Plan) else plan, by=name)
     run.consult(scientist)
     return run
 
 
-def _baselines(job: tuple[Game, PathLike | None]) -> list[dict[str, Any]]:
+def baseline_rows(job: tuple[Game, PathLike | None]) -> list[dict[str, Any]]:
     (game, ledger), (empty, *scientists) = job, BASELINES
     idle: Any = investigate(game.world())
-    rows = [{"player": empty, **_scored(game, idle.answer, idle, finished=False)}]
+    rows = [{"player": empty, **scored(game, idle.answer, idle, finished=False)}]
     if (suggested := game.suggested) is not None:
-        scores = _scored(game, suggested, idle, finished=False)
+        scores = scored(game, suggested, idle, finished=False)
         rows.append({"player": "what the names suggest", **scores})
     for name in scientists if game.data else ():
         run = play_baseline(game, name, ledger)
-        rows.append({"player": name, **_scored(game, run.answer, run, finished=True)})
+        rows.append({"player": name, **scored(game, run.answer, run, finished=True)})
     return rows
 
 
-def _scored(game: Game, graph: nx.DiGraph, run: Any, *, finished: bool) -> dict[str, Any]:
+def scored(game: Game, graph: nx.DiGraph, run: Any, *, finished: bool) -> dict[str, Any]:
     """A graph with no forecast is taken to be certain, and to predict no change."""
     truth, score = run.truth, run.score
     found = compare_graphs(truth, graph)

@@ -12,7 +12,18 @@ REFUTED_IF = "An intervention moves a variable otherwise than the graph predicts
 
 
 class GraphClaim(Claim):
-    """These are all the direct causal links among the variables."""
+    """These are all the direct causal links among the variables.
+
+    Attributes
+    ----------
+    nodes : tuple of str
+    edges : tuple of (cause, effect)
+
+    Examples
+    --------
+    >>> GraphClaim(edges=[("dose", "level")]).statement()
+    'The 2 variables are joined by 1 causal link, and no others.'
+    """
 
     kind = "causal.graph"
 

@@ -40,7 +40,23 @@ _STEPS_SHOWN = 12
 
 @dataclass(frozen=True)
 class Score(Comparison):
-    """A run against the hidden truth: its errors, what it used, and its SHD step by step."""
+    """A run against the hidden truth: its errors, what it used, and its SHD step by step.
+
+    Attributes
+    ----------
+    shd, f1, precision, recall
+        As in `compare_graphs`. SHD is the structural Hamming distance.
+    interventions, samples, clamps, verification_bound, cost_ratio
+        What it used, and the fewest single interventions that could verify the truth.
+    brier, prediction_error, sid, aid
+        See docs/worlds.md.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> wb.investigate(wb.envs.CausalWorld(3)).score.shd
+    2
+    """
 
     interventions: int
     samples: int
@@ -71,6 +87,16 @@ class CausalRun(Investigation[GraphClaim, CausalBriefing]):
     """Experiments on a causal system, and the graphs that were proposed for it.
 
     `wb.discover` and `wb.investigate` return one.
+
+    Attributes
+    ----------
+    answer, graph : DiGraph
+        The latest hypothesis, with its loops and as one DAG.
+    network, edges, effects, edge_probabilities
+        What the learner makes of the experiments, whoever chose them.
+    verdict, reason, log, data, notices
+    truth, score
+        None for a system that has no truth to reveal.
 
     Examples
     --------

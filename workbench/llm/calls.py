@@ -31,7 +31,21 @@ class Message(Schema):
 
 @dataclass(frozen=True)
 class Prompt:
-    """One request: a filled contract, followed by any invalid replies and requests to mend them."""
+    """One request: a filled contract, followed by any invalid replies and requests to mend them.
+
+    Attributes
+    ----------
+    contract, version
+        The contract that was filled.
+    messages : tuple of Message
+    schema : dict
+        The JSON schema for a server to enforce.
+
+    Examples
+    --------
+    >>> Prompt("greet", 1, (Message(role="user", content="Hello"),), {}).text
+    'Hello'
+    """
 
     contract: str
     version: int
@@ -49,7 +63,20 @@ class Prompt:
 
 
 class Reply(Schema):
-    """What came back. Where there is a `fault`, `problem` explains it."""
+    """What came back. Where there is a `fault`, `problem` explains it.
+
+    Attributes
+    ----------
+    text : str
+    prompt_tokens, reply_tokens : int or None
+        As the provider counted them.
+    fault, problem : str
+
+    Examples
+    --------
+    >>> Reply(text="{}").fault
+    ''
+    """
 
     text: str = ""
     prompt_tokens: int | None = None
@@ -60,14 +87,44 @@ class Reply(Schema):
 
 @runtime_checkable
 class Provider(Protocol):
-    """Anything that answers a prompt: a server, a script, a recording or a relay."""
+    """Anything that answers a prompt: a server, a script, a recording or a relay.
+
+    Methods
+    -------
+    complete(prompt, seconds)
+        Return a `Reply`.
+
+    Examples
+    --------
+    >>> class Silent:
+    ...     def complete(self, prompt, seconds):
+    ...         return Reply(text="{}")
+    >>> isinstance(Silent(), Provider)
+    True
+    """
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
         """Answer within `seconds`, or return a reply that names the fault."""
 
 
 class ModelCall(Event):
-    """One request and its reply. `outcome` is "ok", "invalid" or the code of a fault."""
+    """One request and its reply. `outcome` is "ok", "invalid" or the code of a fault.
+
+    Attributes
+    ----------
+    contract, version, model
+    key : str
+        The prompt's hash.
+    messages, reply, outcome, problem, tokens, seconds
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> model = wb.llm.Model.scripted([{"action": "submit", "hypothesis": {"edges": []}}])
+    >>> found = wb.discover(wb.envs.CausalWorld(3), "llm", model=model)
+    >>> [call.outcome for call in found.run.read(ModelCall)]
+    ['ok']
+    """
 
     ledger_table = "model_calls"
 
@@ -93,6 +150,25 @@ class Usage:
 
 
 def usage(run: Run) -> Usage:
+    """Add up a run's calls and tokens.
+
+    Parameters
+    ----------
+    run : Run
+        A result's `run`.
+
+    Returns
+    -------
+    Usage
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> model = wb.llm.Model.scripted([{"action": "submit", "hypothesis": {"edges": []}}])
+    >>> found = wb.discover(wb.envs.CausalWorld(3), "llm", model=model)
+    >>> usage(found.run).calls
+    1
+    """
     calls = run.read(ModelCall)
     estimated = any(call.tokens and call.reply.prompt_tokens is None for call in calls)
     return Usage(len(calls), sum(call.tokens for call in calls), estimated)

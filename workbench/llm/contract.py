@@ -45,6 +45,18 @@ class Contract(Generic[SchemaT]):
     says `{{ reply_format }}`, or else at its end. Providers that enforce schemas take no free-form
     mappings, so use a list of named items in place of a `dict` field. `offered` is a narrower
     schema to show and send, where a reply that strays from it should be answered and not repaired.
+
+    Parameters
+    ----------
+    name, version, template
+    schema, offered : pydantic model
+
+    Examples
+    --------
+    >>> class Count(BaseModel):
+    ...     count: int
+    >>> Contract("count", 1, "How many {{ things }}?", Count).parse('I see {"count": 3}.')
+    Count(count=3)
     """
 
     name: str

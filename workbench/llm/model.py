@@ -262,6 +262,19 @@ def resolve_model(model: ModelLike = None) -> Model | None:
 
     It takes a `Model`, "provider:name", a bare name, "replay:FILE", "relay:FOLDER", "llm" (the
     model that the environment describes), "heuristic", or nothing, when GENERATOR_MODE decides.
+
+    Parameters
+    ----------
+    model : Model or str, optional
+
+    Returns
+    -------
+    Model or None
+
+    Examples
+    --------
+    >>> resolve_model("local:qwen3:8b"), resolve_model("heuristic")
+    (<Model qwen3:8b>, None)
     """
     if isinstance(model, Model):
         return model
@@ -284,7 +297,22 @@ def resolve_model(model: ModelLike = None) -> Model | None:
 
 
 def require_model(model: ModelLike = None) -> Model:
-    """As `resolve_model`, for work that has no heuristic."""
+    """As `resolve_model`, for work that has no heuristic.
+
+    Parameters
+    ----------
+    model : Model or str, optional
+        By default, the one that the LLM_ variables describe.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> require_model("local:qwen3:8b")
+    <Model qwen3:8b>
+    """
     if resolved := resolve_model(model or "llm"):
         return resolved
     raise InputError("This needs a language model. It has no heuristic.")

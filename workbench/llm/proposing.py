@@ -35,6 +35,33 @@ def propose(
 
     If a call fails, or every proposal is dropped, the heuristic proposes and `inquiry.notices`
     says so. With `fallback=False` a failure raises its `ModelError`, and drops leave nothing.
+
+    Parameters
+    ----------
+    inquiry : Inquiry
+    model : Model, str or None
+    contract : Contract
+    values, read, heuristic
+    fallback : bool
+    limit : int, optional
+
+    Returns
+    -------
+    list of Hypothesis
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from workbench.causal import GraphClaim
+    >>> propose(
+    ...     wb.investigate(wb.envs.CausalWorld(2)),
+    ...     model=wb.llm.Model.scripted([{"edges": [["Gene_A", "Gene_B"]]}]),
+    ...     contract=Contract("guess", 1, "Guess the graph.", GraphClaim),
+    ...     values={},
+    ...     read=lambda claim: [Hypothesis(claim)],
+    ...     heuristic=list,
+    ... )[0].proposer
+    'scripted'
     """
     chosen = resolve_model(model)
     if chosen is None:

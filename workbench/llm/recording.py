@@ -93,7 +93,30 @@ def scope_of(run: Run) -> str:
 
 
 def save_recording(run: Run, path: PathLike, about: Json | None = None) -> Path:
-    """Write a run's model calls to a file that `Model.replay` reads."""
+    """Write a run's model calls to a file that `Model.replay` reads.
+
+    Parameters
+    ----------
+    run : Run
+        A result's `run`.
+    path : path
+    about : dict, optional
+        How it was made, for the first line.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import workbench as wb
+    >>> model = wb.llm.Model.scripted([{"action": "submit", "hypothesis": {"edges": []}}])
+    >>> found = wb.discover(wb.envs.CausalWorld(3), "llm", model=model)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Recording(save_recording(found.run, f"{folder}/calls.jsonl")).model
+    'scripted'
+    """
     lines: list[Schema] = [Header(about=about)] if about else []
     calls, scope = run.read(ModelCall), scope_of(run)
     for call, following in zip_longest(calls, calls[1:]):

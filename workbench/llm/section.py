@@ -22,6 +22,16 @@ class Section(ABC):
     except through the data. A method that raises an `InputError` makes the action illegal, and
     the message goes back to the model. Round every number shown: recordings are filed under the
     prompt's hash. Raise `version` whenever any text or schema changes.
+
+    Methods
+    -------
+    brief, request, analyse, claim
+        What every bench gives. The others have defaults.
+
+    Examples
+    --------
+    >>> sorted(Section.__abstractmethods__)
+    ['analyse', 'brief', 'claim', 'request']
     """
 
     name: ClassVar[str]
@@ -96,7 +106,26 @@ class Section(ABC):
 
 
 def aligned(frame: pd.DataFrame, number: str = ".4g", labels: Sequence[str] = ()) -> str:
-    """A table in plain text whose look depends on no library's settings or version."""
+    """A table in plain text whose look depends on no library's settings or version.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    number : str
+        The format of a float.
+    labels : sequence of str, optional
+        One for each row.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> print(aligned(pd.DataFrame({"dose": [1.25]}), ".1f"))
+    dose
+     1.2
+    """
 
     def cell(value: object) -> str:
         if not isinstance(value, float):

@@ -20,7 +20,24 @@ ASIDES = (CRITIQUE, QUIZ, CUT_OFF)
 
 
 class Turn(Event):
-    """One action of the model, or the reviewer's critique. `refused` says why it was illegal."""
+    """One action of the model, or the reviewer's critique. `refused` says why it was illegal.
+
+    Attributes
+    ----------
+    model, help, action, reasoning
+    after_experiments : int
+    requests, results, hypothesis
+        The experiments that it asked for, what the instruments showed, and its answer so far.
+    refused : str
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> model = wb.llm.Model.scripted([{"action": "submit", "hypothesis": {"edges": []}}])
+    >>> found = wb.discover(wb.envs.CausalWorld(3), "llm", model=model)
+    >>> found.run.read(Turn)[0].is_submission
+    True
+    """
 
     ledger_table = "model_turns"
 
@@ -59,7 +76,25 @@ def record_of(turns: Sequence[Turn], state: State[Any], section: Section, help: 
 
 
 def transcript(run: Run) -> pd.DataFrame:
-    """One row for each turn of a run's model scientist."""
+    """One row for each turn of a run's model scientist.
+
+    Parameters
+    ----------
+    run : Run
+        A result's `run`.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> model = wb.llm.Model.scripted([{"action": "submit", "hypothesis": {"edges": []}}])
+    >>> found = wb.discover(wb.envs.CausalWorld(3), "llm", model=model)
+    >>> transcript(found.run)["action"].tolist()
+    ['submit']
+    """
     turns = run.read(Turn)
     rows = [(t.action, t.reasoning, len(t.requests), t.statement, t.refused) for t in turns]
     return pd.DataFrame(
