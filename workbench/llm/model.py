@@ -219,7 +219,8 @@ class Model:
         if not isinstance(provider, Recording):
             provider = _ambient_recording() or provider
         if isinstance(provider, Recording):
-            return provider.complete(prompt, seconds, scope_of(run))
+            earlier = provider.in_order(prompt, run)
+            return earlier or provider.complete(prompt, seconds, scope_of(run))
         reply = provider.complete(prompt, seconds)
         cleaned = {"text": self._clean(reply.text), "problem": self._clean(reply.problem)}
         return reply.model_copy(update=cleaned)

@@ -17,6 +17,8 @@ from workbench.files.text import PathLike, read_text
 from workbench.llm.calls import ModelCall, Prompt, Reply
 
 MAX_FILE_BYTES = 100_000_000
+_REWORDED = ("objectives.", "tables.", "debugging.", "thread_", "scientist.law", "reviewer.law")
+"""Contracts whose prompts quote findings or refusals that release 0.1.0 worded otherwise."""
 
 
 class RecordingError(InputError):
@@ -33,7 +35,8 @@ class Header(Schema):
 class Recorded(Schema):
     """`scope` tells runs that share a prompt apart; `ambient`: GENERATOR_MODE chose the model."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """Release 0.1.0 wrote 1."""
     contract: str
     version: int
     model: str
@@ -45,7 +48,7 @@ class Recorded(Schema):
     @classmethod
     def of(cls, call: ModelCall, scope: str, ambient: bool = False) -> "Recorded":
         shared = {"contract", "version", "model", "key", "reply"}
-        return cls(**call.model_dump(include=shared), scope=scope, ambient=ambient)
+        return cls(**call.model_dump(include=shared), format=2, scope=scope, ambient=ambient)
 
 
 class Recording:
@@ -61,6 +64,23 @@ class Recording:
     @property
     def model(self) -> str:
         return self.calls[0].model if self.calls else "replay"
+
+    def in_order(self, prompt: Prompt, run: Run) -> Reply | None:
+        """The reply that release 0.1.0 got at this point of this run, if the prompt has changed."""
+        key, scope, contract = prompt.key, scope_of(run), prompt.contract
+        if not contract.startswith(_REWORDED) or any(call.key == key for call in self.calls):
+            return None
+        old = [c for c in self.calls if (c.format, c.contract, c.scope) == (1, contract, scope)]
+        asked = sum(call.contract == contract for call in run.read(ModelCall))
+        if asked >= len(old):
+            return None
+        told = (
+            f"{self.path.name} was recorded by release 0.1.0, whose prompts were worded "
+            "differently. The run began with the same settings, so its replies are given in "
+            "their order, without checking that each was to the same request."
+        )
+        run.audit("notice", "replayed_in_order", told)
+        return old[asked].reply
 
     def complete(self, prompt: Prompt, seconds: float, scope: str = "") -> Reply:
         """A prompt that was asked several times gets its replies in their order."""
