@@ -36,3 +36,10 @@ def test_a_recording_made_now_answers_only_the_same_prompt(tmp_path):
     path = wb.llm.save_recording(advisor.run, tmp_path / "calls.jsonl")
     with pytest.raises(wb.llm.RecordingError, match="no reply to this prompt"):
         wb.advise(model=f"replay:{path}", **settings).feedback("Think of the weekend")
+
+
+def test_a_game_with_the_advisor_replays_although_its_advice_has_changed():
+    model = f"replay:{FOLDER / 'causal-advisor.jsonl'}"
+    run = wb.discover(wb.envs.CausalWorld(4), "llm", help="advisor", model=model)
+    assert (run.score.shd, run.spent.samples) == (3, 40)
+    assert "in their order" in run.notices[0]

@@ -19,6 +19,8 @@ from workbench.llm.calls import ModelCall, Prompt, Reply
 MAX_FILE_BYTES = 100_000_000
 _REWORDED = ("objectives.", "tables.", "debugging.", "thread_", "scientist.law", "reviewer.law")
 """Contracts whose prompts quote findings or refusals that release 0.1.0 worded otherwise."""
+_ADVICE = "\nThe advisor, a program that has seen the same data, says:\n"
+"""What follows this in a prompt is the learner's opinion, and the learner has changed too."""
 
 
 class RecordingError(InputError):
@@ -68,7 +70,8 @@ class Recording:
     def in_order(self, prompt: Prompt, run: Run) -> Reply | None:
         """The reply that release 0.1.0 got at this point of this run, if the prompt has changed."""
         key, scope, contract = prompt.key, scope_of(run), prompt.contract
-        if not contract.startswith(_REWORDED) or any(call.key == key for call in self.calls):
+        reworded = contract.startswith(_REWORDED) or _ADVICE in prompt.text
+        if not reworded or any(call.key == key for call in self.calls):
             return None
         old = [c for c in self.calls if (c.format, c.contract, c.scope) == (1, contract, scope)]
         asked = sum(call.contract == contract for call in run.read(ModelCall))
