@@ -18,7 +18,20 @@ class Cost:
 
 @dataclass(frozen=True)
 class Budget:
-    """The most interventions and rows that may be used. A field left out is unlimited."""
+    """The most interventions and rows that may be used. A field left out is unlimited.
+
+    Parameters
+    ----------
+    interventions : int, optional
+        How many interventions may be made.
+    samples : int, optional
+        How many rows may be drawn, observations included.
+
+    Examples
+    --------
+    >>> Budget(interventions=5, samples=200).in_words()
+    '5 interventions and 200 rows'
+    """
 
     interventions: int | None = None
     samples: int | None = None

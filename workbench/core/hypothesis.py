@@ -30,6 +30,19 @@ class Claim(Schema):
 
     A subclass that sets `kind` is registered under it and `version`. The kind begins with its
     bench's folder, as in "causal.graph", which tells a ledger what to import to read it.
+
+    Attributes
+    ----------
+    kind : str
+        The name under which a ledger stores claims of this class.
+    version : int
+        Raise it when the fields change, and keep the old class to read old ledgers.
+
+    Examples
+    --------
+    >>> from workbench.laws import LawClaim
+    >>> LawClaim.parse({"formula": "2*x", "target": "y"}).statement()
+    'y = 2*x'
     """
 
     kind: ClassVar[str]
@@ -96,6 +109,28 @@ class Hypothesis(Generic[ClaimT]):
 
     `review` is the program's and `status` the person's; neither sets the other, and neither is
     part of the id. The claim's own fields can be read here too, as in `hypothesis.cause_key`.
+
+    Attributes
+    ----------
+    claim : Claim
+    citations : tuple of str
+        The ids of the `Evidence` that it rests on.
+    generator_type, proposer
+        The kind of proposer, and its name.
+    rationale, refuted_if : str
+        Why it is plausible, and what would show it wrong.
+    refines : str or None
+        The id of the hypothesis of which this is a new version.
+    review : Review or None
+        The program's checks, which give `verdict` and `reason`.
+    status : Status
+        The person's decision.
+
+    Examples
+    --------
+    >>> from workbench.laws import LawClaim
+    >>> Hypothesis(LawClaim(formula="2*x"))
+    <Hypothesis (heuristic, untested): y = 2*x>
     """
 
     claim: ClaimT

@@ -36,7 +36,21 @@ MAX_EXPERIMENTS = 10_000
 
 @dataclass(frozen=True)
 class Plan:
-    """The experiment that a scientist wants next, and why."""
+    """The experiment that a scientist wants next, and why.
+
+    Parameters
+    ----------
+    request : Request
+        Such as `envs.observe(50)`.
+    why : str
+        The reason, which goes into the run's log.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> Plan(envs.observe(50), "Get a baseline.").why
+    'Get a baseline.'
+    """
 
     request: Request
     why: str = ""
@@ -44,7 +58,26 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class State(Generic[BriefingT]):
-    """All that a scientist or a reviewer sees."""
+    """All that a scientist or a reviewer sees.
+
+    Attributes
+    ----------
+    briefing : Briefing
+        The system's variables and their bounds. It has no way to the system or its truth.
+    trials : tuple of Trial
+        The experiments so far, each with its `request` and `rows`.
+    budget, remaining : Budget
+        What was allowed, and what is left.
+    seed : int
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> run = wb.investigate(wb.envs.CausalWorld(3, budget=wb.envs.Budget(3, 60)))
+    >>> _ = run.perform(wb.envs.observe(10))
+    >>> len(run.state.trials), run.state.remaining.samples
+    (1, 50)
+    """
 
     briefing: BriefingT
     trials: tuple[Trial, ...]
@@ -63,6 +96,25 @@ class Scientist(Protocol):
 
     An optional `name` labels its records, and an optional `join(run)` is called before its
     first step, for a scientist that keeps records of its own.
+
+    Methods
+    -------
+    next_experiment(state)
+        The next experiment, or None to stop.
+    hypothesis(state)
+        The best answer so far.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> class Watcher:
+    ...     def next_experiment(self, state):
+    ...         return None if state.trials else wb.envs.observe(50)
+    ...
+    ...     def hypothesis(self, state):
+    ...         return [("Gene_A", "Gene_B")]
+    >>> list(wb.discover(wb.envs.CausalWorld(3), Watcher()).graph.edges)
+    [('Gene_A', 'Gene_B')]
     """
 
     def next_experiment(self, state: State[Any]) -> Plan | Request | None:

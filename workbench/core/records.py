@@ -8,6 +8,7 @@ its own subclasses one of the two and names the table.
 import enum
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -15,7 +16,28 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 
 class Verdict(enum.StrEnum):
-    """The program's finding."""
+    """The program's finding.
+
+    Attributes
+    ----------
+    UNTESTED
+        No check has been made.
+    SUPPORTED
+        It passed the stated checks on the evidence at hand.
+    REFUTED
+        The evidence contradicts it.
+    CONFOUNDED
+        A third variable may account for it.
+    UNSTABLE
+        It holds in only a part of the data.
+    INCONCLUSIVE
+        The evidence cannot say.
+
+    Examples
+    --------
+    >>> Verdict.SUPPORTED == "supported"
+    True
+    """
 
     UNTESTED = "untested"
     SUPPORTED = "supported"
@@ -26,7 +48,18 @@ class Verdict(enum.StrEnum):
 
 
 class Status(enum.StrEnum):
-    """The person's decision."""
+    """The person's decision.
+
+    Attributes
+    ----------
+    PENDING, ACCEPTED, REJECTED
+        `accept` and `reject` set it. It never changes the verdict.
+
+    Examples
+    --------
+    >>> Status.ACCEPTED == "accepted"
+    True
+    """
 
     PENDING = "pending"
     ACCEPTED = "accepted"
@@ -34,7 +67,18 @@ class Status(enum.StrEnum):
 
 
 class GeneratorType(enum.StrEnum):
-    """Who proposed a hypothesis."""
+    """Who proposed a hypothesis.
+
+    Attributes
+    ----------
+    HEURISTIC, LLM, HUMAN
+        One of the workbench's own methods, a language model, or a person.
+
+    Examples
+    --------
+    >>> GeneratorType("llm").name
+    'LLM'
+    """
 
     HEURISTIC = "heuristic"
     LLM = "llm"
@@ -78,10 +122,18 @@ def explain(error: ValidationError) -> str:
 Json = Annotated[dict[str, Any], BeforeValidator(plain)]
 
 
+def _without_sections(schema: dict[str, Any]) -> None:
+    """A schema goes into prompts and forms, where a docstring's numpydoc sections are noise."""
+    if "description" in schema:
+        schema["description"] = re.split(r"\n\n\w+\n---", schema["description"])[0]
+
+
 class Schema(BaseModel):
     """A frozen, validated value that refuses unknown fields."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, json_schema_extra=_without_sections
+    )
 
 
 class Record(Schema):
@@ -105,6 +157,21 @@ class Evidence(Fact):
     """Something a hypothesis can cite.
 
     `details` holds named values, `text` a quotation, and `columns` data that a card can plot.
+
+    Attributes
+    ----------
+    kind : str
+        What sort of evidence it is, such as "objectives.report".
+    summary : str
+        One sentence that describes it.
+    id : str
+        A hash of its content, by which hypotheses cite it.
+
+    Examples
+    --------
+    >>> seen = Evidence(kind="note", summary="It rained.")
+    >>> seen.id == Evidence(kind="note", summary="It rained.").id
+    True
     """
 
     ledger_table = "evidence"

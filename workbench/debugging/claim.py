@@ -21,7 +21,24 @@ def strength_of(confidence: float) -> str:
 
 
 class RootCauseClaim(Claim):
-    """`file` is relative to the repository. Code outside it, such as a cell, is named by `cell`."""
+    """This fault causes the failure.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong, in a sentence.
+    file, cell, function, line : optional
+        Where. `file` is relative to the repository, and code outside it is named by `cell`.
+    confidence : float
+        The chance that this is the cause.
+    plan, confirms_if, disproves_if
+        The steps of a check, and how to read its outcome.
+
+    Examples
+    --------
+    >>> RootCauseClaim(cause="The key is in upper case.", file="plates.py", line=5).location
+    'plates.py:5'
+    """
 
     kind = "debugging.root_cause"
 

@@ -33,7 +33,21 @@ ERROR_TYPES = (*_RULES, "logic")
 
 @dataclass(frozen=True)
 class Classification:
-    """`error_type` is one of `ERROR_TYPES`."""
+    """What kind of failure the symptoms show.
+
+    Attributes
+    ----------
+    error_type : str
+        One of `ERROR_TYPES`.
+    signature, key_symptom : str
+        What marks the failure out, and the line that says most about it.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> wb.diagnose("ModuleNotFoundError: No module named 'yaml'").classification.error_type
+    'dependency'
+    """
 
     error_type: str
     signature: str

@@ -33,6 +33,7 @@ from workbench.llm.proposing import propose
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from workbench.llm.model import ModelLike
 
@@ -56,7 +57,26 @@ class Round(Event):
 
 
 class Diagnosis(Inquiry[RootCauseClaim]):
-    """One round: the `classification`, the ranked `hypotheses`, and what they leave out."""
+    """One round of ranked root causes, as `diagnose` returns it.
+
+    Attributes
+    ----------
+    hypotheses : list of Hypothesis
+        The likeliest first, each with a plan that would settle it.
+    classification : Classification
+    left_out : dict
+        Each category of cause that no hypothesis covers, and why.
+    too_thin, to_collect
+        Whether nothing ties the symptoms to the code, and what is missing.
+
+    Examples
+    --------
+    >>> from workbench.debugging import example_failure
+    >>> with example_failure() as (symptoms, repo):
+    ...     found = diagnose(symptoms, repo=repo)
+    >>> found.hypotheses[0].function
+    'blank_for'
+    """
 
     claim_type = RootCauseClaim
     test_form = Outcome
@@ -127,9 +147,21 @@ class Diagnosis(Inquiry[RootCauseClaim]):
     def markdown(self) -> str:
         return document.markdown(self)
 
-    def save(self, folder: PathLike | None = None) -> Path:
-        """Write this round under `.debug-session` in `folder`: by default the repo, or here."""
-        return document.save(self, folder or self.case.repository.root or ".")
+    def plot(self) -> "Figure":
+        """The confidence in each root cause."""
+        from workbench.debugging.plots import draw_ranking
+
+        return draw_ranking(self.hypotheses)
+
+    def save(self, path: PathLike | None = None, *, folder: PathLike | None = None) -> Path:
+        """Write this round to a .md, .csv, .json, .html or .txt file.
+
+        Any other path is a `folder`, and the round goes under `.debug-session` in it. The default
+        is the repository, or else the current folder.
+        """
+        if path and document.names_a_file(path):
+            return document.save_as(self, path)
+        return document.save(self, path or folder or self.case.repository.root or ".")
 
     def __repr__(self) -> str:
         return document.plain_summary(self)
@@ -322,7 +354,9 @@ def diagnose(
     coverage : path, optional
         A coverage.py file with a context for each test.
     model : str or Model, optional
-        A language model to propose. With `fallback=False`, one that fails raises.
+        A language model to propose.
+    fallback : bool
+        If False, a model that fails raises, and the heuristic does not take over.
     ledger, run : optional
         Where to record. A named `run` is resumed at its latest round. A cause that was disproved
         or rejected for this failure in that ledger does not lead again.

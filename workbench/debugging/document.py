@@ -8,6 +8,7 @@ from workbench.core.errors import InputError
 from workbench.core.text import markdown_text
 from workbench.debugging.case import Case
 from workbench.files.text import PathLike, write_file
+from workbench.results import SUFFIXES, answer_html, records_of, save_result
 
 if TYPE_CHECKING:
     from workbench.debugging.diagnosis import Diagnosis, RootCause
@@ -57,6 +58,25 @@ def save(diagnosis: "Diagnosis", folder: PathLike) -> Path:
     if path.is_symlink() or path.parent.is_symlink():
         raise InputError(f"{path} is a link, and is not written through. Give another folder.")
     return write_file(path, markdown(diagnosis).encode())
+
+
+def names_a_file(path: PathLike) -> bool:
+    target = Path(path).expanduser()
+    return target.suffix.lower() in (".md", *SUFFIXES) and not target.is_dir()
+
+
+def save_as(diagnosis: "Diagnosis", path: PathLike) -> Path:
+    target = Path(path).expanduser()
+    if target.suffix.lower() == ".md":
+        return write_file(target, markdown(diagnosis).encode())
+    return save_result(target, diagnosis, lambda: records_of(diagnosis.hypotheses), _html)
+
+
+def _html(diagnosis: "Diagnosis") -> str:
+    table = diagnosis.summary().assign(cause=[h.cause for h in diagnosis.hypotheses])
+    answer = f"Round {diagnosis.round}, {diagnosis.classification.error_type} error:"
+    rows = table.to_html(index=False, border=0)
+    return answer_html(answer, diagnosis.classification.key_symptom, rows, diagnosis.notices)
 
 
 def _blocks(diagnosis: "Diagnosis") -> Iterator[str]:

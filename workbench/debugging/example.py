@@ -46,7 +46,24 @@ TypeError: unsupported operand type(s) for -: 'float' and 'NoneType'
 
 @contextmanager
 def example_failure(symptoms: str = "", repo: str = "") -> Iterator[tuple[str, str | None]]:
-    """The symptoms and repository as given or, if both are empty, the example's."""
+    """The symptoms and repository as given or, if both are empty, the example's.
+
+    Parameters
+    ----------
+    symptoms, repo : str
+
+    Yields
+    ------
+    symptoms : str
+    repo : str or None
+        The example's folder is deleted on leaving.
+
+    Examples
+    --------
+    >>> with example_failure() as (symptoms, repo):
+    ...     print(symptoms.splitlines()[-1])
+    TypeError: unsupported operand type(s) for -: 'float' and 'NoneType'
+    """
     if symptoms or repo:
         yield symptoms, repo or None
         return

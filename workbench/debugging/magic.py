@@ -17,6 +17,16 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
 
 
 def load_ipython_extension(ipython: Any) -> None:
+    """Add the `%diagnose` magic. IPython calls this for `%load_ext workbench`.
+
+    Parameters
+    ----------
+    ipython : InteractiveShell
+
+    Examples
+    --------
+    >>> load_ipython_extension(get_ipython())  # doctest: +SKIP
+    """
     from IPython.core import magic_arguments as arguments
     from IPython.core.error import UsageError
 

@@ -30,6 +30,21 @@ _PATTERNS = [
 
 
 def mask_secrets(text: str) -> str:
+    """Replace whatever looks like a password, a token or a private key. Line numbers are kept.
+
+    Parameters
+    ----------
+    text : str
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> mask_secrets('connect(password="hunter22")')
+    'connect(password="[masked]")'
+    """
     text = _KEY_BLOCK.sub(lambda block: MASK + "\n" * block[0].count("\n"), text)
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\1{MASK}", text)

@@ -9,10 +9,27 @@ _SIGNS = {"Add": "+", "Mul": "×", "Pow": "^", "Abs": "abs"}
 
 
 def equation_graph(law: sympy.Expr, target: str = "y") -> nx.DiGraph:
-    """Nodes have a `kind` (variable, constant, operation or result) and a `label`.
+    """A law as a directed graph of its variables, constants and operations (an expression tree).
 
-    A constant has its `value` and an operation its `operation`. An edge's `argument` is its place
-    among the operation's arguments, so the graph holds the whole law.
+    Nodes have a `kind` (variable, constant, operation or result) and a `label`. A constant has its
+    `value` and an operation its `operation`. An edge's `argument` is its place among the
+    operation's arguments, so the graph holds the whole law.
+
+    Parameters
+    ----------
+    law : sympy.Expr
+    target : str
+        The name of the result's node.
+
+    Returns
+    -------
+    DiGraph
+
+    Examples
+    --------
+    >>> graph = equation_graph(sympy.Symbol("m") * sympy.Symbol("a"), "F")
+    >>> sorted(kind for _, kind in graph.nodes(data="kind"))
+    ['operation', 'result', 'variable', 'variable']
     """
     graph = nx.DiGraph()
     taken = {target, *(symbol.name for symbol in law.free_symbols)}

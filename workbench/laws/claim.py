@@ -20,7 +20,20 @@ def _read(formula: str) -> sympy.Expr:
 
 
 class LawClaim(Claim):
-    """This formula gives the target wherever the law is wanted."""
+    """This formula gives the target wherever the law is wanted.
+
+    Parameters
+    ----------
+    formula : str
+        In the names of the inputs. Any other name is a parameter to fit.
+    target : str
+        The name of what is measured.
+
+    Examples
+    --------
+    >>> LawClaim(formula="m*a", target="F").statement()
+    'F = a*m'
+    """
 
     kind = "laws.equation"
 

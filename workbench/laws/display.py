@@ -15,7 +15,23 @@ if TYPE_CHECKING:
 
 
 def shown_parameters(parameters: pd.DataFrame) -> pd.DataFrame:
-    """The parameters as text, with enough digits to tell a value from its limits."""
+    """The parameters as text, with enough digits to tell a value from its limits.
+
+    Parameters
+    ----------
+    parameters : DataFrame
+        A result's `parameters`.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> fitted = pd.DataFrame({"value": [2.0], "error": [0.1], "low": [1.8], "high": [2.2]})
+    >>> shown_parameters(fitted)["95% interval"].tolist()
+    ['1.8 to 2.2']
+    """
     rows = []
     for value, error, low, high in parameters.to_numpy().tolist():
         error = 0 if error < 1e-9 * abs(value) else error
@@ -36,7 +52,25 @@ def shown_parameters(parameters: pd.DataFrame) -> pd.DataFrame:
 
 
 def shown_comparison(table: pd.DataFrame) -> pd.DataFrame:
-    """The table of `compare` as text, with the test and the next measurement in words."""
+    """The table of `compare` as text, with the test and the next measurement in words.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What a result's `compare` returns.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> frame = pd.DataFrame({"x": range(1, 8), "y": [2.1, 3.9, 6.2, 7.9, 9.9, 12.2, 13.8]})
+    >>> fit = wb.fit_law(frame, form={"line": "a + b x", "proportion": "b x"})
+    >>> shown_comparison(fit.compare(search=False))["form"].tolist()
+    ['proportion', 'line']
+    """
     notes = []
     for row in table.itertuples():
         told = []

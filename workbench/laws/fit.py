@@ -42,6 +42,24 @@ class LawFit(LawInquiry):
     """The law of a table, as `fit_law` returns it.
 
     `columns` are those of the user's table that are not inputs: for each, its one value, or None.
+
+    Attributes
+    ----------
+    law, form : sympy.Expr
+        The equation with its fitted numbers, and with its parameters' names.
+    parameters : DataFrame
+        Each parameter's value, standard error and 95% interval.
+    verdict, reason, checks
+        The reviewer's finding, and the checks behind it.
+    hypotheses, notices
+        Every law that was proposed, and what to know about the latest.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"x": [1, 2, 3, 4, 5], "y": [2.1, 3.9, 6.2, 7.9, 9.9]})
+    >>> fit_law(frame, form="b x").parameters["value"].round(2).to_dict()
+    {'b': 1.99}
     """
 
     def __init__(
@@ -186,7 +204,8 @@ def fit_law(
 ) -> LawFit:
     """Fit your own forms to a table, or find an equation by symbolic regression, and judge it.
 
-    A form is fitted by non-linear least squares, with variable projection from many starts.
+    A form is fitted by non-linear least squares, with variable projection (Golub and Pereyra,
+    1973) from many starts.
 
     Parameters
     ----------

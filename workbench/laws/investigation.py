@@ -34,7 +34,27 @@ def _model_scientist(
 
 
 class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
-    """`law` is the answer, `verdict` the reviewer's finding, and `score` a world's marking."""
+    """The search for a law by experiment, as `discover` returns it for a `LawSystem`.
+
+    Attributes
+    ----------
+    law : sympy.Expr or None
+        The equation that symbolic regression found, or the latest that was proposed.
+    verdict, reason, checks
+        The reviewer's finding on fresh measurements.
+    data : DataFrame
+        The readings.
+    score : LawScore or None
+        The law against the hidden one, for a simulated world.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> run = wb.investigate(wb.envs.LawSystem(lambda p: 3 * p["x"], inputs={"x": (1, 9)}))
+    >>> _ = run.perform(wb.envs.measure({"x": [1, 2, 4]}))
+    >>> run.data["y"].tolist()
+    [3.0, 6.0, 12.0]
+    """
 
     needs_citations = False
     scientists: ClassVar[dict[str, Any]] = {

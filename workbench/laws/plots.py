@@ -49,7 +49,24 @@ def _residuals(y: Array, predicted: Array) -> Array:
 
 
 def plot_fit(result: LawInquiry) -> Figure:
-    """Readings against predictions, and the residuals."""
+    """Readings against predictions, and the residuals.
+
+    Parameters
+    ----------
+    result : LawFit or LawRun
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import workbench as wb
+    >>> fit = wb.fit_law(pd.DataFrame({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.9]}), form="b x")
+    >>> len(plot_fit(fit).axes)
+    2
+    """
     readings, predicted, fresh = _compared(result)
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True)
@@ -68,7 +85,24 @@ def plot_fit(result: LawInquiry) -> Figure:
 
 
 def plot_slices(result: LawInquiry) -> Figure:
-    """Along each input: the law with the others at mid-range, and below it every residual."""
+    """Along each input: the law with the others at mid-range, and below it every residual.
+
+    Parameters
+    ----------
+    result : LawFit or LawRun
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import workbench as wb
+    >>> fit = wb.fit_law(pd.DataFrame({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.9]}), form="b x")
+    >>> len(plot_slices(fit).axes)
+    2
+    """
     readings, predicted, fresh = _compared(result)
     briefing = result.briefing
     across = min(len(briefing.inputs), 4)
@@ -99,7 +133,22 @@ def plot_slices(result: LawInquiry) -> Figure:
 
 
 def plot_equation(graph: nx.DiGraph) -> Figure:
-    """An equation graph, flowing down from its variables and constants to its result."""
+    """An equation graph, flowing down from its variables and constants to its result.
+
+    Parameters
+    ----------
+    graph : DiGraph
+        A result's `graph`, or what `equation_graph` returns.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from workbench import laws
+    >>> figure = plot_equation(laws.equation_graph(laws.parse_expression("m*a", ["m", "a"])))
+    """
     layout = routed_layout(graph)
     xs, ys = np.array(list(layout.positions.values())).T
     size = (min(1.5 + 0.95 * np.ptp(xs), 16), 0.8 + 0.62 * np.ptp(ys))

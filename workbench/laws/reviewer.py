@@ -69,6 +69,21 @@ def finding(name: str, verdict: Verdict, sentence: str, **details: Any) -> Findi
 
 
 def percent(share: float) -> str:
+    """A relative error in words, as the reviewer's reasons give it.
+
+    Parameters
+    ----------
+    share : float
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> percent(0.0312), percent(4)
+    ('3.1%', '100% or more')
+    """
     if share < 1e-7:
         return "less than 0.00001%"
     return f"{100 * share:.2g}%" if share < 0.995 else "100% or more"

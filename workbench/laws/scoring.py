@@ -18,10 +18,25 @@ POINTS = 2_000
 
 @dataclass(frozen=True)
 class LawScore:
-    """Each error is the 95th percentile of relative error on new points, without noise.
+    """How close a law is to the true one, on new points and without noise.
 
-    `error` is for log-scale ranges 1.5 times wider at each end, and `wide_error` for 10 times.
-    `equivalent` says that the two laws have the same form, with their constants free.
+    Attributes
+    ----------
+    equivalent : bool
+        Whether the two have the same form, with their constants free.
+    error, wide_error : float
+        The 95th percentile of relative error, on ranges that are 1.5 times and 10 times wider at
+        each end, on a log scale.
+    rmsle : float
+        The root mean squared logarithmic error.
+    measurements : int
+        How many readings were used.
+
+    Examples
+    --------
+    >>> x = sympy.Symbol("x")
+    >>> round(score_law(2 * x, 2.2 * x, {"x": (1, 9)}).error, 3)
+    0.1
     """
 
     equivalent: bool
@@ -38,7 +53,26 @@ class LawScore:
 def score_law(
     truth: sympy.Expr, law: sympy.Expr, inputs: Mapping[str, Any], measurements: int = 0
 ) -> LawScore:
-    """Compare two laws over `inputs`, given as for `LawSystem`."""
+    """Compare a law with the true one, in form and in its predictions.
+
+    Parameters
+    ----------
+    truth, law : sympy.Expr
+    inputs : mapping
+        Each input's range, as for `LawSystem`.
+    measurements : int
+        How many readings were used, to keep with the score.
+
+    Returns
+    -------
+    LawScore
+
+    Examples
+    --------
+    >>> x = sympy.Symbol("x")
+    >>> score_law(2 * x, x**2, {"x": (1, 9)}).equivalent
+    False
+    """
     ranges = LawBriefing.of(inputs).inputs
     points, true = scoring_points(truth, ranges)
     wide_points, wide = scoring_points(truth, ranges, 10)

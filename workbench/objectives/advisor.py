@@ -42,7 +42,27 @@ _MAX_HINTS = 5
 
 
 class Advisor(Reviser):
-    """`feedback`, `apply`, `edit`, `alternative`, `undo` and `reset` each return a `Round`."""
+    """An ML objective under discussion, as `advise` returns it.
+
+    `feedback`, `apply`, `edit`, `alternative`, `undo` and `reset` each return a `Round`. `accept`
+    locks the objective, as in a preregistration, and `evaluate` then tests it.
+
+    Attributes
+    ----------
+    objective : Objective
+        The current version.
+    report : DataReport
+    history : list of Round
+    outcome : Outcome or None
+        The result of the latest evaluation.
+
+    Examples
+    --------
+    >>> advisor = advise(direction="Predict churn", planning=None)
+    >>> _ = advisor.feedback("Use 10 folds")
+    >>> advisor.objective.evaluation.folds
+    10
+    """
 
     def __init__(
         self,
@@ -292,7 +312,9 @@ def advise(
     planning : path or None
         The folder of DATA_REPORT.md, and of PROJECT.md, which gives context.
     model : str or Model, optional
-        A language model to advise. With `fallback=False`, one that fails raises.
+        A language model to advise.
+    fallback : bool
+        If False, a model that fails raises, and the heuristic does not take over.
     seed : int
     ledger, run : optional
         Where to record. A named `run` is resumed.

@@ -68,7 +68,23 @@ Lines = Annotated[tuple[Line, ...], *_FEW, AfterValidator(lambda v: tuple(filter
 
 
 class Metric(Schema):
-    """A bar to clear. With no `threshold` it is qualitative."""
+    """A bar to clear. With no `threshold` it is qualitative.
+
+    Parameters
+    ----------
+    name : str
+        Such as "f1", "roc_auc" or "rmse".
+    threshold : float, optional
+    comparison : str
+        Which side of the threshold is a success.
+    weight : float
+        Its share in the composite score.
+
+    Examples
+    --------
+    >>> Metric(name="f1", threshold=0.8).weight
+    1.0
+    """
 
     name: MetricName
     threshold: Number = None
@@ -100,7 +116,23 @@ class Metric(Schema):
 
 
 class Evaluation(Schema):
-    """How rows are split. A holdout keeps `time_column`'s order and `group_column`'s groups."""
+    """How rows are split. A holdout keeps `time_column`'s order and `group_column`'s groups.
+
+    Parameters
+    ----------
+    strategy : str
+        The kind of cross-validation or holdout.
+    k_folds, test_size : optional
+        The number of folds, or the share of rows to hold out.
+    random_state : int
+    time_column, group_column : str
+        The columns whose order and groups a split must respect.
+
+    Examples
+    --------
+    >>> Evaluation(strategy="k_fold", k_folds=10).folds
+    10
+    """
 
     strategy: Word = ""
     k_folds: Annotated[int | None, BeforeValidator(_number)] = None
@@ -135,7 +167,22 @@ class Evaluation(Schema):
 
 
 class Baseline(Schema):
-    """Something to beat: a guess, an `estimator` family, or a reported `value` of a `metric`."""
+    """Something to beat: a guess, an `estimator` family, or a reported `value` of a `metric`.
+
+    Parameters
+    ----------
+    name : str
+        What a `Criterion` calls it.
+    type, estimator : str
+        The kind of baseline and, for one that is trained here, its family.
+    metric, value, source
+        A score that was reported elsewhere, and where.
+
+    Examples
+    --------
+    >>> Baseline(name="Last year's model", metric="f1", value=0.7).value
+    0.7
+    """
 
     name: Line
     type: Word = catalogue.OWN
@@ -154,6 +201,18 @@ class Criterion(Schema):
 
     With a `baseline`: the gain over it in `metric` is no more than `threshold`. Without one: the
     metric itself is no better than `threshold`. With no metric it is qualitative.
+
+    Parameters
+    ----------
+    metric, baseline : str
+    threshold : float, optional
+    explanation : str
+        What it would mean if the criterion were met.
+
+    Examples
+    --------
+    >>> Criterion(metric="f1", threshold=0.6).condition
+    'F1 is no better than 0.6'
     """
 
     metric: MetricName = ""
@@ -174,7 +233,25 @@ class Criterion(Schema):
 
 
 class Objective(Claim):
-    """`features` narrows the columns (empty: all); `known_before` clears them of leaking."""
+    """A falsifiable claim about what a model will achieve on a table.
+
+    Parameters
+    ----------
+    what, why, expected_outcome, context : str
+        The hypothesis in words.
+    metrics, evaluation, baselines, falsification
+        The bars to clear, how rows are split, what to beat, and what would show the idea wrong.
+    target, task, estimator : str
+    features, excluded : tuple of str
+        The columns to use (all, if empty), and those to leave out.
+    known_before : tuple of str
+        Columns that are cleared of leaking.
+
+    Examples
+    --------
+    >>> Objective(what="Usage predicts churn.", metrics=[Metric(name="f1")]).main_metric.name
+    'f1'
+    """
 
     kind = "objectives.objective"
 

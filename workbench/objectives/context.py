@@ -68,7 +68,24 @@ def load_project(path: PathLike) -> Project:
 
 
 def load_report(path: PathLike) -> DataReport:
-    """Read a DATA_REPORT.md: one that `DataReport.save` wrote, or what another plainly states."""
+    """Read a DATA_REPORT.md: one that `DataReport.save` wrote, or what another plainly states.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    DataReport
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import workbench as wb
+    >>> report = wb.profile(pd.DataFrame({"x": range(12), "y": [0, 1] * 6}), "y")
+    >>> load_report(report.save("DATA_REPORT.md")).rows
+    12
+    """
     page = markdown.read_page(path, depth=6)
     if not (page.front or page.opening or page.sections):
         raise InputError(f"{Path(path).name} is empty. Save the report again, or remove the file.")

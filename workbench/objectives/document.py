@@ -70,6 +70,20 @@ class ObjectiveDocument:
 
     `extra_keys`, `extra_sections` and `remarks` hold what a person added, and `typed` the sections
     as they were written, so that saving loses none of it.
+
+    Attributes
+    ----------
+    objective : Objective
+    locked : bool
+        Whether it was accepted, and has not been edited since.
+    decisions, notices : tuple of str
+        How it came about, and what reading the file showed.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> wb.advise(direction="Predict churn", planning=None).document().locked
+    False
     """
 
     objective: Objective
@@ -121,7 +135,24 @@ class ObjectiveDocument:
 
 
 def load_objective(path: PathLike = OBJECTIVE_PATH) -> ObjectiveDocument:
-    """Read OBJECTIVE.md, hand edits included. If it no longer fits its lock, it is a new draft."""
+    """Read OBJECTIVE.md, hand edits included. If it no longer fits its lock, it is a new draft.
+
+    Parameters
+    ----------
+    path : path
+        The file, or its folder.
+
+    Returns
+    -------
+    ObjectiveDocument
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> advisor = wb.advise(direction="Predict churn", planning=None)
+    >>> load_objective(advisor.save("OBJECTIVE.md")).objective == advisor.objective
+    True
+    """
     if isinstance(path, str | Path) and Path(path).is_dir():
         path = Path(path) / "OBJECTIVE.md"
     page = markdown.read_page(path, _FIELDS)

@@ -9,6 +9,19 @@ FOLLOWED = "kept in step with the other changes"
 
 
 class Change(Schema):
+    """One field of an objective that a round changed.
+
+    Attributes
+    ----------
+    field, before, after, why : str
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> wb.advise(direction="Predict churn", planning=None).feedback("Use 10 folds").changes[0].why
+    'you asked for it'
+    """
+
     field: str
     before: str
     after: str
@@ -23,7 +36,22 @@ class Change(Schema):
 
 
 class Suggestion(Schema):
-    """An edit that is offered and not yet made. `said` is the request that it may answer."""
+    """An edit that is offered and not yet made. `said` is the request that it may answer.
+
+    Attributes
+    ----------
+    label : str
+        The edit in words.
+    kind, arguments
+        The edit as `Advisor.apply` makes it.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> advisor = wb.advise(direction="Predict churn", planning=None)
+    >>> advisor.feedback("I'd call it a failure if AUC is under 0.75").suggestions[0].label
+    'Wrong if ROC AUC is no better than 0.75'
+    """
 
     kind: str
     arguments: tuple[str | int | float, ...] = ()
@@ -42,6 +70,20 @@ class Round(Event):
 
     `refused` holds requests that were understood and could not be granted. `answers` is the
     earlier request for which this round's edit was picked.
+
+    Attributes
+    ----------
+    changes : tuple of Change
+    messages, not_understood : tuple of str
+        The advisor's replies, and the sentences that changed nothing.
+    suggestions : tuple of Suggestion
+        Edits to pass to `Advisor.apply`.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> wb.advise(direction="Predict churn", planning=None).feedback("Make it sing").not_understood
+    ('Make it sing',)
     """
 
     ledger_table = "objective_rounds"

@@ -1,13 +1,19 @@
 """What the test of a locked objective showed."""
 
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
 from workbench.core.records import Check, Review, Schema, Verdict
+from workbench.files.text import PathLike
 from workbench.objectives.catalogue import label
 from workbench.objectives.history import Lock
 from workbench.objectives.report import Reliance
+from workbench.results import answer_html, save_result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Score(Schema):
@@ -36,9 +42,28 @@ class Difference(Schema):
 
 
 class Outcome(Schema):
-    """`attempts` counts the estimators that have been tried under this lock.
+    """The test of a locked objective, as `Advisor.evaluate` returns it.
 
-    `reliance` is the main metric with and without a column whose timing is still in question.
+    Attributes
+    ----------
+    verdict, reason, checks
+        The finding, and the checks behind it.
+    metrics, gains : DataFrame
+        Each score, and each gain over a baseline, with its interval.
+    attempts : int
+        How many estimators have been tried under this lock.
+    reliance : Reliance or None
+        The main metric with and without a column whose timing is still in question.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from sklearn.linear_model import LinearRegression
+    >>> frame = wb.tables.shop_data(150)[["ad_spend", "visitors"]]
+    >>> advisor = wb.advise(frame, "visitors", planning=None)
+    >>> _ = advisor.accept()
+    >>> advisor.evaluate(LinearRegression()).features
+    ('ad_spend',)
     """
 
     verdict: Verdict
@@ -81,6 +106,30 @@ class Outcome(Schema):
             "after_the_fact": lock.after_the_fact,
         }
         return self.model_copy(update=marks | {"attempts": attempts, "reason": reason})
+
+    @property
+    def notices(self) -> list[str]:
+        return list(self.notes)
+
+    def summary(self) -> pd.DataFrame:
+        """One row for each metric."""
+        return self.metrics.reset_index()
+
+    def plot(self) -> "Figure":
+        """Each metric with its interval, beside its threshold and the baselines."""
+        from workbench.objectives.plots import draw_outcome
+
+        return draw_outcome(self)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the metrics as .csv, everything as .json, or the display as .html."""
+        return save_result(path, self, lambda: self)
+
+    def _repr_html_(self) -> str:
+        rows = self.summary().to_html(
+            index=False, border=0, na_rep="", float_format="{:.3g}".format
+        )
+        return answer_html(f"{self.verdict}:", self.reason, rows, self.notices)
 
     @property
     def metrics(self) -> pd.DataFrame:

@@ -16,7 +16,21 @@ MAX_BARS = 10
 
 
 def draw_report(report: DataReport) -> Figure:
-    """The target, the strongest relationships with leaks in red, missing values and outliers."""
+    """The target, the strongest relationships with leaks in red, missing values and outliers.
+
+    Parameters
+    ----------
+    report : DataReport
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> draw_report(DataReport(classes={"yes": 9, "no": 90})).axes[0].get_title()
+    'Rows in each class'
+    """
     effects = {found.column: abs(found.effect) for found in report.relationships}
     panels: dict[str, Mapping[str, float]] = {
         "Rows in each class": report.classes,
@@ -41,7 +55,25 @@ def draw_report(report: DataReport) -> Figure:
 
 
 def draw_outcome(outcome: Outcome) -> Figure:
-    """Each metric with its interval, beside its threshold and the baselines."""
+    """Each metric with its interval, beside its threshold and the baselines.
+
+    Parameters
+    ----------
+    outcome : Outcome
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> from sklearn.linear_model import LinearRegression
+    >>> frame = wb.tables.shop_data(150)[["ad_spend", "visitors"]]
+    >>> advisor = wb.advise(frame, "visitors", planning=None)
+    >>> _ = advisor.accept()
+    >>> figure = draw_outcome(advisor.evaluate(LinearRegression()))
+    """
     scores = outcome.scores[:MAX_BARS]
     figure = Figure(figsize=(7.5, 0.6 + 1.1 * len(scores)), layout="constrained")
     for place, score in enumerate(scores, 1):

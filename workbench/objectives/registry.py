@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,10 @@ from workbench.objectives.history import (
 from workbench.objectives.outcome import Outcome
 from workbench.objectives.report import DataReport
 from workbench.objectives.validation import Finding, Validation, validate
+from workbench.results import answer_html
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 if TYPE_CHECKING:
     from workbench.objectives.scoring import Scorer
@@ -214,6 +219,20 @@ class Registry(Inquiry[Objective]):
         tried = {s.estimator for s in self._sightings() if s.digest == lock.digest and s.estimator}
         self.run.write(Sighting(data=self._data, digest=lock.digest, estimator=outcome.estimator))
         return outcome.under(lock, len(tried | {outcome.estimator})).review()
+
+    def plot(self) -> "Figure":
+        """The outcome's scores once the objective has been tested, and the data before that."""
+        return (self.outcome or self.report).plot()
+
+    def _repr_html_(self) -> str:
+        state = f"Version {self.version}, {'locked' if self.lock else 'a draft'}."
+        outline = "".join(
+            f"<dt>{escape(title)}</dt>{''.join(f'<dd>{escape(line)}</dd>' for line in lines)}"
+            for title, lines in self.objective.outline().items()
+            if lines
+        )
+        head = answer_html(state, self.objective.statement(), f"<dl>{outline}</dl>", self.notices)
+        return self.outcome._repr_html_() + head if self.outcome else head
 
     def summary(self) -> list[str]:
         """The decisions and changes so far, one to a line."""

@@ -15,6 +15,8 @@ from workbench.files.text import PathLike
 from workbench.objectives import markdown
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from workbench.objectives.task import Task
 
 Confidence: TypeAlias = Literal["low", "medium", "high"]
@@ -27,7 +29,23 @@ _OF_ROWS = (ROW_ORDER, DUPLICATE_ROWS, SHARED_ROWS, SHARED_GROUPS)
 
 
 class Leak(Schema):
-    """A way to know the target without predicting it. `partners` complete a formula."""
+    """A way to know the target without predicting it. `partners` complete a formula.
+
+    Attributes
+    ----------
+    column : str
+    confidence : {"low", "medium", "high"}
+        A column of medium or high confidence is left out of training.
+    kind, reason : str
+        Which check found it, and what it saw.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> frame = pd.DataFrame({"closed": [0, 1, 1, 0] * 5, "churn": [0, 1, 0, 0] * 5})
+    >>> wb.profile(frame, "churn", known_after="closed").leakage[0].column
+    'closed'
+    """
 
     column: str
     confidence: Confidence
@@ -66,7 +84,18 @@ class Relationship(Schema):
 
 
 class Reliance(Schema):
-    """A column that carries much of the signal, and a model's `score` with it and `without`."""
+    """A column that carries much of the signal, and a model's `score` with it and `without`.
+
+    Attributes
+    ----------
+    column, metric : str
+    score, without : float
+
+    Examples
+    --------
+    >>> Reliance(column="duration", metric="roc_auc", score=0.93, without=0.77).scores()
+    'ROC AUC is 0.93 with it and 0.77 without'
+    """
 
     column: str
     metric: str
@@ -86,10 +115,29 @@ class Reliance(Schema):
 
 
 class DataReport(Schema):
-    """What `profile` found. `spread` and `deviation` are a numeric target's SD and mean miss.
+    """A description of a table and of the leakage in it, as `profile` returns it.
 
-    `possible_groups` is a category whose rows are alike, which is not split on unless you say so.
-    Each of `reliance` was found with those before it left out. `season` counts steps of `time`.
+    Attributes
+    ----------
+    leakage : tuple of Leak
+        `leaking` names the columns that are left out of training.
+    reliance : tuple of Reliance
+        Each was found with those before it left out.
+    classes, imbalance
+        The rows in each class, and how unequal they are.
+    spread, deviation : float or None
+        A numeric target's standard deviation, and its mean absolute deviation.
+    time, season, groups
+        The column of time, the steps of it in a season, and the column that groups rows.
+    possible_groups : str
+        A category whose rows are alike, which is not split on unless you say so.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> report = wb.profile(pd.DataFrame({"x": range(12), "y": [0, 1] * 6}), "y")
+    >>> report.task, report.imbalance
+    ('classification', 'LOW')
     """
 
     rows: int = 0
@@ -190,6 +238,20 @@ class DataReport(Schema):
             kind="objectives.report", summary=" ".join(self.overview()), details=details
         )
 
+    @property
+    def notices(self) -> list[str]:
+        return list(self.notes)
+
+    def summary(self) -> str:
+        """The overview, in a few sentences."""
+        return str(self)
+
+    def plot(self) -> "Figure":
+        """The target, its strongest relationships, missing values and outliers."""
+        from workbench.objectives.plots import draw_report
+
+        return draw_report(self)
+
     def to_markdown(self) -> str:
         sections = {"Overview": "\n".join(map(markdown_text, self.overview()))}
         for title, frame in self.tables().items():
@@ -210,10 +272,8 @@ class DataReport(Schema):
         return " ".join(self.overview())
 
     def _repr_html_(self) -> str:
-        from workbench.objectives.plots import draw_report
-
         picture = io.BytesIO()
-        draw_report(self).savefig(picture, format="png", dpi=90, facecolor="white")
+        self.plot().savefig(picture, format="png", dpi=90, facecolor="white")
         source = base64.b64encode(picture.getvalue()).decode()
         parts = [f"<p>{escape(str(self))}</p>"]
         parts.append(f'<img alt="Plots of the data report" src="data:image/png;base64,{source}">')

@@ -22,6 +22,24 @@ MAX_FOLDS = 1000
 
 
 class Finding(Schema):
+    """One fault or doubt that `validate` found in an objective.
+
+    Attributes
+    ----------
+    level : {"error", "warning", "notice"}
+        An objective with an error cannot be accepted.
+    code, message : str
+    acknowledged : bool
+        Whether the user has chosen to go on despite it.
+    suggestions : tuple of Suggestion
+        Edits that would mend it.
+
+    Examples
+    --------
+    >>> validate(Objective()).errors[0].level
+    'error'
+    """
+
     level: Literal["error", "warning", "notice"]
     code: str
     message: str
@@ -31,7 +49,21 @@ class Finding(Schema):
 
 @dataclass(frozen=True)
 class Validation:
-    """The findings, and the `objective` with its weights normalised."""
+    """The findings, and the `objective` with its weights normalised.
+
+    Attributes
+    ----------
+    objective : Objective
+    findings : tuple of Finding
+        `errors` and `warnings` hold those of each level.
+    valid : bool
+        Whether there is no error.
+
+    Examples
+    --------
+    >>> validate(Objective()).valid
+    False
+    """
 
     objective: Objective
     findings: tuple[Finding, ...]
@@ -50,7 +82,23 @@ class Validation:
 
 
 def validate(objective: Objective, report: DataReport | None = None) -> Validation:
-    """Check an objective by itself, and against the data report if there is one."""
+    """Check an objective by itself, and against the data report if there is one.
+
+    Parameters
+    ----------
+    objective : Objective
+    report : DataReport, optional
+
+    Returns
+    -------
+    Validation
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> validate(wb.advise(direction="Predict churn", planning=None).objective).valid
+    True
+    """
     objective, notices = normalised(objective)
     found = [*_prose(objective), *_metrics(objective), *_method(objective), *_tests(objective)]
     found += _against_data(objective, report) if report else []

@@ -49,6 +49,11 @@ class Question(Schema):
         The column that it is about, if there is one.
     yes, no
         The claim's fields that each answer sets. A list is added to the one that is there.
+
+    Examples
+    --------
+    >>> Question(key="randomised", text="Was it by lot?", yes={"randomised": True}, no={}).yes
+    {'randomised': True}
     """
 
     key: str
@@ -73,6 +78,14 @@ class RelationshipClaim(Claim):
 
     The fields from `directed` on are the study's design, and most are `referee`'s arguments of
     the same names. None means that nobody has said.
+
+    Parameters
+    ----------
+    cause_key, effect_key : str
+    confounder_keys : tuple of str
+        Common causes to hold fixed. If there are none, the referee searches for them.
+    directed : bool
+        False claims only that the two are related.
 
     Examples
     --------

@@ -19,6 +19,7 @@ from workbench.core.records import Evidence, GeneratorType, Review
 from workbench.files.table import TableLike
 from workbench.llm.model import resolve_model
 from workbench.llm.proposing import propose
+from workbench.results import as_html, records_of, save_result
 from workbench.tables.claim import (
     DESIGN,
     MECHANISMS,
@@ -30,7 +31,6 @@ from workbench.tables.claim import (
 )
 from workbench.tables.dataset import Clock, Dataset, Override
 from workbench.tables.design import resolved
-from workbench.tables.display import as_html, save_result
 from workbench.tables.effect import figure
 from workbench.tables.heuristic import Heuristic
 from workbench.tables.judging import judge, undecided
@@ -50,7 +50,24 @@ _OF_THE_TABLE = ("time", "groups", "weights", "weighting")
 
 
 class Exploration(Inquiry[RelationshipClaim]):
-    """A table's `sweep`, the `hypotheses` drawn from it, and the `audit` of their checks."""
+    """The hypotheses drawn from a table, as `explore` returns them.
+
+    Attributes
+    ----------
+    hypotheses : list of Hypothesis
+        Each with the referee's verdict. `ruling(hypothesis)` has its estimate and checks.
+    sweep : Sweep
+        The tests of every pair of columns.
+    notices, audit
+        What to know about the result, and the record of every proposal's check.
+
+    Examples
+    --------
+    >>> from workbench.tables import shop_data
+    >>> found = explore(shop_data(200)[["discount", "basket_value", "staff_age"]])
+    >>> found.summary()[["cause", "outcome", "verdict"]].values.tolist()
+    [['discount', 'basket_value', 'supported']]
+    """
 
     claim_type = RelationshipClaim
 
@@ -168,10 +185,7 @@ class Exploration(Inquiry[RelationshipClaim]):
 
     def save(self, path: "str | os.PathLike[str]") -> Path:
         """Write the summary as .csv, the claims and reviews as .json, or the display as .html."""
-        members = self.hypotheses
-        return save_result(
-            path, self, lambda: [{"claim": h.claim, "review": h.review} for h in members]
-        )
+        return save_result(path, self, lambda: records_of(self.hypotheses))
 
     def summary(self) -> pd.DataFrame:
         """One row for each hypothesis."""
@@ -327,6 +341,8 @@ def explore(
     run: str | None = None,
 ) -> Exploration:
     """Sweep a table, propose up to `max_hypotheses`, and have the referee judge each.
+
+    The sweep controls the false discovery rate (Benjamini and Hochberg, 1995).
 
     Parameters
     ----------

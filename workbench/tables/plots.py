@@ -78,7 +78,21 @@ def draw_relationships(exploration: Exploration) -> Figure:
 
 
 def draw_effects(exploration: Exploration) -> Figure:
-    """Each adjusted effect and its interval, as a share of the unadjusted effect."""
+    """Each adjusted effect and its interval, as a share of the unadjusted effect.
+
+    Parameters
+    ----------
+    exploration : Exploration
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> figure = draw_effects(wb.explore(wb.tables.shop_data(100)[["ad_spend", "visitors"]]))
+    """
     rulings = [(h, Ruling.of(h.review)) for h in exploration.hypotheses if h.review]
     shown = [(h, r) for h, r in rulings if r.shape != "curved" and abs(r.unadjusted_effect) > 0]
     shown = [(h, r) for h, r in shown if np.isfinite(r.effect)]

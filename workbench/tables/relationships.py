@@ -20,7 +20,23 @@ MAX_PAIRS = 500_000
 
 
 class Sweep:
-    """The tested `relationships`, the `candidates` among them, and what was `skipped`, and why."""
+    """The tests of association between a table's columns, as `sweep` returns them.
+
+    Attributes
+    ----------
+    relationships : DataFrame
+        Each tested pair, with its effect size, p-value and q-value (the false discovery rate).
+    candidates : DataFrame
+        The relationships that are worth a hypothesis.
+    skipped : DataFrame
+        What was not tested, and why.
+
+    Examples
+    --------
+    >>> from workbench.tables import shop_data
+    >>> len(sweep(shop_data(100)[["discount", "basket_value", "staff_age"]]).relationships)
+    3
+    """
 
     def __init__(
         self, dataset: Dataset, target: str | None = None, only: Collection[str] = ()

@@ -17,10 +17,10 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.records import Check, GeneratorType, Judgement, Review, Verdict
 from workbench.files.table import TableLike
+from workbench.results import as_html, save_result
 from workbench.tables.claim import ESTIMANDS, RIGORS, Question, RelationshipClaim
 from workbench.tables.dataset import Clock, Dataset, Override
 from workbench.tables.design import Names, as_names, from_dag, resolved
-from workbench.tables.display import as_html, save_result
 from workbench.tables.effect import figure
 from workbench.tables.judging import judge
 from workbench.tables.relationships import Sweep

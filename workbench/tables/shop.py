@@ -19,7 +19,25 @@ PLANTED = {
 
 
 def shop_data(days: int = 600, seed: int = 0) -> pd.DataFrame:
-    """The relationships in `PLANTED`, beside noise, a constant and an identifier."""
+    """A simulated shop's daily table, with known effects and known traps.
+
+    It holds the relationships in `PLANTED`, beside noise, a constant and an identifier.
+
+    Parameters
+    ----------
+    days : int
+        The number of rows, from 10 to 50,000.
+    seed : int
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> shop_data(days=30).shape
+    (30, 16)
+    """
     days = require_count("days", days, 10, 50_000)
     rng = np.random.default_rng(require_count("seed", seed))
 
@@ -52,7 +70,24 @@ def shop_data(days: int = 600, seed: int = 0) -> pd.DataFrame:
 
 
 def recovery(exploration: Exploration) -> pd.DataFrame:
-    """What became of each planted relationship, and of anything else that was supported."""
+    """What became of each planted relationship, and of anything else that was supported.
+
+    Parameters
+    ----------
+    exploration : Exploration
+        Of the table from `shop_data`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, with the truth, the verdict, and whether the two agree.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> recovery(wb.explore(shop_data(200)[["ad_spend", "visitors"]])).iloc[0, 2]
+    'supported'
+    """
     verdicts = {frozenset((h.cause_key, h.effect_key)): h.verdict for h in exploration.hypotheses}
     rows = []
     for pair, truth in PLANTED.items():

@@ -13,7 +13,19 @@ MAX_SNIPPET = 2_000
 
 
 class Quote(Schema):
-    """Words that occur, exactly so, in one of the user's messages."""
+    """Words that occur, exactly so, in one of the user's messages.
+
+    Parameters
+    ----------
+    message_id, topic_id : str
+        The message, and the chat or notebook that holds it.
+    snippet : str
+
+    Examples
+    --------
+    >>> Quote(message_id="m1", topic_id="t1", snippet="my starter").as_evidence().text
+    'my starter'
+    """
 
     message_id: str
     topic_id: str
@@ -25,7 +37,22 @@ class Quote(Schema):
 
 
 class ThreadClaim(Claim):
-    """These messages return to one subject."""
+    """These messages return to one subject.
+
+    Parameters
+    ----------
+    title, summary : str
+    message_ids : tuple of str
+        The member messages.
+    confidence : {"low", "medium", "high"}
+    evidence : tuple of Quote
+        Leave it empty to have the members quoted.
+
+    Examples
+    --------
+    >>> ThreadClaim(title="Bread", summary="On baking.", message_ids=("m1", "m2")).confidence
+    'medium'
+    """
 
     kind = "threads.thread"
 

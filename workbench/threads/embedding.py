@@ -52,6 +52,26 @@ class Embedder(Protocol):
     """Turns texts into rows of numbers. Only a row's direction counts.
 
     `key` must change whenever the numbers would.
+
+    Attributes
+    ----------
+    name, key : str
+        What results call it, and what the cache files its vectors under.
+
+    Methods
+    -------
+    embed(texts)
+        An array with one row for each text.
+
+    Examples
+    --------
+    >>> class Vowels:
+    ...     name = key = "vowels"
+    ...
+    ...     def embed(self, texts):
+    ...         return np.array([[text.count(v) for v in "aeiou"] for text in texts])
+    >>> isinstance(Vowels(), Embedder)
+    True
     """
 
     @property
@@ -64,7 +84,20 @@ class Embedder(Protocol):
 
 
 class OnnxEmbedder:
-    """A sentence-transformer in ONNX form, by its name on the Hugging Face hub or its folder."""
+    """A sentence-transformer in ONNX form, by its name on the Hugging Face hub or its folder.
+
+    It needs the `embeddings` extra. The method is Sentence-BERT (Reimers and Gurevych, 2019).
+
+    Parameters
+    ----------
+    source : str or path
+        By default MiniLM, which is downloaded on first use.
+
+    Examples
+    --------
+    >>> OnnxEmbedder().embed(["Feeding sourdough"]).shape  # doctest: +SKIP
+    (1, 384)
+    """
 
     def __init__(self, source: PathLike = DEFAULT_MODEL) -> None:
         self._runtime = import_extra("onnxruntime", "embeddings")

@@ -19,7 +19,23 @@ _CHATTER = ("Thanks!", "Can you explain that again?", "OK, go on.", "Thank you, 
 
 
 def example_messages(seed: int = 0) -> pd.DataFrame:
-    """A biologist's chats, written by a language model. The column `thread` holds the truth."""
+    """A biologist's chats, written by a language model. The column `thread` holds the truth.
+
+    Parameters
+    ----------
+    seed : int
+        Decides how the passages are dealt into chats.
+
+    Returns
+    -------
+    DataFrame
+        A table that `suggest_threads` reads.
+
+    Examples
+    --------
+    >>> {"message_id", "topic_id", "role", "text", "thread"} <= set(example_messages())
+    True
+    """
     written = json.loads(EXAMPLE.read_text(encoding="utf-8"))
     return deal(passages_of(written), seed, subjects=2)
 
@@ -55,9 +71,24 @@ def deal(
 
 
 def score_threads(found: Iterable[Iterable[str]], labelled: pd.DataFrame) -> dict[str, float]:
-    """Precision, recall and F1 over the pairs of topics that share a thread.
+    """Pairwise precision, recall and F1, over the pairs of topics that share a thread.
 
-    `found` holds each thread's message ids; `labelled` has `message_id`, `topic_id` and `thread`.
+    Parameters
+    ----------
+    found : iterable
+        Each thread's message ids.
+    labelled : DataFrame
+        The truth, with `message_id`, `topic_id` and `thread`.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> truth = pd.DataFrame({"message_id": [*"abc"], "topic_id": [*"ABC"], "thread": "bread"})
+    >>> round(score_threads([["a", "b"]], truth)["recall"], 2)
+    0.33
     """
     topic_of = dict(zip(labelled["message_id"], labelled["topic_id"], strict=True))
 

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
@@ -12,15 +13,37 @@ from workbench.core.hypothesis import Hypothesis, restore
 from workbench.core.inquiry import DroppedError, Hypotheses, Inquiry
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.records import Decision, Evidence, GeneratorType, Status, content_id
+from workbench.files.text import PathLike
+from workbench.results import answer_html, records_of, save_result
 from workbench.threads.claim import Quote, Thread, ThreadClaim, ThreadMember, ThreadSuggestion
 from workbench.threads.heuristic import quote_members
 from workbench.threads.messages import History
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Suggestion: TypeAlias = Hypothesis[ThreadClaim]
 
 
 class Suggestions(Inquiry[ThreadClaim]):
-    """The suggestions that a ledger holds for one history, this run's and earlier ones'."""
+    """The suggestions that a ledger holds for one history, this run's and earlier ones'.
+
+    Attributes
+    ----------
+    hypotheses, pending, added : list of Hypothesis
+        All of them, those that await your decision, and those that are new in this run.
+    threads : DataFrame
+        The members of the accepted threads.
+    history : History
+
+    Examples
+    --------
+    >>> from workbench.threads import suggest_threads
+    >>> texts = ["Feeding sourdough", "Slurm queue", "Dense sourdough"]
+    >>> rows = [dict(message_id=t, topic_id=t, role="user", text=t) for t in texts]
+    >>> suggest_threads(rows, embeddings="lexical").summary()["title"].tolist()
+    ['Sourdough']
+    """
 
     claim_type = ThreadClaim
     needs_citations = False  # `check` holds the quotations against the messages themselves
@@ -61,7 +84,24 @@ class Suggestions(Inquiry[ThreadClaim]):
         self._make_threads(self.hypotheses)  # a Board without its bench records only the accept
         return accepted_threads(self.ledger)
 
+    def _repr_html_(self) -> str:
+        table = self.summary()
+        rows = table.to_html(index=False, border=0, max_rows=60) * bool(len(table))
+        source = f"from {len(self.history.messages):,} messages."
+        return answer_html(f"{len(table):,} suggested thread(s)", source, rows, self.notices)
+
+    def plot(self) -> "Figure":
+        """When each suggested thread came up."""
+        from workbench.threads.plots import draw_timeline
+
+        return draw_timeline(self)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the summary as .csv, the suggestions as .json, or the display as .html."""
+        return save_result(path, self, lambda: records_of(self.hypotheses))
+
     def summary(self) -> pd.DataFrame:
+        """One row for each suggestion."""
         rows = [
             (h.title, h.confidence, len(h.message_ids), len(self.topics(h)), str(h.status))
             for h in self.hypotheses
@@ -183,7 +223,27 @@ class Suggestions(Inquiry[ThreadClaim]):
 
 
 def accepted_threads(ledger: LedgerLike) -> pd.DataFrame:
-    """A row for each member of each thread whose latest decision is an accept."""
+    """A row for each member of each thread whose latest decision is an accept.
+
+    Parameters
+    ----------
+    ledger : Ledger or path
+
+    Returns
+    -------
+    DataFrame
+        `thread_id`, `title`, `message_id` and `topic_id`.
+
+    Examples
+    --------
+    >>> from workbench.threads import suggest_threads
+    >>> texts = ["Feeding sourdough", "Slurm queue", "Dense sourdough"]
+    >>> rows = [dict(message_id=t, topic_id=t, role="user", text=t) for t in texts]
+    >>> found = suggest_threads(rows, embeddings="lexical")
+    >>> _ = found.accept(found.pending[0])
+    >>> sorted(accepted_threads(found.ledger)["message_id"])
+    ['Dense sourdough', 'Feeding sourdough']
+    """
     book = Ledger.open(ledger)
     statuses = {event.hypothesis: event.status for event in book.read(Decision)}
     titles = {thread.thread_id: thread.title for thread in book.read(Thread)}

@@ -44,7 +44,25 @@ class Message:
 
 @dataclass
 class History:
-    """The user's messages by id, topic by topic. No one else's text is kept."""
+    """The user's messages by id, topic by topic. No one else's text is kept.
+
+    Attributes
+    ----------
+    messages : dict
+        `frame()` gives them as a table.
+    others : set of str
+        The ids of assistant, system and tool messages.
+    problems : list
+        The place of each malformed record, and what is wrong with it.
+
+    Examples
+    --------
+    >>> from workbench.threads import read_messages
+    >>> rows = [dict(message_id=r, topic_id="t", role=r, text="Hi") for r in ("user", "assistant")]
+    >>> history = read_messages(rows)
+    >>> list(history.messages), history.others
+    (['user'], {'assistant'})
+    """
 
     messages: dict[str, Message] = field(default_factory=dict)
     others: set[str] = field(default_factory=set)

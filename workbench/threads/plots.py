@@ -16,6 +16,23 @@ def draw_timeline(found: Suggestions, most: int = 25) -> Figure:
     """A row for each suggestion that is not rejected, with a dot for each topic that it visits.
 
     If no member has a date, as in notebooks, the topics are laid out in order of their names.
+
+    Parameters
+    ----------
+    found : Suggestions
+    most : int
+        How many suggestions to draw.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from workbench.threads import example_messages, suggest_threads
+    >>> found = suggest_threads(example_messages(), embeddings="lexical")
+    >>> len(draw_timeline(found, most=3).axes[0].get_yticks())
+    3
     """
     shown = [h for h in found.hypotheses if h.status != Status.REJECTED][:most]
     messages = found.history.frame().set_index("message_id")

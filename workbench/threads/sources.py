@@ -36,7 +36,25 @@ _GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 
 
 def read_messages(source: "Source | Iterable[Source]", *, dayfirst: bool | None = None) -> History:
-    """The user's own messages in one source or a list of them. See `History.problems` too."""
+    """The user's own messages in one source or a list of them. See `History.problems` too.
+
+    Parameters
+    ----------
+    source : DataFrame, path, or a list of them
+        A table of messages, a ChatGPT or Claude export, or notebooks.
+    dayfirst : bool, optional
+        Whether 03/04 is the third of April.
+
+    Returns
+    -------
+    History
+
+    Examples
+    --------
+    >>> rows = [dict(message_id="m1", topic_id="t1", role="user", text="Why is it flat?")]
+    >>> read_messages(rows).messages["m1"].text
+    'Why is it flat?'
+    """
     history = History()
     sources = source if isinstance(source, list | tuple) else [source]
     if sources and all(isinstance(item, dict) for item in sources):
