@@ -1,4 +1,5 @@
 from contextlib import suppress
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -193,3 +194,57 @@ def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, pieces, suffi
     path.write_text("".join(pieces))
     with suppress(wb.InputError):
         assert wb.read_table(path).columns.is_unique
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ("ion,x\nK,1\nNa,2\nCa,3\nNA,4\n", ["K", "Na", "Ca", None]),
+        ("target,x\n,1\nNa,2\n", [None, "Na"]),
+        ("target,NA,nan\nNA,1,2\nnan,2,3\nnull,4,5\n", ["NA", "nan", None]),
+        ("region,x\nEU,1\nNA,2\nAPAC,3\n", ["EU", "NA", "APAC"]),
+        ("sex,x\nF,1\nNA,2\nM,3\n", ["F", None, "M"]),
+    ],
+)
+def test_a_name_that_looks_like_a_gap_stays_a_label(read, content, labels):
+    frame = read(content)
+    assert [None if pd.isna(cell) else cell for cell in frame.iloc[:, 0]] == labels
+    assert frame.attrs["notices"]
+    assert "Na" not in set(read(content, missing="Na").iloc[:, 0])
+
+
+READINGS = "1,83,82,84,66,65,67\n2,78,,75,47,48,49\n3,67,70,68,35,35,36\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "ends"),
+    [
+        ("Minutes,Control,,,Treated,,\n", ["", "_2", "_3"]),
+        ("Minutes,Control,,,Treated\n", ["", "_2", "_3"]),
+        ("Plate 4,,,,,,\n\nMinutes,Control,,,Treated,,\n", ["", "_2", "_3"]),
+        ("Minutes,Control,,,Treated,,\n,1,2,3,1,2,3\n", ["_1", "_2", "_3"]),
+        (",Control,,,Treated,,\nMinutes,a,b,c,a,b,c\n", ["_a", "_b", "_c"]),
+    ],
+)
+def test_titles_over_replicates_are_a_header(read, header, ends):
+    frame = read(header + READINGS)
+    assert list(frame) == ["Minutes", *(t + end for t in ("Control", "Treated") for end in ends)]
+    assert frame.iloc[:, -1].tolist() == [67, 49, 36]
+
+
+def test_only_notes_that_could_change_a_result_are_notices(read):
+    assert read("a,b\n1,NA\n2,3\n").attrs["notices"] == []
+    (notice,) = read("a,b\n1,ND\n2,3\n").attrs["notices"]
+    assert notice == "t.csv: In 'b', read as missing: 'ND'."
+
+
+def test_polars_and_arrow_frames_and_decimals():
+    pl = pytest.importorskip("polars")
+    frame = pl.from_pandas(EXPECTED).with_columns(pl.col("Price €").cast(pl.Decimal(10, 2)))
+    for table in (frame, frame.to_arrow(), frame.to_pandas()):
+        assert_frame_equal(as_frame(table), EXPECTED)
+    labels = as_frame(frame.with_columns(pl.col("Region").cast(pl.Categorical)))["Region"]
+    assert labels.tolist() == EXPECTED["Region"].tolist()
+    with pytest.raises(wb.InputError, match=r"collect\(\)"):
+        as_frame(frame.lazy())
+    assert as_frame(pd.DataFrame({"id": [Decimal(10**20 + 1)]}))["id"][0] == 10**20 + 1

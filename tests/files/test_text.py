@@ -5,6 +5,7 @@ import lzma
 import zipfile
 from contextlib import suppress
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,3 +64,19 @@ def test_any_bytes_give_text_or_a_clear_error(tmp_path_factory, start, rest):
     path.write_bytes(start + rest)
     with suppress(InputError):
         assert "\r" not in read_text(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    ["\x1b[0;31mError\x1b[0m é\n", "±§¶©®,×÷¼\n", "µg/m³;€\n" + "1;2\n" * 3000 + "é", "a,b\n", ""],
+    ids=["coloured log", "symbols", "figures", "short", "empty"],
+)
+def test_text_that_is_not_prose(tmp_path, text, encoding):
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a") == text
+
+
+def test_zstandard(tmp_path):
+    (tmp_path / "a").write_bytes(pa.compress(TEXT.encode(), "zstd", asbytes=True))
+    assert read_text(tmp_path / "a") == TEXT

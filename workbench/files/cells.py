@@ -18,6 +18,10 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
 _MISSING_AMONG_FIGURES = frozenset({"unknown", "n/d", "nd", "n.d.", "not available", "tbd", "*"})
+_PLAINLY_MISSING = frozenset({"na", "n/a", "nan", "null", "<na>", "#n/a"})
+# No program writes a gap like this: these are sodium, two first names and a gene.
+_NAMES = frozenset({"Na", "Nan", "Nat", "NAT"})
+_REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM", "US", "UK", "ZA"})
 MISSING_CODES = (-99999, -9999, -999, -200, -99, -9, -1, 99, 999, 9999, 99999, 999999)
 _PROBE = 200
 # No-break and zero-width spaces, and the full-width forms of East Asian keyboards.
@@ -44,7 +48,7 @@ def type_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) ->
         for name, cells in figures.items()
         if len(cells) and dates.are_dates(cells[:_PROBE]).all() and dates.are_dates(cells).all()
     }
-    typed = {}
+    typed, names = {}, _NAMES | {name for name in raw if name.lower() in MISSING}
     for name, column in raw.items():
         cells, values = figures[name], None
         if marks[name] is not None:
@@ -52,21 +56,24 @@ def type_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) ->
         elif name in orders:
             values = _dates(name, cells, orders, spelling, notes)
         elif len(cells) and (values := numbers.clock_seconds(cells)) is not None:
-            notes.say(f"{name!r} holds clock times, which are read as seconds.")
+            notes.notice(f"{name!r} holds clock times, which are read as seconds.")
         elif len(cells) and cells.str.lower().isin(["true", "false"]).all():
             values = cells.str.lower().eq("true")
         elif len(cells):
             _point_out_strays(name, column, cells, notes)
         native = column[column.notna()].drop(words[name].index)
-        if values is None and len(cells):
-            values = _labels(name, _words(column.astype("str"), spelling.missing), notes)
+        named = not len(native) and words[name].isin(names).any()
+        if labelled := values is None and (len(cells) or named):
+            values = _labels(name, _words(column.astype("str"), spelling.missing), names, notes)
         elif len(native):
             values = pd.concat([native, cells[:0] if values is None else values]).astype(object)
             values = _one_type(name, values, notes)
         elif values is None:
             values = pd.Series(dtype=float)
         if gone := sorted(set(words[name].drop(values.index, errors="ignore")) - {""}):
-            notes.say(f"In {name!r}, read as missing: {', '.join(map(repr, gone[:8]))}.")
+            plain = not labelled and {word.lower() for word in gone} <= _PLAINLY_MISSING
+            tell = notes.say if plain else notes.notice
+            tell(f"In {name!r}, read as missing: {', '.join(map(repr, gone[:8]))}.")
         typed[name] = _with_gaps(_serial_dates(name, values, notes), column.index)
     return typed
 
@@ -142,12 +149,14 @@ def _numbers(
     plain = decimal == "." and bool(bare.str.fullmatch(numbers.PLAIN).all())
     values = numbers.convert(bare if plain else numbers.standard(bare, decimal))
     if values is None:
-        notes.say(f"{name!r} stays text: as numbers, its cells would lose digits.")
+        notes.notice(f"{name!r} stays text: as numbers, its cells would lose digits.")
         return cells
     if not plain:
-        notes.say(f"{name!r} is read with {decimal!r} as the decimal mark, less thousands marks.")
+        guessed = len(marks[name]) == 2 and not spelling.decimal
+        tell = notes.notice if guessed else notes.say
+        tell(f"{name!r} is read with {decimal!r} as the decimal mark, less thousands marks.")
     if bare is not cells and (percent := cells.str.contains("%")).any():
-        notes.say(f"{name!r} holds percentages: 12% is read as 12.")
+        notes.notice(f"{name!r} holds percentages: 12% is read as 12.")
         if not percent[values != 0].all():
             notes.doubt(f"Only some cells of {name!r} have a percent sign. Check their scale.")
     elif bare is not cells:
@@ -194,25 +203,31 @@ def _point_out_strays(name: str, column: pd.Series, cells: pd.Series, notes: Not
         )
 
 
-def _labels(name: str, cells: pd.Series, notes: Notes) -> pd.Series:
+def _labels(name: str, cells: pd.Series, names: Collection[str], notes: Notes) -> pd.Series:
     """Text less its missing values. A category's variants take their most common spelling."""
     folded = cells.str.lower()
-    absent = folded.isin(MISSING)
+    absent = folded.isin(MISSING) & ~cells.isin(names)
     others = cells[~absent]
-    # Namibia, a minus beside a plus, and "none" on a scale are values.
+    # Namibia, North America, a minus beside a plus, and "none" on a scale are values.
     meant = {
-        "na": others.nunique() > 5 and others.str.fullmatch("[A-Z][A-Za-z]?").all(),
+        "na": (others.nunique() > 5 and others.str.fullmatch("[A-Z][A-Z]?").all())
+        or (others.isin(_REGIONS).any() and others.str.fullmatch("[A-Z]{2,5}").all()),
         "-": others.eq("+").any(),
         "none": folded.eq("none").mean() > 0.2
         or others.str.lower().isin(["low", "mild", "some", "minor", "partial", "basic"]).any(),
     }
     cells = cells[~absent | folded.isin([word for word, kept in meant.items() if kept])]
+    if odd := sorted(set(cells[cells.str.lower().isin(MISSING)])):
+        notes.notice(
+            f"In {name!r}, kept as a label: {', '.join(map(repr, odd))}. If it marks a gap, give "
+            f"missing={odd}."
+        )
     counts = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     keys = [re.sub(r"\s+", " ", label).casefold() for label in counts.index]
     usual = dict(zip(reversed(keys), reversed(counts.index), strict=True))
     # Where case is all that tells the labels apart, as in AA, Aa and aa, it is the meaning.
     if 1 < len(usual) < len(keys) and len(usual) <= max(20, len(cells) / 2):
-        notes.say(f"In {name!r}, labels that differ only in case or spacing are merged.")
+        notes.notice(f"In {name!r}, labels that differ only in case or spacing are merged.")
         return cells.map(dict(zip(counts.index, map(usual.get, keys), strict=True))).astype("str")
     return cells
 
@@ -229,7 +244,7 @@ def _serial_dates(name: str, values: pd.Series, notes: Notes) -> pd.Series:
 def _one_type(name: str, values: pd.Series, notes: Notes) -> pd.Series:
     """Cells that arrived typed, from Excel or JSON. A true mixture becomes text."""
     if (seconds := numbers.clock_seconds(values)) is not None:
-        notes.say(f"{name!r} holds clock times, which are read as seconds.")
+        notes.notice(f"{name!r} holds clock times, which are read as seconds.")
         return seconds
     inferred = values.infer_objects()
     if inferred.dtype.kind == "M":

@@ -74,21 +74,25 @@ def find_table(grid: pd.DataFrame, header: int | None, notes: Notes) -> pd.DataF
     filled = grid.apply(lambda c: c.notna() & c.astype("str").str.strip().ne("")).to_numpy(bool)
     if not filled.any():
         raise InputError("It is empty. Give a table with a header row.")
-    top = _header_row(grid, filled, notes) if header is None else header - 1
+    top, grouped = _header_over_replicates(grid, filled, header, notes) or (None, None)
+    if top is None:
+        top = _header_row(grid, filled, notes) if header is None else header - 1
     if top >= len(grid):
         raise InputError(f"header={header} is past the last row, {len(grid)}.")
-    if top < 0:
+    if grouped:
+        names = grouped
+    elif top < 0:
         names = [f"column_{i + 1}" if used else "" for i, used in enumerate(filled.any(axis=0))]
     else:
         names = [_text(cell) for cell in grid.iloc[top]]
         if top:
-            notes.say(f"The header is row {top + 1}; the {top} above it are not data.")
+            notes.notice(f"The header is row {top + 1}; the {top} above it are not data.")
     body, filled = grid.iloc[top + 1 :], filled[top + 1 :]
     keep = _data_rows(body, filled, names, notes)
     body, filled = body[keep], filled[keep]
     named = np.array([bool(name) for name in names])
     used = named | filled.any(axis=0)
-    width = int(grid.iloc[top].notna().sum()) if top >= 0 else len(names)
+    width = int(grid.iloc[top].notna().sum()) if top >= 0 and not grouped else len(names)
     if grid.dtypes.iloc[0] == "str" and filled[:, width:].any():
         longer = filled[:, width:].any(axis=1)
         if longer.all() and not used[width + 1 :].any() and body.iloc[:, 0].is_unique:
@@ -183,6 +187,58 @@ def _text(cell: Any) -> str:
 
 def _is_figure(cell: Any) -> bool:
     return bool(_FIGURE.fullmatch(_text(cell)[:60]))
+
+
+def _header_over_replicates(
+    grid: pd.DataFrame, filled: Any, header: int | None, notes: Notes
+) -> tuple[int, list[str]] | None:
+    """The last row and the names of a header whose titles each stand over several columns.
+
+    Prism and plate readers save tables so. A second row may name the replicates.
+    """
+    places = np.flatnonzero(filled.any(axis=1))[:SAMPLE_ROWS]
+    used = np.flatnonzero(filled[places[len(places) // 2 :]].any(axis=0))
+    rows = [[_text(cell) for cell in row] for row in grid.iloc[places[:25], used].to_numpy(object)]
+    for at, titles in enumerate(rows[:-1]):
+        starts = [i for i, title in enumerate(titles) if title]
+        spans = [range(a, b) for a, b in itertools.pairwise([*starts, len(titles)]) if b - a > 1]
+        if len(starts) == len(titles) or (starts and all(_is_figure(titles[i]) for i in starts)):
+            return None  # an ordinary header, or the data
+        gaps = sum(len(span) - 1 for span in spans)
+        if gaps < 2 or starts == [0] or header not in (None, places[at] + 1):
+            continue
+        below = [[rows[at + 1][i] for i in span] for span in spans]
+        numbered = below[0] == [str(n + 1) for n in range(len(below[0]))] and not _is_figure(
+            rows[at + 1][0] if spans[0][0] else ""
+        )
+        worded = all(c.lower() not in MISSING and not _is_figure(c) for c in below[0])
+        second = (worded or numbered) and len(spans) > 1 and all(b == below[0] for b in below)
+        first = [cell.rstrip("*") for row in rows[at + 1 + second :][:1] for cell in row]
+        # One title over the rest may be the file's own, above a header of years.
+        lone = len(spans) == 1
+        cells = first if lone or not first else [first[i] for span in spans for i in span]
+        cells = [cell for cell in cells if cell.lower() not in MISSING]
+        if len(cells) < 2 + lone or not all(map(_is_figure, cells)):
+            continue
+        if lone and header is None and places[at + 1] - places[at] > 1:
+            continue
+        own = [b or a for a, b in zip(titles, rows[at + 1], strict=True)] if second else [*titles]
+        for span in spans:
+            for count, i in enumerate(span, 1):
+                own[i] = titles[span[0]] + (
+                    f"_{rows[at + 1][i]}" if second else f"_{count}" * (count > 1)
+                )
+        names = [_text(cell) for cell in grid.iloc[places[at]]]
+        for place, name in zip(used, own, strict=True):
+            names[place] = name
+        notes.notice(
+            f"The titles in row {places[at] + 1} each stand over several columns, which are read "
+            f"as replicates: {', '.join(own[i] for i in spans[0])}."
+            + f" The {places[at]} rows above are not data."
+            * bool(places[at])
+        )
+        return int(places[at + second]), names
+    return None
 
 
 def _header_row(grid: pd.DataFrame, filled: Any, notes: Notes) -> int:

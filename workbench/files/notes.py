@@ -9,14 +9,22 @@ class TableWarning(UserWarning):
 
 @dataclass
 class Notes:
-    """Every inference in order. The `doubts` among them are also raised as warnings."""
+    """Every inference in order.
+
+    The `notices` among them could change a result. The `doubts` among those are also warnings.
+    """
 
     said: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
     def say(self, message: str) -> None:
         self.said.append(message)
 
+    def notice(self, message: str) -> None:
+        self.say(message)
+        self.notices.append(message)
+
     def doubt(self, message: str) -> None:
-        self.said.append(message)
+        self.notice(message)
         self.doubts.append(message)

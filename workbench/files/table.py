@@ -15,7 +15,8 @@ from workbench.core.errors import InputError, require_choice, require_count, unk
 from workbench.files.cells import Spelling, missing_codes, type_columns
 from workbench.files.grid import as_grid, find_table, require_shape, split_text
 from workbench.files.notes import Notes, TableWarning
-from workbench.files.text import PathLike, decode, format_suffix, read_bytes, unix_lines
+from workbench.files.numbers import as_numbers
+from workbench.files.text import PathLike, decode, format_suffix, read_bytes, unfenced, unix_lines
 
 TableLike: TypeAlias = "pd.DataFrame | PathLike"
 MAX_NESTING = 50
@@ -35,12 +36,39 @@ def read_table(
     sheet: str | int | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV or TSV (also compressed), Excel, Parquet, JSON or JSON Lines.
+    """Read a table as people save it: CSV or TSV (also compressed), Excel, Parquet or JSON.
 
-    `frame.attrs["notes"]` lists what was inferred, and what deserves a look is also a
-    `TableWarning`. `text` names columns to keep verbatim, in any letter case (True: all; names that
-    are absent are ignored). `missing` adds spellings or codes of a missing value. `header` is the
-    header's row, counted from 1 (0: there is none). The others settle what the file leaves open.
+    Parameters
+    ----------
+    path : path
+    text : names or bool
+        Columns to keep verbatim, in any letter case. True means all; absent names are ignored.
+    missing : values
+        More spellings or codes of a missing value.
+    decimal : {".", ","}, optional
+        The decimal mark, where cells could be read both ways.
+    dayfirst : bool, optional
+        The order of day and month, where dates could be read both ways.
+    separator, encoding : str, optional
+        In place of detection.
+    header : int, optional
+        The header's row, counted from 1. 0 means that there is none.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by its place from 0. By default it is the fullest.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `attrs["notes"]` lists all that was inferred, and `attrs["notices"]` the notes that could
+        change a result. What deserves a look is also a `TableWarning`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "ions.csv").write_text("ion;level\\nK;4,5\\nNa;140,2\\n")
+    ...     read_table(Path(folder, "ions.csv")).to_dict("list")
+    {'ion': ['K', 'Na'], 'level': [4.5, 140.2]}
     """
     missing = [missing] if isinstance(missing, str | int | float) else list(missing)
     require_choice("decimal mark", decimal, (".", ",", None))
@@ -60,7 +88,7 @@ def read_table(
             else:
                 content, encoding = decode(data, "It", encoding)
                 notes.say(f"The encoding is {encoding}.")
-                content = _unfenced(unix_lines(content))
+                content = unfenced(unix_lines(content))
                 start = "".join(content[:200].split())
                 if format_suffix(path) in _JSON or start.startswith(('{"', '[{"', "[[")):
                     raw = _json(content, notes)
@@ -74,22 +102,42 @@ def read_table(
     for doubt in notes.doubts[:20]:
         warnings.warn(f"{name}: {doubt}", TableWarning, stacklevel=2)
     frame.attrs["notes"] = notes.said
+    frame.attrs["notices"] = [f"{name}: {note}" for note in notes.notices]
     return frame
 
 
 def as_frame(table: TableLike, **options: Any) -> pd.DataFrame:
-    """What every entry point does with its table: read a path, or check a DataFrame.
+    """What every entry point does with its table: read a path, or take a frame.
 
+    A frame is pandas's, or any that offers Arrow's stream interface, such as polars's.
     The result's column names are distinct strings. `options` go to `read_table`.
     """
     if isinstance(table, str | os.PathLike):
         return read_table(table, **options)
     if not isinstance(table, pd.DataFrame):
-        raise InputError(f"Give a DataFrame or the path of a table, not a {type(table).__name__}.")
+        if isinstance(table, pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+            raise InputError(
+                f"Give a DataFrame or the path of a table, not a {type(table).__name__}."
+                + " Call its collect() first." * hasattr(table, "collect")
+            )
+        table = _from_arrow(table)
     names = pd.Index([str(name) for name in table.columns])
     if names.has_duplicates:
         raise InputError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
-    return table.set_axis(names, axis="columns")
+    table = table.set_axis(names, axis="columns")
+    for name in names[[dtype.kind == "O" for dtype in table.dtypes]]:
+        if _holds_decimals(table[name]):
+            table[name] = as_numbers(table[name])
+    return table
+
+
+def file_notices(frame: pd.DataFrame, most: int = 12) -> list[str]:
+    """What reading the frame's file inferred that could change a result, for its `notices`."""
+    found = [str(note) for note in frame.attrs.get("notices", ())]
+    if len(found) > most:
+        rest = len(found) - most
+        found[most:] = [f'{rest} more notes on the file are in read_table(path).attrs["notices"].']
+    return found
 
 
 def find_column(columns: Iterable[str], name: object, what: str = "column") -> str:
@@ -103,11 +151,22 @@ def find_column(columns: Iterable[str], name: object, what: str = "column") -> s
     return close[0]
 
 
-def _unfenced(content: str) -> str:
-    """Text less the Markdown fence that it was pasted with. Row numbers stay as they were."""
-    if content.startswith("```") and content.rstrip().endswith("\n```"):
-        return content[content.index("\n") :].rstrip().removesuffix("```")
-    return content
+def _from_arrow(table: Any) -> pd.DataFrame:
+    import pyarrow as pa
+
+    try:
+        arrow = pa.table(table)
+        require_shape(*arrow.shape)
+        return arrow.to_pandas(date_as_object=False)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"This {type(table).__name__} is not a table: {error!s:.200}") from error
+
+
+def _holds_decimals(column: pd.Series) -> bool:
+    """Decimals are numbers, unless they are ids whose last digits a float would lose."""
+    if column.dtype.kind != "O" or pd.api.types.infer_dtype(column.dropna()) != "decimal":
+        return False
+    return not any(c.as_tuple().exponent == 0 and c != float(c) for c in column.dropna())
 
 
 def _loose(name: object) -> str:

@@ -1,14 +1,9 @@
 """The one way a user's file is opened: size limit, compression, encoding and line ends."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import os
-import re
 import zipfile
-import zlib
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,14 +13,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 1_000_000_000
 _CHUNK = 1 << 22
 _COMPRESSED = {".gz", ".gzip", ".bz2", ".xz", ".zip", ".zst"}
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# In order of preference: nearly any bytes are valid in the last ones.
+_ENCODINGS = {"utf_8": 0, "utf_32": 1, "utf_16": 1, "cp1252": 2, "latin_1": 3}
+_ENCODINGS |= {"utf_16_le": 4, "utf_16_be": 4}
 
 
 def read_text(path: PathLike, *, max_bytes: int = MAX_BYTES, encoding: str | None = None) -> str:
@@ -37,6 +27,14 @@ def read_text(path: PathLike, *, max_bytes: int = MAX_BYTES, encoding: str | Non
 def unix_lines(text: str) -> str:
     """Make CRLF, CR and the CR CR LF of a twice-converted file into newlines."""
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unfenced(text: str) -> str:
+    """Text less the Markdown fence that it was pasted with. Line numbers stay as they were."""
+    if text.lstrip().startswith("```") and text.rstrip().endswith("\n```"):
+        before, _, rest = text.partition("```")
+        return before + rest[rest.find("\n") :].rstrip().removesuffix("```")
+    return text
 
 
 def format_suffix(path: PathLike) -> str:
@@ -62,71 +60,67 @@ def read_bytes(path: PathLike, *, max_bytes: int = MAX_BYTES) -> bytes:
         raise InputError(f"Cannot read {name!r:.200}: {error!s:.200}.") from error
     try:
         return _unpacked(data, file.name, max_bytes)
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
-        raise InputError(f"Cannot unpack {file.name}: {e}. Save or copy it again.") from e
+    except InputError:
+        raise
+    except Exception as error:  # each decompressor has errors of its own
+        raise InputError(f"Cannot unpack {file.name}: {error}. Save or copy it again.") from error
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """Text and the name of its encoding: UTF-8, UTF-16, UTF-32, or else Windows-1252."""
-    known = encoding or _announced(data)
-    for candidate in [known] if known else ["utf-8", "cp1252", "latin-1"]:
-        try:
-            text = data.decode(candidate)
-        except (UnicodeError, LookupError):
-            continue
-        # Logs hold the odd NUL; only binary files are full of them.
-        if text.count("\0", 0, 4096) * 50 > len(text[:4096]):
-            raise InputError(f"{name} is not a text file. Export it as text.")
-        return text.removeprefix("\ufeff"), candidate
-    raise InputError(f"{name} is not valid {known} text. Save it again as UTF-8.")
+    """Text and the name of its encoding: UTF-8, UTF-16, UTF-32, Windows-1252 or Latin-1."""
+    from charset_normalizer import from_bytes
+
+    try:
+        if encoding is None:
+            # No text is too odd: a table of symbols or a coloured log is not prose.
+            matches = from_bytes(
+                data, cp_isolation=list(_ENCODINGS), threshold=1e9, preemptive_behaviour=False
+            )
+            encoding = min(matches, key=lambda m: _oddness(str(m)[:4096], m.encoding)).encoding
+        text = data.decode(encoding)
+    except (ValueError, LookupError) as error:
+        raise InputError(f"{name} is not valid {encoding} text. Save it again as UTF-8.") from error
+    if _is_binary(text):
+        raise InputError(f"{name} is not a text file. Export it as text.")
+    return text.removeprefix("\ufeff"), codecs.lookup(encoding).name
 
 
-def _announced(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as a NUL in every other byte.
-    even, odd = data[0:4096:2], data[1:4096:2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > 0.3 * len(high) and low.count(0) < 0.05 * len(low):
-            return encoding
-    return None
+def _oddness(start: str, encoding: str) -> tuple[bool, int, int]:
+    """The last part tells the byte orders of UTF-16 apart."""
+    return _is_binary(start), _ENCODINGS[encoding], sum(map(ord, start))
+
+
+def _is_binary(text: str) -> bool:
+    """Logs hold the odd NUL; only binary files are full of them."""
+    return text.count("\0", 0, 4096) * 50 > len(text[:4096])
 
 
 def _unpacked(data: bytes, name: str, max_bytes: int) -> bytes:
-    source = io.BytesIO(data)
-    stream: io.BufferedIOBase
-    if data.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=source)
-    elif re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", data):
-        stream = bz2.BZ2File(source)
-    elif data.startswith(b"\xfd7zXZ\0"):
-        stream = lzma.LZMAFile(source)  # noqa: SIM115
-    elif data.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow as pa
+    from xopen import xopen
 
-        stream = pa.CompressedInputStream(pa.BufferReader(data), "zstd")
-    elif data.startswith(b"PK\x03\x04"):
-        archive = zipfile.ZipFile(source)
-        _require_size(sum(member.file_size for member in archive.infolist()), name, max_bytes)
-        members = [
-            member
-            for member in archive.namelist()
-            if not member.endswith(("/", ".DS_Store")) and not member.startswith("__MACOSX/")
-        ]
-        if {"[Content_Types].xml", "mimetype"} & set(members):  # a workbook is a zip too
-            return data
-        if len(members) != 1:
-            raise InputError(f"{name} holds {len(members)} files. Unpack it and give one of them.")
-        return archive.read(members[0])
-    else:
-        return data
+    if data.startswith(b"PK\x03\x04"):
+        return _only_member(data, name, max_bytes)
     unpacked = io.BytesIO()
-    with stream:
+    with xopen(io.BytesIO(data), "rb", threads=0) as stream:
         while chunk := stream.read(_CHUNK):
             unpacked.write(chunk)
             _require_size(unpacked.tell(), name, max_bytes)
     return unpacked.getvalue()
+
+
+def _only_member(data: bytes, name: str, max_bytes: int) -> bytes:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    _require_size(sum(member.file_size for member in archive.infolist()), name, max_bytes)
+    members = [
+        member
+        for member in archive.namelist()
+        if not member.endswith(("/", ".DS_Store")) and not member.startswith("__MACOSX/")
+    ]
+    if {"[Content_Types].xml", "mimetype"} & set(members):  # a workbook is a zip too
+        return data
+    if len(members) != 1:
+        raise InputError(f"{name} holds {len(members)} files. Unpack it and give one of them.")
+    return archive.read(members[0])
 
 
 def _require_size(size: int, name: str, max_bytes: int) -> None:
