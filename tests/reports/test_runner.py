@@ -138,3 +138,25 @@ def test_importing_and_help_load_nothing_heavy():
 def test_every_public_name_resolves(package):
     assert all(getattr(package, name) is not None for name in dir(package))
     assert len(dir(package)) > 3
+
+
+def test_verify_compares_pictures_and_names_what_it_cannot_compare():
+    Path("colour.txt").write_text("red")
+    picture = "from PIL import Image\nImage.new('RGB', (4, 4), open('colour.txt').read())"
+    steady = "Image.new('RGB', (4, 4))"
+    drawing = "import os\ndisplay({'image/svg+xml': f'<svg id=\"{os.getpid()}\"/>'}, raw=True)"
+    report = reports.run_report(write_notebook("own.ipynb", "", picture, steady, drawing))
+    Path("colour.txt").write_text("blue")
+    outcome = reports.verify(report.notebook)
+    assert outcome.differences == ("Sums, cell 3, output 1: the picture has changed",)
+    assert "Sums, cell 5, output 1: not compared" in repr(outcome)
+
+
+def test_a_value_given_for_a_second_parameters_cell_is_the_one_used():
+    path = write_notebook("own.ipynb", "a = 1", "b = 1\nc = 2", headline("a=a, b=b, c=c"))
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells[2].metadata["tags"] = ["parameters"]
+    nbformat.write(notebook, path)
+    first = reports.run_report(path, {"a": 3, "b": 5})
+    assert first.figures == {"a": 3, "b": 5, "c": 2}
+    assert reports.run_report(first.notebook).figures == {"a": 1, "b": 1, "c": 2}

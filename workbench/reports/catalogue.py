@@ -11,6 +11,7 @@ from workbench.core.errors import InputError, require_choice
 from workbench.core.records import plain
 from workbench.files.text import read_text
 
+OVERRIDE_TAG = "injected-parameters-again"
 FOLDER = Path(__file__).parent.parent / "notebooks"
 if not FOLDER.is_dir():  # an editable install from a checkout without symbolic links
     FOLDER = Path(__file__).parent.parent.parent / "notebooks"
@@ -47,22 +48,28 @@ def parameter_cells(notebook: Any) -> list[Any]:
     return [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
 
 
-def defaults(notebook: Any) -> dict[str, Any]:
-    """The names that the cell tagged `parameters` assigns; None where a value is no literal.
+def is_injected(cell: Any) -> bool:
+    """Whether an earlier run added this cell to set its parameters."""
+    return bool({"injected-parameters", OVERRIDE_TAG} & set(cell.metadata.get("tags", [])))
 
-    papermill's own inspector misses annotated names and defaults that hold an equals sign.
-    """
+
+def defaults(notebook: Any) -> dict[str, Any]:
+    """The names that the cells tagged `parameters` assign; None where a value is no literal."""
+    return {k: v for cell in parameter_cells(notebook) for k, v in assigned(cell).items()}
+
+
+def assigned(cell: Any) -> dict[str, Any]:
+    """papermill's own inspector misses annotated names and defaults that hold an equals sign."""
     found: dict[str, Any] = {}
-    for cell in parameter_cells(notebook):
-        code = [line for line in cell.source.splitlines() if not line.startswith(("%", "!"))]
-        try:
-            statements = ast.parse("\n".join(code)).body
-        except SyntaxError as error:
-            raise InputError(f"The parameters cell is not valid Python: {error}.") from error
-        for line in statements:
-            if isinstance(line, ast.Assign | ast.AnnAssign):
-                targets = line.targets if isinstance(line, ast.Assign) else [line.target]
-                found |= {t.id: _literal(line.value) for t in targets if isinstance(t, ast.Name)}
+    code = [line for line in cell.source.splitlines() if not line.startswith(("%", "!"))]
+    try:
+        statements = ast.parse("\n".join(code)).body
+    except SyntaxError as error:
+        raise InputError(f"The parameters cell is not valid Python: {error}.") from error
+    for line in statements:
+        if isinstance(line, ast.Assign | ast.AnnAssign):
+            targets = line.targets if isinstance(line, ast.Assign) else [line.target]
+            found |= {t.id: _literal(line.value) for t in targets if isinstance(t, ast.Name)}
     return found
 
 

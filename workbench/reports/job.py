@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,10 +72,10 @@ def perform(job: Job, stop: threading.Event | None = None) -> Outcome:
 def _supervise(job: Job, scratch: Path, log: Any, stop: threading.Event) -> bool:
     """Whether the job's process ended by itself. Either way, nothing of it is left running."""
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, str(scratch)],
+        [sys.executable, "-P", "-m", __name__, str(scratch), str(os.getpid())],
         cwd=job.folder or scratch,
         env={**os.environ, **thread_limits(job.threads)},
-        stdin=subprocess.PIPE,
+        stdin=subprocess.DEVNULL,
         stdout=log,
         stderr=log,
         start_new_session=True,
@@ -91,15 +92,20 @@ def _supervise(job: Job, scratch: Path, log: Any, stop: threading.Event) -> bool
                 process.kill()
 
 
-def _die_with_parent() -> None:
-    """The parent holds our input open, so its end means that the parent is gone."""
-    os.read(sys.stdin.fileno(), 1)
+def _die_with(parent: int) -> None:
+    """Polled, because on Windows a thread that waits on stdin deadlocks the loading of numpy."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        watched = psutil.Process(parent)
+        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_POLL_SECONDS)
     kill_children()
     os._exit(1)
 
 
-def _main(scratch: Path) -> None:
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+def _main(scratch: Path, parent: int) -> None:
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
     import nbformat
 
     from workbench.reports.runner import produce, publish
@@ -112,4 +118,4 @@ def _main(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    _main(Path(sys.argv[1]), int(sys.argv[2]))

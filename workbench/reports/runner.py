@@ -1,5 +1,6 @@
 """The one report runner: a notebook and parameters in, an executed notebook and HTML out."""
 
+import copy
 import logging
 import os
 import sys
@@ -96,7 +97,7 @@ def execute(
     failure = None
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "report.ipynb"
-        nbformat.write(template, path)
+        nbformat.write(_with_overrides(template, parameters), path)
         try:
             papermill.execute_notebook(
                 path,
@@ -124,6 +125,25 @@ def execute(
         for output in cell.get("outputs", []):
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     return executed, failure
+
+
+def _with_overrides(template: Any, parameters: Mapping[str, Any]) -> Any:
+    """papermill sets the parameters after the first cell of defaults. Do so after the others."""
+    from nbformat.v4 import new_code_cell
+    from papermill.translators import translate_parameters
+
+    notebook = copy.deepcopy(template)
+    notebook.cells = [cell for cell in notebook.cells if not catalogue.is_injected(cell)]
+    for cell in catalogue.parameter_cells(notebook)[1:]:
+        own = {k: v for k, v in parameters.items() if k in catalogue.assigned(cell)}
+        if own:
+            code = translate_parameters("python3", "python", own)
+            override = new_code_cell(code, metadata={"tags": [catalogue.OVERRIDE_TAG]})
+            if notebook.nbformat_minor < 5:
+                del override["id"]
+            place = next(n for n, other in enumerate(notebook.cells) if other is cell)
+            notebook.cells.insert(place + 1, override)
+    return notebook
 
 
 def _kernel_manager(settings: Mapping[str, str]) -> type:
