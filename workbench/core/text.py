@@ -1,7 +1,7 @@
 """Keeps text from users, files and models as text, in formats that would otherwise run it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MARKDOWN = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -11,6 +11,12 @@ def markdown_text(value: object) -> str:
     """One line of Markdown that shows `value` literally, also inside a table."""
     text = re.sub(r"[&<>]", lambda match: _ENTITIES[match[0]], " ".join(str(value).split()))
     return _MARKDOWN.sub(lambda match: "\\" + match[0], text)
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table whose cells are shown literally, under a header that the program wrote."""
+    lines = [[markdown_text("" if cell is None else cell) for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
 
 def spreadsheet_text(value: object) -> object:

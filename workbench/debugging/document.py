@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.core.errors import InputError
-from workbench.core.text import markdown_text
+from workbench.core.text import markdown_table, markdown_text
 from workbench.debugging.case import Case
 from workbench.files.text import PathLike, write_file
 from workbench.results import SUFFIXES, answer_html, records_of, save_result
@@ -95,8 +95,7 @@ def _blocks(diagnosis: "Diagnosis") -> Iterator[str]:
         yield from _hypothesis(rank, member)
     if members:
         yield "## Investigation priority"
-        rows = [COLUMNS, ["---"] * len(COLUMNS), *priorities(diagnosis)]
-        yield "\n".join(f"| {' | '.join(map(_cell, row))} |" for row in rows)
+        yield markdown_table(COLUMNS, ([*map(_cell, row)] for row in priorities(diagnosis)))
     else:
         yield "There are none. See what to collect, below."
     yield "## Coverage"
@@ -143,7 +142,7 @@ def _listed(items: Iterable[str]) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.2f}" if value >= 0.005 else "under 0.01"
-    return markdown_text(value)
+    return str(value)
 
 
 def _words(name: str) -> str:

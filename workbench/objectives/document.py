@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, ValidationError
 
 from workbench.core.errors import InputError, unknown
 from workbench.core.records import Schema, explain, plain
+from workbench.core.text import markdown_table
 from workbench.files.text import PathLike
 from workbench.objectives import catalogue, markdown
 from workbench.objectives.claim import Baseline, Criterion, Line, Name, Objective
@@ -127,7 +128,7 @@ class ObjectiveDocument:
     def _section(self, name: str, value: Any) -> str:
         if name in _TABLES:
             header = list(_TABLES[name].model_fields)
-            rows = markdown.table(header, (row.values() for row in value))
+            rows = markdown_table(header, (row.values() for row in value))
             return f"{rows}\n\n{self.remarks.get(name, '')}"
         if name in self.typed and _read_section(name, self.typed[name])[0] == value:
             return self.typed[name]

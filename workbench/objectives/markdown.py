@@ -3,7 +3,7 @@
 import html
 import re
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,11 +97,6 @@ def read_items(text: str) -> list[str]:
             items.append("")
         items[-1] += " " + line[bullet.end() if bullet else 0 :]
     return [" ".join(unescaped(item).split()) for item in items if item.strip()]
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [[markdown_text("" if cell is None else cell) for cell in row] for row in rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
 
 def read_table(text: str) -> tuple[list[dict[str, str]], list[str], str]:

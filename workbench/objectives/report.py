@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import PrivateAttr
 
 from workbench.core.records import Evidence, Schema, plain
-from workbench.core.text import markdown_text
+from workbench.core.text import markdown_table, markdown_text
 from workbench.files.text import PathLike
 from workbench.objectives import markdown
 
@@ -255,7 +255,7 @@ class DataReport(Schema):
     def to_markdown(self) -> str:
         sections = {"Overview": "\n".join(map(markdown_text, self.overview()))}
         for title, frame in self.tables().items():
-            sections[title] = markdown.table(list(frame), frame.to_numpy(object).tolist())
+            sections[title] = markdown_table(list(frame), frame.to_numpy(object).tolist())
         front = {"format_version": markdown.FORMAT_VERSION, "data_report": plain(self)}
         return markdown.compose(front, "# Data report", sections.items())
 
