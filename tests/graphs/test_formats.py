@@ -96,7 +96,6 @@ def test_csv_cells_are_not_formulas():
     ("text", "message"),
     [
         ("", "empty"),
-        ("dag { A -- B }", "no direction"),
         ('dag {\n"A -> B }', "Line 2"),
         ("dag { A -> B", "end of the text"),
         ("dag " + "{" * 500, "nested"),

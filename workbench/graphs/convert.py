@@ -1,6 +1,7 @@
 """Reads the many ways to write a graph into one: a DiGraph. An undirected edge goes both ways."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,11 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError
+from workbench.graphs.listings import with_edge_rows
+from workbench.graphs.marks import causal_diagram
+from workbench.graphs.matrices import matrix_graph
+
+_TEXT = re.compile(r"->|<-| -- |[{\n]|\A\s*(graph\s*\[|<|\[.*\]\s*\Z)")
 
 
 def as_digraph(graph: Any) -> nx.DiGraph:
@@ -44,11 +50,14 @@ def as_digraph(graph: Any) -> nx.DiGraph:
 
 
 def read_dag(graph: Any) -> nx.DiGraph:
-    """A graph's text, or anything that `as_digraph` takes. Other strings are paths."""
+    """A causal diagram from a graph's text, or from anything that `as_digraph` takes.
+
+    Other strings are paths. Confounded pairs get a hidden cause, and open edges are refused.
+    """
     from workbench.graphs.formats import parse_graph
 
-    is_text = isinstance(graph, str) and any(sign in graph for sign in ("->", "<-", "{", "\n"))
-    return parse_graph(graph) if is_text else as_digraph(graph)
+    is_text = isinstance(graph, str) and not os.path.isfile(graph) and _TEXT.search(graph)
+    return causal_diagram(parse_graph(graph) if is_text else as_digraph(graph))
 
 
 def names_its_nodes(graph: Any) -> bool:
@@ -79,17 +88,14 @@ def _from_matrix(matrix: pd.DataFrame) -> nx.DiGraph:
     values = matrix[matrix.index].apply(pd.to_numeric, errors="coerce").to_numpy(float)
     if not np.isfinite(values).all():
         raise InputError("An adjacency matrix must hold only numbers: 0 for no edge.")
-    names = list(matrix.index)
-    graph = nx.DiGraph()
-    graph.add_nodes_from(names)
-    graph.add_edges_from((names[i], names[j]) for i, j in np.argwhere(values))
-    return graph
+    return matrix_graph(list(matrix.index), values)
 
 
 def _from_edge_table(frame: pd.DataFrame) -> nx.DiGraph:
     for ends in (["cause", "effect"], ["source", "target"]):
         if set(ends) <= set(frame.columns):
-            return _from_edges(frame[ends].itertuples(index=False))
+            rows = frame.rename(columns=str).to_dict("records")
+            return with_edge_rows(nx.DiGraph(), [(r.pop(ends[0]), r.pop(ends[1]), r) for r in rows])
     if frame.shape[1] != 2:
         raise InputError(
             "A table is a graph if its rows and columns have the same labels, or if it has the "
@@ -109,8 +115,9 @@ def _from_edges(edges: Iterable[Any]) -> nx.DiGraph:
 
 
 def _from_causal_learn(graph: Any) -> nx.DiGraph:
-    # marks[i, j] is the mark at i's end of the edge: 1 an arrowhead, -1 a tail, 2 a circle.
-    marks = np.asarray(graph.graph)
-    edges = (marks != 0) & ~((marks == 1) & (marks.T != 1))
-    names = [node.get_name() for node in graph.get_nodes()]  # get_node_names fails on a Dag
-    return _from_matrix(pd.DataFrame(edges.astype(int), index=names, columns=names))
+    nodes = graph.get_nodes()  # get_node_names fails on a Dag
+    found = matrix_graph([n.get_name() for n in nodes], np.asarray(graph.graph), "causal-learn")
+    for node in nodes:
+        if node.get_node_type().name == "LATENT":
+            found.nodes[node.get_name()]["role"] = "unobserved"
+    return found

@@ -8,26 +8,19 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from workbench.core.errors import InputError
-from workbench.graphs.attributes import MAX_NESTING, ROLES, place_of, require_size
+from workbench.graphs.attributes import MAX_NESTING, number, require_size, warn
+from workbench.graphs.dot_attributes import ARROWS, drawn_link, meaningful, node_fields
+from workbench.graphs.marks import join, with_hidden_causes
 
 _TOKEN = re.compile(
     r"""(?P<skip>\s+|//[^\n]*|\#[^\n]*|/\*.*?\*/)
     |"(?P<quoted>(?:[^"\\]|\\.)*+)"
-    |(?P<mark><->|->|<-|--|[{}\[\]=,;:])
+    |(?P<mark><->|<-@|@->|@-@|@--|--@|->|<-|--|[{}\[\]=,;:+])
     |<(?P<html>(?:[^<>]|<[^<>]*+>)*+)>
     |(?P<word>-?[\w.]+(?:-[\w.]+)*)""",
     re.VERBOSE | re.DOTALL,
 )
-_ARROWS = ("->", "<-", "<->", "--")
-_DAGITTY_ROLES = {role: role for role in ROLES} | {
-    "e": "exposure",
-    "source": "exposure",
-    "o": "outcome",
-    "target": "outcome",
-    "a": "adjusted",
-    "latent": "unobserved",
-    "u": "unobserved",
-}
+_Written = dict[str, Any]
 
 
 class _Token(NamedTuple):
@@ -47,8 +40,8 @@ def read_dot(text: str) -> nx.DiGraph:
     Returns
     -------
     networkx.DiGraph
-        Nodes carry their `role`, their place, and `selected` where that is marked. `A <-> B`
-        becomes an unobserved common cause of the two.
+        Nodes carry their `role`, their place, and `selected` where that is marked. In a DAG,
+        `A <-> B` becomes an unobserved common cause of the two; in a MAG or PAG, a confounded pair.
 
     Examples
     --------
@@ -56,38 +49,6 @@ def read_dot(text: str) -> nx.DiGraph:
     [('IL-6', 'body mass')]
     """
     return _Parser(text).parse()
-
-
-def write_dagitty(graph: nx.DiGraph) -> str:
-    lines = []
-    for node, attributes in graph.nodes(data=True):
-        role, place = attributes.get("role"), place_of(attributes)
-        marks = ["latent" if role == "unobserved" else role] if role in ROLES else []
-        marks += ["selected"] if attributes.get("selected") else []
-        marks += [f'pos="{place[0]:.3f},{place[1]:.3f}"'] if place else []
-        lines.append(_quoted(node) + _bracketed(marks))
-    lines += [f"{_quoted(cause)} -> {_quoted(effect)}" for cause, effect in graph.edges]
-    return "\n".join(["dag {", *lines, "}\n"])
-
-
-def write_dot(graph: nx.DiGraph) -> str:
-    lines = []
-    for node, attributes in graph.nodes(data=True):
-        role, place = attributes.get("role"), place_of(attributes)
-        marks = [f"role={role}"] if role in ROLES else []
-        marks += ["selected=true"] if attributes.get("selected") else []
-        marks += [f'pos="{place[0]:.3f},{0 - place[1]:.3f}"'] if place else []  # DOT's y grows up
-        lines.append(f"  {_quoted(node)}{_bracketed(marks)};")
-    lines += [f"  {_quoted(cause)} -> {_quoted(effect)};" for cause, effect in graph.edges]
-    return "\n".join(["digraph {", *lines, "}\n"])
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def _bracketed(marks: list[str]) -> str:
-    return f" [{','.join(marks)}]" if marks else ""
 
 
 def _tokens(text: str) -> deque[_Token]:
@@ -103,6 +64,9 @@ def _tokens(text: str) -> deque[_Token]:
         kind = str(match.lastgroup)
         if kind == "quoted":
             name = re.sub(r'\\(["\\])|\\\r?\n', lambda escape: escape[1] or "", match[kind])
+            if len(tokens) > 1 and tokens[-1][:2] == ("mark", "+") and tokens[-2].kind == kind:
+                tokens.pop()
+                name = tokens.pop().text + name
             tokens.append(_Token(kind, name, line))
         elif kind != "skip":
             tokens.append(_Token(kind, match[kind], line))
@@ -116,7 +80,12 @@ class _Parser:
         self.graph = nx.DiGraph()
         self.is_dot = self.has_header = False
         self.edges = 0
-        self.confounded: list[tuple[str, str]] = []
+        self.bidirected: list[tuple[str, str]] = []
+        self.written: dict[str, _Written] = {}
+        self.defaults: dict[str, _Written] = {"graph": {}, "node": {}, "edge": {}}
+        self.subgraphs: dict[str, list[str]] = {}
+        self.ends_given: list[bool] = []
+        """For each edge, whether both its marks are spelt out, as causal-learn and Tetrad do."""
         self.neighbours: list[tuple[_Token, _Token]] = []
         """Bare words of which one ends a statement and the other starts the next, on one line."""
         self.last = self.tokens[0]
@@ -129,18 +98,36 @@ class _Parser:
         self.is_dot, self.has_header = header in ("digraph", "graph"), bool(header)
         if header and self.tokens[0].kind != "mark":
             self.name()
+        if header:
+            self.take("{")
+            while not self.take("}"):
+                self.statement(1)
+            self.take(";")
+            if (extra := self.tokens[0]).kind != "end":
+                raise InputError(
+                    f"Line {extra.line} has {extra.text!r} after the graph's closing brace. Give "
+                    "one graph."
+                )
         while self.tokens[0].kind != "end":
             self.statement(0)
         separated = any(token[:2] == ("mark", ";") for token in tokens) or tokens[-1].line > 3
         if separated or not header:
             self.refuse_split_names(tokens)
-        for first, second in self.confounded:
-            latent = f"U({first}, {second})"
-            while latent in self.graph:
-                latent += "'"
-            self.graph.add_node(latent, role="unobserved")
-            self.graph.add_edges_from([(latent, first), (latent, second)])
-        return self.graph
+        return self.finished(header in ("mag", "pag"))
+
+    def finished(self, ancestral: bool) -> nx.DiGraph:
+        graph, marked = self.graph, bool(self.ends_given) and all(self.ends_given)
+        graph.graph.update(meaningful(self.defaults["graph"]))
+        for node, written in self.written.items():
+            if marked and written.get("shape") == "square":  # causal-learn's latent variable
+                written["latent"] = None
+            graph.nodes[node].update(node_fields(node, written, self.is_dot))
+        if not (ancestral or marked or graph.graph.get("ancestral")):
+            return with_hidden_causes(graph, self.bidirected)
+        for first, second in self.bidirected:
+            join(graph, first, "<->", second)
+            graph.graph["ancestral"] = True
+        return graph
 
     def refuse_split_names(self, tokens: list[_Token]) -> None:
         """Both languages let a space part statements, so `a -> body mass -> b` is two edges.
@@ -183,11 +170,12 @@ class _Parser:
         """In a `listing`, such as `{a b} -> c`, spaces part names."""
         if self.take(";", ","):
             return []
-        if self.is_dot and self.keyword("graph", "node", "edge"):
-            self.attributes()
+        if self.is_dot and (scope := self.keyword("graph", "node", "edge")):
+            self.defaults[scope] |= self.attributes()
             return []
         if len(self.tokens) > 1 and self.tokens[1][:2] == ("mark", "="):
-            self.name(), self.take("="), self.name()
+            key, _ = self.name(), self.take("=")
+            self.defaults["graph"][key] = self.value()
             return []
         before, start = self.last, self.tokens[0]
         joined = before.kind == start.kind == "word" and before.line == start.line
@@ -195,7 +183,7 @@ class _Parser:
             self.neighbours.append((before, start))
         left = self.operand(depth, depth > 0 or not self.has_header)
         members, pairs = list(left), []
-        while arrow := self.take(*_ARROWS):
+        while arrow := self.take(*ARROWS):
             right = self.operand(depth, listing=True)
             self.edges += len(left) * len(right)
             require_size(len(self.graph), self.edges)
@@ -204,56 +192,66 @@ class _Parser:
             left = right
         attributes = self.attributes()
         for first, arrow, second in pairs:
-            self.connect(first, arrow, second, attributes.get("dir", ""))
+            self.connect(first, arrow, second, self.defaults["edge"] | attributes)
         for node in [] if pairs else members:
-            self.graph.nodes[node].update(self.node_attributes(attributes))
+            self.written[node] |= attributes
+        if before[:2] == ("mark", ",") and self.edges and not (pairs or listing or attributes):
+            raise InputError(
+                f"Line {start.line} has {start.text!r} after a comma. For several effects write "
+                "a -> {b c}; otherwise use a semicolon."
+            )
         return members
 
-    def connect(self, first: str, arrow: str, second: str, direction: str) -> None:
-        arrow = {"back": "<-", "both": "<->", "none": "--"}.get(direction, arrow)
-        if arrow == "--":
-            raise InputError(
-                f"The edge between {first!r} and {second!r} has no direction. Write -> or <-."
-            )
-        if arrow == "<->":
-            self.confounded.append((first, second))
+    def connect(self, first: str, arrow: str, second: str, written: _Written) -> None:
+        if "invis" in str(written.get("style")):
+            warn(f"The invisible edge between {first!r} and {second!r} is left out.")
+            return
+        link, fields = drawn_link(first, arrow, second, written)
+        self.ends_given.append({"dir", "arrowtail", "arrowhead"} <= set(written))
+        if link == "<->" and fields.get("kind") != "confounded":
+            self.bidirected.append((first, second))
         else:
-            self.graph.add_edge(*((first, second) if arrow == "->" else (second, first)))
+            join(self.graph, first, link, second, fields)
 
     def operand(self, depth: int, listing: bool) -> list[str]:
+        title = ""
         if self.is_dot and self.keyword("subgraph") and self.tokens[0].kind != "mark":
-            self.name()
+            title = self.name()
         if self.take("{"):
             if depth > MAX_NESTING:
                 raise InputError(f"Braces may be nested {MAX_NESTING} deep. Flatten them.")
-            members: list[str] = []
+            members = self.subgraphs.setdefault(title, []) if title else []
+            outer, self.defaults = self.defaults, {k: dict(v) for k, v in self.defaults.items()}
             while not self.take("}"):
                 members += self.statement(depth + 1, listing)
+            self.defaults = outer
             return list(dict.fromkeys(members))
+        nodes = [self.node()]
+        while self.is_dot and self.tokens[0][:2] == ("mark", ",") and self.tokens[1].kind != "mark":
+            self.take(",")
+            nodes.append(self.node())
+        return nodes
+
+    def node(self) -> str:
         node = self.name()
         while self.is_dot and self.take(":"):  # a port says only where an edge is drawn
             self.name()
-        self.graph.add_node(node)
-        require_size(len(self.graph), self.edges)
-        return [node]
+        if node not in self.graph:
+            self.graph.add_node(node)
+            self.written[node] = dict(self.defaults["node"])
+            require_size(len(self.graph), 0)
+        return node
 
-    def attributes(self) -> dict[str, str]:
+    def value(self) -> Any:
+        bare, text = self.tokens[0].kind == "word", self.name()
+        figure = number(text) if bare else None
+        return figure if str(figure) == text else text
+
+    def attributes(self) -> _Written:
         found = {}
         while self.take("["):
             while not self.take("]"):
                 key = self.name()
-                found[key] = self.name() if self.take("=") else ""
+                found[key] = self.value() if self.take("=") else None
                 self.take(",", ";")
-        return found
-
-    def node_attributes(self, written: dict[str, str]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for word in (*written, written.get("role", "")):
-            if word in _DAGITTY_ROLES:
-                found["role"] = _DAGITTY_ROLES[word]
-        if written.get("selected", written.get("s", "false")) in ("", "true"):
-            found["selected"] = True
-        x, _, y = written.get("pos", "").rstrip("!").partition(",")
-        if place := place_of({"x": x, "y": y}):
-            found |= {"x": place[0], "y": 0 - place[1] if self.is_dot else place[1]}
         return found

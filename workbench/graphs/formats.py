@@ -1,13 +1,16 @@
 """Reads and writes graphs. What is written is read back first, so no name is silently changed."""
 
 import csv
+import io
 import json
 import os
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +18,14 @@ import networkx as nx
 
 from workbench.core.errors import InputError, require_choice
 from workbench.core.records import plain
-from workbench.files.text import read_text, write_file
-from workbench.graphs import dot, listings
-from workbench.graphs.attributes import require_size
+from workbench.files.text import format_suffix, read_text, unfenced, unix_lines, write_file
+from workbench.graphs import cytoscape, dot, dot_attributes, listings, markup, networks
+from workbench.graphs.attributes import GraphWarning, require_size, warn
+from workbench.graphs.fidelity import losses, similar_names
+from workbench.graphs.marks import relabelled
 
 MAX_CHARACTERS = 10_000_000
+FIGURES = ("pdf", "svg", "png")
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,30 @@ class Format:
 
 
 def load_graph(path: "str | os.PathLike[str]", format: str | None = None) -> nx.DiGraph:
-    """Read a graph file. Its content tells its format, unless `format` names one."""
+    """Read a graph file: a DAG, a network with loops, a partly directed graph or a PAG.
+
+    Parameters
+    ----------
+    path : path
+        DAGitty, DOT, GML, GraphML, Tetrad's text, an edge list, a matrix, JSON, SIF, BIF or a
+        bnlearn model string.
+    format : str, optional
+        By default the content tells it.
+
+    Returns
+    -------
+    networkx.DiGraph
+        Its nodes are strings. An undirected edge goes both ways, with the `kind` "undirected".
+        A guess about the file is raised as a `GraphWarning`.
+
+    Examples
+    --------
+    >>> _ = Path("model.txt").write_text("[rain][tap][tank|rain:tap]")
+    >>> list(load_graph("model.txt").edges)
+    [('rain', 'tank'), ('tap', 'tank')]
+    """
     text = read_text(path, max_bytes=4 * MAX_CHARACTERS)
+    format = format or {".sif": "sif", ".bif": "bif"}.get(format_suffix(path))
     try:
         return parse_graph(text, format)
     except InputError as error:
@@ -42,39 +70,69 @@ def load_graph(path: "str | os.PathLike[str]", format: str | None = None) -> nx.
 def save_graph(
     graph: nx.DiGraph, path: "str | os.PathLike[str]", format: str | None = None
 ) -> Path:
-    """Write a graph in the format that `format` names, or else the one of the path's suffix."""
+    """Write a graph as a file that other tools read, or as a figure.
+
+    Parameters
+    ----------
+    graph : networkx.DiGraph
+    path : path
+    format : str, optional
+        By default the suffix tells it: .dagitty, .dot, .gml, .graphml, .txt (Tetrad), .csv,
+        .json, .sif, .cyjs, or .pdf, .svg and .png for a figure.
+
+    Returns
+    -------
+    pathlib.Path
+        A `GraphWarning` names whatever the format could not hold.
+
+    Examples
+    --------
+    >>> graph = nx.DiGraph([("TP53", "MKI67", {"sign": -1, "probability": 0.98})])
+    >>> print(save_graph(graph, "network.csv").read_text(), end="")
+    cause,effect,sign,probability
+    TP53,MKI67,-1,0.98
+    """
     target = Path(path).expanduser()
     if format is None:
         by_suffix = {end: name for name, kind in FORMATS.items() for end in kind.suffixes}
+        by_suffix |= {f".{name}": name for name in FIGURES}
         require_choice("graph file suffix", target.suffix.lower(), by_suffix)
         format = by_suffix[target.suffix.lower()]
-    return write_file(target, graph_text(graph, format).encode())
+    content = _figure(graph, format) if format in FIGURES else graph_text(graph, format).encode()
+    return write_file(target, content)
 
 
 def parse_graph(text: str, format: str | None = None) -> nx.DiGraph:
-    """Read a graph from text. Its nodes are strings."""
+    """Read a graph from text, as `load_graph` does from a file. Its nodes are strings."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A graph's text may have {MAX_CHARACTERS:,} characters. Use a part.")
-    text = text.removeprefix("\ufeff")
+    text = unfenced(text.removeprefix("\ufeff"))
     if not text.strip():
         raise InputError("There is no graph here: the text is empty.")
-    kind = _format(format or _recognise(text))
+    format = format or _recognise(text)
+    require_choice("graph format", format, _READERS)
+    title, read = _READERS[format]
     try:
-        graph = kind.read(text)
+        graph = read(text)
     except InputError:
         raise
     except _MALFORMED as error:
-        raise InputError(f"This is not valid {kind.title}: {error!s:.200}.") from error
+        raise InputError(f"This is not valid {title}: {error!s:.200}.") from error
     require_size(len(graph), graph.number_of_edges())
+    if alike := similar_names(graph):
+        warn(f"These nodes differ only in case or spacing, and are kept apart: {alike}.")
     return named(graph)
 
 
 def graph_text(graph: nx.DiGraph, format: str) -> str:
-    """A graph as text, or an `InputError` that names a node which the format cannot hold."""
-    kind, graph = _format(format), named(graph)
+    """A graph as text. A name that the format cannot hold is an error; an attribute, a warning."""
+    require_choice("graph format", format, FORMATS)
+    kind, graph = FORMATS[format], named(graph)
     require_size(len(graph), graph.number_of_edges())
-    if (text := _faithful(graph, kind)) is not None:
-        return text
+    if written := _faithful(graph, kind):
+        if lost := losses(graph, written[1]):
+            warn(f"{kind.title} cannot hold {lost}. JSON holds everything.")
+        return written[0]
     for node in graph:
         if _faithful(nx.DiGraph([(node, "_"), ("__", node)]), kind) is None:
             raise InputError(f"{kind.title} cannot hold the name {node!r}. Rename it, or use JSON.")
@@ -93,33 +151,53 @@ def named(graph: nx.DiGraph) -> nx.DiGraph:
     for name, count in spellings.most_common(1):
         if count > 1:
             raise InputError(f"Two nodes both read {name!r}. Spell it one way, or rename one.")
-    return nx.relabel_nodes(nx.DiGraph(graph), str)
+    return relabelled(graph, str)
 
 
-def _faithful(graph: nx.DiGraph, kind: Format) -> str | None:
+def _faithful(graph: nx.DiGraph, kind: Format) -> tuple[str, nx.DiGraph] | None:
+    """The text and what it reads back as, if that has the same nodes and edges."""
     try:
-        text = kind.write(graph)
-        again = kind.read(text.encode().decode())
+        with warnings.catch_warnings(action="ignore", category=GraphWarning):
+            text = kind.write(graph)
+            again = kind.read(text.encode().decode())
     except _MALFORMED:
         return None
-    return text if (set(again), set(again.edges)) == (set(graph), set(graph.edges)) else None
+    same = (set(again), set(again.edges)) == (set(graph), set(graph.edges))
+    return (text, again) if same else None
 
 
-def _format(name: str) -> Format:
-    require_choice("graph format", name, FORMATS)
-    return FORMATS[name]
+def _figure(graph: nx.DiGraph, format: str) -> bytes:
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+
+    from workbench.graphs.network_drawing import draw_network, network_size
+
+    graph = named(graph)
+    require_size(len(graph), graph.number_of_edges())
+    if any(marks for *_, marks in graph.edges(data="marks")):
+        warn("A figure does not show a PAG's circles. Save it as DOT, and draw that with Graphviz.")
+    figure, content = Figure(figsize=network_size(graph), layout="constrained"), io.BytesIO()
+    draw_network(graph, figure.subplots())
+    with mpl.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
+        figure.savefig(content, format=format, dpi=200, bbox_inches="tight")
+    return content.getvalue()
 
 
 def _recognise(text: str) -> str:
-    start = text.lstrip()[:2000]
+    start = unix_lines(text.lstrip()[:2000])
+    if re.fullmatch(networks.MODEL_STRING, text):
+        return "bnlearn"
     signs = {
         "graphml": r"\A<",
         "json": r'\A(\[|\{\s*("[^"]*"\s*:|\}))',
         "tetrad": r"(?m)^Graph Nodes:",
         "dot": r"(?im)^[ \t]*(strict\s+)?(digraph|graph|dag|pdag|mag|pag)\b[^,{\[]*\{",
         "gml": r"(?m)^[ \t]*graph\s*\[",
+        "bif": r"(?m)^\s*(network|variable)\s[^{,;]*\{\s*(\}|type|property)",
         "edges": r'(?i)\A"*[,;|]|\A[^>{]*\b(cause|source|from|parent)"? *[,;\t|]',
-        "dagitty": r"->|<-",
+        "sif": r"\A.*\t(activates|inhibits|affects|undirected|confounded|pp|pd)\t",
+        "dagitty": r"->|<-|@-|-@| -- ",
+        "dagitty-old": r"\A([^,;\t\n]+ ([EOAUS]+|1)( @\S+)? *\n){2}",
     }
     return next((name for name, sign in signs.items() if re.search(sign, start)), "edges")
 
@@ -128,6 +206,8 @@ def _read_json(text: str) -> nx.DiGraph:
     """Our own form, networkx's node-link form, or a bare list of [cause, effect] pairs."""
     content = json.loads(text)
     content = {"edges": content} if isinstance(content, list) else content
+    if "elements" in content:
+        return cytoscape.read_json(content)
     edges = content.get("edges", content.get("links"))
     if not isinstance(edges, list) or content.get("directed") is False:
         raise InputError('A JSON graph needs "edges": a list of directed [cause, effect] pairs.')
@@ -160,48 +240,6 @@ def _write_json(graph: nx.DiGraph) -> str:
     return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
 
-def _read_gml(text: str) -> nx.DiGraph:
-    graph = nx.parse_gml(text, label=None)
-    labels = {node: str(fields.pop("label", node)) for node, fields in graph.nodes(data=True)}
-    if len(set(labels.values())) < len(labels):
-        raise InputError("Two nodes have the same label. Give each its own.")
-    return _directed(nx.relabel_nodes(graph, labels), "directed 1")
-
-
-def _read_graphml(text: str) -> nx.DiGraph:
-    if "<!ENTITY" in text:
-        raise InputError("GraphML that defines entities is not read. Remove its DOCTYPE.")
-    graph = nx.parse_graphml(text.lstrip())
-    graph.graph.clear()
-    return _directed(graph, 'edgedefault="directed"')
-
-
-def _directed(graph: nx.Graph, setting: str) -> nx.DiGraph:
-    if not graph.is_directed():
-        raise InputError(f"This graph is undirected. If its edges have directions, set {setting}.")
-    return nx.DiGraph(graph)
-
-
-def _scalars(graph: nx.DiGraph) -> nx.DiGraph:
-    """The graph with only those attributes that GML and GraphML can hold."""
-
-    def kept(attributes: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: plain(value)
-            for key, value in attributes.items()
-            if isinstance(value, str | int | float) and re.fullmatch(r"[A-Za-z]\w*", key, re.ASCII)
-        }
-
-    simple = nx.DiGraph()
-    simple.add_nodes_from((node, kept(fields)) for node, fields in graph.nodes(data=True))
-    simple.add_edges_from((a, b, kept(fields)) for a, b, fields in graph.edges(data=True))
-    return simple
-
-
-def _lines(generate: Callable[[nx.DiGraph], Any]) -> Callable[[nx.DiGraph], str]:
-    return lambda graph: "\n".join(generate(_scalars(graph))) + "\n"
-
-
 # The libraries' readers fail on a malformed file in all of these ways.
 _MALFORMED = (
     ValueError,
@@ -213,13 +251,34 @@ _MALFORMED = (
     csv.Error,
     nx.NetworkXException,
 )
+_read_dot = markup.by_labels(dot.read_dot)
 FORMATS = {
-    "dagitty": Format("DAGitty", (".dagitty", ".dag"), dot.read_dot, dot.write_dagitty),
-    "dot": Format("DOT", (".dot", ".gv"), dot.read_dot, dot.write_dot),
-    "gml": Format("GML", (".gml",), _read_gml, _lines(nx.generate_gml)),
-    "graphml": Format("GraphML", (".graphml",), _read_graphml, _lines(nx.generate_graphml)),
+    "dagitty": Format("DAGitty", (".dagitty", ".dag"), dot.read_dot, dot_attributes.write_dagitty),
+    "dot": Format("DOT", (".dot", ".gv"), _read_dot, markup.by_ids(dot_attributes.write_dot)),
+    "gml": Format("GML", (".gml",), markup.read_gml, markup.write_gml),
+    "graphml": Format(
+        "GraphML",
+        (".graphml",),
+        markup.by_labels(markup.read_graphml, r"n\d+"),
+        markup.by_ids(markup.write_graphml),
+    ),
     "tetrad": Format("Tetrad text", (".txt",), listings.read_tetrad, listings.write_tetrad),
     "edges": Format("Edge-list CSV", (".csv",), listings.read_csv, listings.write_edge_list),
-    "adjacency": Format("Adjacency CSV", (), listings.read_csv, listings.write_adjacency),
+    "adjacency": Format(
+        "Adjacency CSV",
+        (),
+        partial(listings.read_csv, coding="adjacency"),
+        listings.write_adjacency,
+    ),
     "json": Format("JSON", (".json",), _read_json, _write_json),
+    "sif": Format("SIF", (".sif",), cytoscape.read_sif, cytoscape.write_sif),
+    "cytoscape": Format("Cytoscape JSON", (".cyjs",), _read_json, cytoscape.write_json),
+}
+_READERS: dict[str, tuple[str, Callable[[str], nx.DiGraph]]] = {
+    **{name: (kind.title, kind.read) for name, kind in FORMATS.items()},
+    "causal-learn": ("CSV", partial(listings.read_csv, coding="causal-learn")),
+    "pcalg": ("CSV", partial(listings.read_csv, coding="pcalg")),
+    "bif": ("BIF", networks.read_bif),
+    "bnlearn": ("bnlearn text", networks.read_model_string),
+    "dagitty-old": ("DAGitty text", networks.read_old_dagitty),
 }

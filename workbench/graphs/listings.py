@@ -4,25 +4,33 @@ import csv
 import io
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from workbench.core.errors import InputError
 from workbench.core.text import spreadsheet_text
-from workbench.graphs.attributes import require_size
+from workbench.graphs.attributes import number, require_size, storable, typed
+from workbench.graphs.marks import LINK, confounded, join, links, mark_loops, turned
+from workbench.graphs.matrices import matrix_graph
 
 _HEADERS = (("cause", "effect"), ("source", "target"), ("from", "to"), ("parent", "child"))
 _TRUTH = {"": 0.0, "true": 1.0, "false": 0.0}
+_GAPS = ("", "na", "nan", "n/a", "#n/a", "null")
+_KINDS = {"undirected": "---", "confounded": "<->", "bidirected": "<->", "partial": "o->"}
+_KINDS |= {"--": "---", "<-": "<--"}
+_LINK_COLUMNS = ("marks", "kind", "type", "edge", "edge_type", "edge type", "interaction")
 
 
-def read_csv(text: str) -> nx.DiGraph:
+def read_csv(text: str, coding: str | None = None) -> nx.DiGraph:
     """Read an edge list or an adjacency matrix, whichever the header shows it to be."""
     unmatched = ""
     for delimiter in ",;\t|":
         rows = _rows(text, delimiter)
         for start, header in enumerate(rows[:20]):  # a title may stand above the header
             if header[1:] and sorted(header[1:]) == sorted(row[0] for row in rows[start + 1 :]):
-                return _matrix(header[1:], rows[start + 1 :])
+                return _matrix(header[1:], rows[start + 1 :], coding)
             words = [cell.lower() for cell in header]
             for cause, effect in _HEADERS:
                 if cause in words and effect in words:
@@ -31,7 +39,7 @@ def read_csv(text: str) -> nx.DiGraph:
         if len(rows) > 1 and all(len(row) == len(rows) - 1 for row in rows) and all(rows[0]):
             labelled = [[name, *row] for name, row in zip(rows[0], rows[1:], strict=True)]
             if all(_number(cell) is not None for row in rows[1:] for cell in row):
-                return _matrix(rows[0], labelled)
+                return _matrix(rows[0], labelled, coding)
         if len(rows) > 1 and len(rows[0]) > 2 and not unmatched:
             odd = sorted(set(rows[0][1:]) ^ {row[0] for row in rows[1:]})
             unmatched = f" Only in one of the two: {odd!r:.200}." if odd else ""
@@ -42,8 +50,14 @@ def read_csv(text: str) -> nx.DiGraph:
 
 
 def write_edge_list(graph: nx.DiGraph) -> str:
-    alone = [(node, "") for node in nx.isolates(graph)]
-    return _csv([("cause", "effect"), *graph.edges, *alone])
+    """An undirected pair has a row for each direction, and a confounded pair one row."""
+    rows = [(a, b, storable(fields)) for a, b, fields in graph.edges(data=True)]
+    rows += [(a, b, {"kind": "confounded"}) for a, b in confounded(graph)]
+    joined = {name for row in rows for name in row[:2]}
+    rows += [(node, "", {}) for node in graph if node not in joined]
+    keys = [k for k in dict.fromkeys(k for *_, own in rows for k in own) if k not in _HEADERS[0]]
+    cells = ([a, b, *(own.get(key, "") for key in keys)] for a, b, own in rows)
+    return _csv([("cause", "effect", *keys), *cells])
 
 
 def write_adjacency(graph: nx.DiGraph) -> str:
@@ -59,23 +73,40 @@ def read_tetrad(text: str) -> nx.DiGraph:
     edges_at = lines.index("Graph Edges:")
     names = ";".join(lines[lines.index("Graph Nodes:") + 1 : edges_at])
     for name in re.findall(r"[^;,\s]+", names):
-        latent = name.startswith("(") and name.endswith(")")
-        graph.add_node(name[1:-1] if latent else name, **({"role": "unobserved"} if latent else {}))
+        fields = {"()": {"role": "unobserved"}, "[]": {"selected": True}}.get(name[0] + name[-1])
+        graph.add_nodes_from([(name[1:-1] if fields else name, fields or {})])
     for line in lines[edges_at + 1 :]:
-        if line.endswith(":") and "-" not in line:  # attributes and triples follow the edges
+        if line.endswith(":") and not re.search(f" {LINK} ", line):  # attributes and triples
             break
-        match = re.match(r"(?:\d+\.\s+)?(\S+)\s+(-->|<--)\s+(\S+)", line)
+        match = re.match(rf"(?:\d+\.\s+)?(\S+)\s+({LINK})\s+(\S+)(.*)", line)
         if not match or match[1] not in graph or match[3] not in graph:
             raise InputError(
-                f"{line[:80]!r} is not a directed edge between two listed nodes. Write A --> B."
+                f"{line[:80]!r} is not an edge between two listed nodes. Write A --> B."
             )
-        graph.add_edge(*(match.group(1, 3) if match[2] == "-->" else match.group(3, 1)))
-    return graph
+        a, link, b, rest = match.groups()
+        join(graph, a, link, b, _tetrad_fields(a, link, b, rest))
+    if "confounded" in graph.graph:
+        graph.graph["ancestral"] = True
+    return mark_loops(graph)
+
+
+def _tetrad_fields(a: str, link: str, b: str, rest: str) -> dict[str, Any]:
+    """A bootstrap's share for this very link, and properties such as "dd nl"."""
+    fields: dict[str, Any] = {}
+    for shown, share in re.findall(r"\[([^\[\]]*)\]:([\d.,]+)", rest):
+        if shown.split()[:3] in ([a, link, b], [b, turned(link), a]):
+            fields["probability"] = fields.get("probability", 0) + (number(share) or 0)
+    if properties := re.findall(r"\b(?:dd|nl|pd|pl)\b", re.sub(r"\[[^\[\]]*\]", "", rest)):
+        fields["properties"] = " ".join(properties)
+    return fields
 
 
 def write_tetrad(graph: nx.DiGraph) -> str:
-    names = (f"({n})" if role == "unobserved" else n for n, role in graph.nodes(data="role"))
-    edges = (f"{number}. {a} --> {b}\n" for number, (a, b) in enumerate(graph.edges, 1))
+    names = (
+        f"({n})" if own.get("role") == "unobserved" else f"[{n}]" if own.get("selected") else n
+        for n, own in graph.nodes(data=True)
+    )
+    edges = (f"{n}. {a} {link} {b}\n" for n, (a, link, b, _) in enumerate(links(graph), 1))
     return f"Graph Nodes:\n{';'.join(names)}\n\nGraph Edges:\n{''.join(edges)}"
 
 
@@ -99,7 +130,8 @@ def _unguarded(cell: str) -> str:
 
 
 def _edge_list(header: list[str], rows: list[list[str]], cause: int, effect: int) -> nx.DiGraph:
-    graph = nx.DiGraph()
+    graph, records = nx.DiGraph(), []
+    keys = {i: key for i, key in enumerate(header) if key and i not in (cause, effect)}
     for row in rows:
         if row == header:
             continue
@@ -113,31 +145,57 @@ def _edge_list(header: list[str], rows: list[list[str]], cause: int, effect: int
                 f"The row {row!r:.100} names no effect. Remove it, or end it with the separator "
                 "if it is a variable without edges."
             )
-        ends = [name for name in (row[cause], row[effect]) if name]
-        if ends:
-            nx.add_path(graph, ends)
+        graph.add_nodes_from(name for name in (row[cause], row[effect]) if name)
+        if row[cause] and row[effect]:
+            cells = {key: row[i] for i, key in keys.items() if i < len(row)}
+            records.append((row[cause], row[effect], cells))
+    return with_edge_rows(graph, records)
+
+
+def with_edge_rows(graph: nx.DiGraph, rows: list[tuple[Any, Any, dict[str, Any]]]) -> nx.DiGraph:
+    """Add the rows of an edge table. Its other columns are attributes, or give the edge's marks."""
+    listed, pending = {(a, b) for a, b, _ in rows}, []
+    for a, b, cells in rows:
+        fields = {k.lower(): v for k, v in cells.items() if str(v).lower() not in _GAPS}
+        for key, cell in fields.items():
+            if isinstance(cell, str) and key != "label" and str(number(cell)) == cell:
+                fields[key] = number(cell)
+        said = [str(fields.get(column, "")).lower() for column in _LINK_COLUMNS]
+        found = [_KINDS.get(word, word) for word in said]
+        link = next((word for word in found if re.fullmatch(LINK, word)), "-->")
+        fields = typed({k: v for k, v in fields.items() if not re.fullmatch(LINK, str(v))})
+        if "kind" in fields:
+            fields["kind"] = str(fields["kind"]).lower()
+            graph.graph.setdefault("confounded", [])
+        if link == "<->" or link[-1] == ">" or link[0] == "<" or (b, a) not in listed:
+            join(graph, a, link, b, fields)
+        else:  # the other direction has a row of its own
+            one = nx.DiGraph()
+            join(one, a, link, b, fields)
+            graph.graph.update(one.graph)
+            graph.add_edges_from([(a, b, one.edges[a, b])])
+            if not graph.has_edge(b, a):
+                pending.append((b, a, one.edges[b, a]))
+    graph.add_edges_from(edge for edge in pending if not graph.has_edge(*edge[:2]))
     return graph
 
 
-def _matrix(names: list[str], rows: list[list[str]]) -> nx.DiGraph:
+def _matrix(names: list[str], rows: list[list[str]], coding: str | None) -> nx.DiGraph:
     require_size(len(names), 0)
     if len(set(names)) < len(names):
         raise InputError("The matrix names a variable twice. Give each its own name.")
-    graph = nx.DiGraph()
-    graph.add_nodes_from(names)
+    values = {}
     for cause, *cells in rows:
         if len(cells) != len(names):
             raise InputError(f"The row {cause!r} has {len(cells)} cells for {len(names)} names.")
-        for effect, cell in zip(names, cells, strict=True):
-            weight = _number(cell)
-            if weight is None:
-                raise InputError(f"Row {cause!r}, column {effect!r} holds {cell!r}. Use 0 or 1.")
-            if weight:
-                graph.add_edge(cause, effect, **({} if weight == 1 else {"weight": weight}))
-    return graph
+        values[cause] = [_number(cell) for cell in cells]
+        if None in values[cause]:
+            at = values[cause].index(None)
+            raise InputError(
+                f"Row {cause!r}, column {names[at]!r} holds {cells[at]!r}. Use 0 or 1."
+            )
+    return matrix_graph(names, np.array([values[name] for name in names], float), coding)
 
 
 def _number(cell: str) -> float | None:
-    if re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", cell):
-        return float(cell.replace(",", "."))
-    return _TRUTH.get(cell.lower())
+    return 0 if cell == "0" else _TRUTH.get(cell.lower(), number(cell))

@@ -16,6 +16,8 @@ import pandas as pd
 
 from workbench.core.errors import InputError
 from workbench.graphs.convert import as_digraph, names_its_nodes, require_dag
+from workbench.graphs.marks import confounded, cpdag, link_of, relabelled
+from workbench.graphs.matrices import coding_of
 
 Edge = tuple[Any, Any]
 
@@ -62,6 +64,7 @@ def compare_graphs(
     reversed_cost: float = 1,
     undirected_cost: float = 1,
     loops: bool | None = None,
+    equivalence: bool = False,
 ) -> Comparison:
     """Compare two graphs over the same nodes.
 
@@ -73,6 +76,9 @@ def compare_graphs(
     loops : bool, optional
         Whether a two-way pair is a loop. By default it is if its edges have the `kind` "loop", or
         if the truth says that it has loops or has a longer one.
+    equivalence : bool
+        Compare Markov equivalence classes: each DAG is first replaced by its CPDAG, in which an
+        edge is directed only if observation alone could direct it.
 
     Returns
     -------
@@ -88,8 +94,12 @@ def compare_graphs(
     if hasattr(guess, "edge_probabilities"):
         chances, guess = guess.edge_probabilities, guess.network
     true, guessed = as_digraph(truth), as_digraph(guess)
+    if equivalence:
+        true, guessed, chances = _class_of(true), _class_of(guessed), None
+    elif chances is guess and chances is not None and _holds_marks(chances):
+        chances = None
     by_text = {str(node): node for node in true}  # a table's column 0 is learnt as "0"
-    guessed = nx.relabel_nodes(guessed, lambda n: n if n in true else by_text.get(str(n), n))
+    guessed = relabelled(guessed, lambda n: n if n in true else by_text.get(str(n), n))
     only_true = set(true) - set(guessed) if names_its_nodes(guess) else set()
     only_guessed = set(guessed) - set(true) if names_its_nodes(truth) else set()
     if not (set(true) & set(guessed)) and len(true) and len(guessed) and names_its_nodes(guess):
@@ -102,6 +112,8 @@ def compare_graphs(
     if selfish := [*nx.nodes_with_selfloops(true), *nx.nodes_with_selfloops(guessed)]:
         raise InputError(f"{selfish[0]!r} has an edge to itself. Remove it.")
     loops = has_loops(true) if loops is None else loops
+    ancestral = true.graph.get("ancestral")
+    true, guessed = _with_bidirected(true), _with_bidirected(guessed)
     fates: dict[str, list[Edge]] = {
         fate: [] for fate in ("correct", "missing", "extra", "reversed", "undirected")
     }
@@ -119,9 +131,12 @@ def compare_graphs(
                     "extra" if edge not in wanted else "correct" if edge in got else "missing"
                 ].append(edge)
             continue
+        circled = (
+            ancestral and wanted == got and link_of(true, *got[0]) != link_of(guessed, *got[0])
+        )
         if not wanted or not got:
             fate = "missing" if wanted else "extra"
-        elif len(wanted) != len(got) or len(set(kinds)) > 1:
+        elif len(wanted) != len(got) or len(set(kinds)) > 1 or circled:
             fate = "undirected"
         else:
             fate = "correct" if wanted == got else "reversed"
@@ -148,6 +163,26 @@ def compare_graphs(
     )
 
 
+def _holds_marks(matrix: pd.DataFrame) -> bool:
+    return coding_of(matrix[matrix.index].to_numpy(float)) != "adjacency"
+
+
+def _class_of(graph: nx.DiGraph) -> nx.DiGraph:
+    """A graph that is partly directed already stands for its class."""
+    if has_loops(graph) and not any(kind == "undirected" for *_, kind in graph.edges(data="kind")):
+        require_dag(graph, "With equivalence=True no graph may have loops, but one")
+    whole = nx.is_directed_acyclic_graph(graph) and not graph.graph.get("ancestral")
+    return cpdag(graph) if whole else graph
+
+
+def _with_bidirected(graph: nx.DiGraph) -> nx.DiGraph:
+    """In an ancestral graph, a <-> b is a link like any other. `graph` is our own copy."""
+    for a, b in confounded(graph) if graph.graph.get("ancestral") else ():
+        if not (graph.has_edge(a, b) or graph.has_edge(b, a)):
+            graph.add_edges_from([(a, b), (b, a)], kind="confounded")
+    return graph
+
+
 def has_loops(graph: nx.DiGraph) -> bool:
     """Whether a graph says that it has loops, or has one that no partly directed DAG could."""
     if graph.graph.get("loops") or any(kind == "loop" for *_, kind in graph.edges(data="kind")):
@@ -169,10 +204,36 @@ def _average_precision(true: set[Edge], ranked: dict[Edge, float], pairs: int) -
     return float(found @ (found.cumsum() / np.r_[np.bincount(ranks).cumsum(), pairs]) / len(true))
 
 
-def shd(truth: Any, guess: Any, *, reversed_cost: float = 1, undirected_cost: float = 1) -> float:
-    """The structural Hamming distance: a whole number, unless a cost is not."""
+def shd(
+    truth: Any,
+    guess: Any,
+    *,
+    reversed_cost: float = 1,
+    undirected_cost: float = 1,
+    equivalence: bool = False,
+) -> float:
+    """The structural Hamming distance: how many pairs of nodes two graphs join differently.
+
+    Parameters
+    ----------
+    truth, guess : graph, edge list, labelled matrix or path
+    reversed_cost, undirected_cost : float
+        What a reversed edge costs, and one that only one of the graphs directs.
+    equivalence : bool
+        Compare the graphs' Markov equivalence classes (Tsamardinos, Brown and Aliferis 2006).
+
+    Returns
+    -------
+    float
+        A whole number, unless a cost is not.
+
+    Examples
+    --------
+    >>> shd([("a", "b")], [("b", "a")]), shd([("a", "b")], [("b", "a")], equivalence=True)
+    (1, 0)
+    """
     costs: dict[str, Any] = {"reversed_cost": reversed_cost, "undirected_cost": undirected_cost}
-    return compare_graphs(truth, guess, **costs).shd
+    return compare_graphs(truth, guess, **costs, equivalence=equivalence).shd
 
 
 def verification_bound(dag: Any) -> int:

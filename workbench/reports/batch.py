@@ -86,6 +86,40 @@ def run_batch(
 
     A failed run fails alone, and is tried again by the next call. If the notebook has a `ledger`
     parameter, the runs' ledgers are merged into one: `ledger`, or ledger.sqlite under `out`.
+
+    Parameters
+    ----------
+    notebook : str or path
+        The name of a shipped report, or the path of your own notebook.
+    grid : mapping, optional
+        The values of each parameter to vary.
+    sets : path or mappings, optional
+        Sets of parameters, or a table or YAML file of them.
+    parameters : mapping, optional
+        Values for every run.
+    out : path, optional
+        The folder for the results.
+    workers : int, optional
+        Runs at a time. By default there is one for each core.
+    scheduler : str, optional
+        The address of a Dask cluster.
+    timeout : float
+        The seconds that each run may take.
+    ledger : path, optional
+
+    Returns
+    -------
+    Batch
+        `results` has a row for each run, and `failures` the error of each that failed.
+
+    Examples
+    --------
+    >>> import nbformat
+    >>> cell = nbformat.v4.new_code_cell("n = 1", metadata={"tags": ["parameters"]})
+    >>> nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "count.ipynb")
+    >>> run_batch("count.ipynb", {"n": [3]}).results[["n", "state"]]
+       n state
+    0  3  done
     """
     import nbformat
 

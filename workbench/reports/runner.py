@@ -35,6 +35,28 @@ def run_report(
     """Execute a report in the current folder, and write its notebook and HTML under `out`.
 
     An earlier result is never overwritten: the new one is numbered.
+
+    Parameters
+    ----------
+    notebook : str or path
+        The name of a shipped report, or the path of your own notebook.
+    parameters : mapping, optional
+        Values for the names in its `parameters` cells.
+    out : path
+        The folder for the results.
+
+    Returns
+    -------
+    Report
+        The paths of the notebook and the page, and the headline figures.
+
+    Examples
+    --------
+    >>> import nbformat
+    >>> cell = nbformat.v4.new_code_cell("n = 1", metadata={"tags": ["parameters"]})
+    >>> nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "count.ipynb")
+    >>> run_report("count.ipynb", {"n": 3}).html.name
+    'count.html'
     """
     source = catalogue.find_notebook(notebook)
     template = catalogue.read_notebook(source)
