@@ -116,7 +116,7 @@ def test_equivalence_classes_agree_with_causal_learn():
         ("graph { a -- b; b -- c [dir=forward] }", "a --- b|b --> c"),
         ("digraph { 0 [label=b]; 1 [label=a]; 0 -> 1 }", "a <-- b"),
         ("[a][c][b|a:c]", "a --> b|b <-- c"),
-        ("a E @0,1\nb%20c O @1,1\n\na b%20c @1,2", "a --> b c"),
+        ("a E @-2,1\nb%20c O @1,1\n\na b%20c @1,2", "a --> b c"),
         ("```csv\nFrom,To,Type\na,b,undirected\nb,c,o->\n```", "a --- b|b o-> c"),
         ("network n {}\nvariable a { type discrete [2] {x, y}; }\n"
          "variable b { type discrete [1] {z}; }\nprobability ( a ) { table .5, .5; }\n"

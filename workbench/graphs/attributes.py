@@ -8,8 +8,11 @@ be added, and `confounded` the pairs with a hidden common cause.
 import json
 import math
 import re
+import sys
 import warnings
 from contextlib import suppress
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 from workbench.core.errors import InputError
@@ -31,7 +34,10 @@ class GraphWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, GraphWarning, stacklevel=2)
+    """Warn at the line that called this package."""
+    frames = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    depth = len(list(takewhile(lambda name: name.startswith("workbench."), frames)))
+    warnings.warn(message, GraphWarning, stacklevel=depth + 1)
 
 
 def one_role(name: str, roles: list[str]) -> dict[str, Any]:

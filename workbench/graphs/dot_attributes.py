@@ -106,13 +106,12 @@ def write_dot(graph: nx.DiGraph) -> str:
         lines.append(_quoted(node) + _bracketed(marks + _own(fields)))
     shapes = {"-": "none", "o": "odot", ">": "normal"}
     for a, link, b, fields in links(graph):
+        circled = ["dir=both", f"arrowtail={shapes.get(link[0])}", f"arrowhead={shapes[link[2]]}"]
         marks = {
             "-->": ["arrowhead=tee"] if fields.get("sign") == -1 else [],
             "---": ["dir=none", "kind=undirected"],
             "<->": ["dir=both", "style=dashed", "kind=confounded"],
-        }.get(link)
-        if marks is None:
-            marks = ["dir=both", f"arrowtail={shapes[link[0]]}", f"arrowhead={shapes[link[2]]}"]
+        }.get(link, circled)
         lines.append(f"{_quoted(a)} -> {_quoted(b)}{_bracketed(marks + _pairs(fields))}")
     return "\n".join(["digraph {", *(f"  {line};" for line in lines), "}\n"])
 

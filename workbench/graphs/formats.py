@@ -196,7 +196,7 @@ def _recognise(text: str) -> str:
         "bif": r"(?m)^\s*(network|variable)\s[^{,;]*\{\s*(\}|type|property)",
         "edges": r'(?i)\A"*[,;|]|\A[^>{]*\b(cause|source|from|parent)"? *[,;\t|]',
         "sif": r"\A.*\t(activates|inhibits|affects|undirected|confounded|pp|pd)\t",
-        "dagitty": r"->|<-|@-|-@| -- ",
+        "dagitty": r"->|<-|@-[-@]|--@| -- ",
         "dagitty-old": r"\A([^,;\t\n]+ ([EOAUS]+|1)( @\S+)? *\n){2}",
     }
     return next((name for name, sign in signs.items() if re.search(sign, start)), "edges")

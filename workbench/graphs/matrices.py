@@ -36,12 +36,13 @@ def coding_of(values: Any) -> str:
 
 
 def matrix_graph(names: Sequence[Any], values: Any, coding: str | None = None) -> nx.DiGraph:
-    if coding is None and (coding := coding_of(values)) != "adjacency":
+    guessed, coding = coding is None, coding or coding_of(values)
+    if guessed and coding != "adjacency":
         warn(
             f"The matrix is read as {coding}'s edge marks. If it holds weights, load it as a file "
             f'with format="adjacency". format="{coding}" silences this.'
         )
-    require_size(0, np.count_nonzero(values) // 2)
+    require_size(0, int(np.count_nonzero(values)) // 2)
     graph = nx.empty_graph(names, nx.DiGraph)
     if coding == "adjacency":
         for i, j in np.argwhere(values):
