@@ -187,3 +187,9 @@ def test_published_bayesian_networks(name, size):
         pytest.skip("needs WORKBENCH_DATA")
     graph = wb.load_graph(path)
     assert (len(graph), len(graph.edges)) == size
+
+
+def test_a_total_and_a_doubtful_comma_are_pointed_out():
+    with pytest.warns(GraphWarning) as told:
+        graph = parse_graph("cause;effect;weight\na;b;1,250\nTotal;;1,250\n")
+    assert (list(graph), graph.edges["a", "b"], len(told)) == (["a", "b"], {"weight": 1.25}, 2)

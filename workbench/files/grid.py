@@ -202,10 +202,16 @@ def _header_over_replicates(
     for at, titles in enumerate(rows[:-1]):
         starts = [i for i, title in enumerate(titles) if title]
         spans = [range(a, b) for a, b in itertools.pairwise([*starts, len(titles)]) if b - a > 1]
-        if len(starts) == len(titles) or (starts and all(_is_figure(titles[i]) for i in starts)):
+        figures = sum(map(_is_figure, titles))
+        if len(starts) == len(titles) or figures > len(titles) / 2:
             return None  # an ordinary header, or the data
         gaps = sum(len(span) - 1 for span in spans)
-        if gaps < 2 or starts == [0] or header not in (None, places[at] + 1):
+        if (
+            gaps < 2
+            or figures == len(starts)
+            or starts == [0]
+            or header not in (None, places[at] + 1)
+        ):
             continue
         below = [[rows[at + 1][i] for i in span] for span in spans]
         numbered = below[0] == [str(n + 1) for n in range(len(below[0]))] and not _is_figure(
@@ -213,12 +219,15 @@ def _header_over_replicates(
         )
         worded = all(c.lower() not in MISSING and not _is_figure(c) for c in below[0])
         second = (worded or numbered) and len(spans) > 1 and all(b == below[0] for b in below)
-        first = [cell.rstrip("*") for row in rows[at + 1 + second :][:1] for cell in row]
+        start = at + 1 + second
+        while len(spans) > 1 and start < len(rows) - 1 and _is_remark(rows[start]):
+            start += 1
+        first = [cell.rstrip("*") for row in rows[start:][:1] for cell in row]
         # One title over the rest may be the file's own, above a header of years.
         lone = len(spans) == 1
         cells = first if lone or not first else [first[i] for span in spans for i in span]
         cells = [cell for cell in cells if cell.lower() not in MISSING]
-        if len(cells) < 2 + lone or not all(map(_is_figure, cells)):
+        if len(cells) < max(2 + lone, gaps / 2) or not all(map(_is_figure, cells)):
             continue
         if lone and header is None and places[at + 1] - places[at] > 1:
             continue

@@ -73,6 +73,8 @@ def typed(fields: dict[str, Any]) -> dict[str, Any]:
             if found[key] is None:
                 warn(f"The {name} {value!r:.40} is not a number, and is left out.")
                 del found[key]
+            elif re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", value):
+                warn(f"A comma in a {name} is read as a decimal mark, not as one of thousands.")
     return found
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.core.errors import InputError
 from workbench.core.text import spreadsheet_text
-from workbench.graphs.attributes import number, require_size, storable, typed
+from workbench.graphs.attributes import number, require_size, storable, typed, warn
 from workbench.graphs.marks import LINK, confounded, join, links, mark_loops, turned
 from workbench.graphs.matrices import matrix_graph
 
@@ -145,6 +145,9 @@ def _edge_list(header: list[str], rows: list[list[str]], cause: int, effect: int
                 f"The row {row!r:.100} names no effect. Remove it, or end it with the separator "
                 "if it is a variable without edges."
             )
+        if not row[effect] and row[cause].lower() in ("total", "sum") and sum(map(bool, row)) > 1:
+            warn(f"The row {row[cause]!r} sums up the others, and is left out.")
+            continue
         graph.add_nodes_from(name for name in (row[cause], row[effect]) if name)
         if row[cause] and row[effect]:
             cells = {key: row[i] for i, key in keys.items() if i < len(row)}
