@@ -105,11 +105,10 @@ def test_a_stated_design_gives_what_was_guessed(fit, options):
     pd.testing.assert_frame_equal(wb.learn_graph(crispr(), **options).effects, fit.effects)
 
 
+@pytest.mark.filterwarnings("ignore:.*infer_string")
 def test_anndata_gives_what_the_table_does(fit, tmp_path):
     table = crispr().rename(index=str)
-    with (
-        anndata.settings.override(allow_write_nullable_strings=True),
-    ):
+    with pd.option_context("future.infer_string", False):  # anndata cannot write pandas 3's text
         obs = table[["guide", "gene", "total_umi"]].astype({"guide": object, "gene": object})
         data = anndata.AnnData(
             sparse.csr_matrix(table[GENES]),
@@ -210,9 +209,28 @@ def test_a_column_of_doses_is_no_variable():
     noise = np.random.default_rng(0).normal(size=(2, 300))
     table = pd.DataFrame({"y": np.log1p(doses) + noise[0], "z": noise[1], "dose": doses})
     found = wb.learn_graph(table.assign(drug=np.where(doses, "statin", "vehicle")))
-    assert list(found.graph.edges) == [("statin", "y")]
+    assert list(found.graph.edges) == [("drug", "y")]
     assert set(found.effects.perturbation) == {"statin=1", "statin=10"}
     assert set(found.next_experiments().value) <= {1, 10}
+
+
+def test_a_column_with_one_treatment_keeps_its_name_and_has_no_cause():
+    age, noise = np.random.default_rng(0).normal(size=(2, 300))
+    treated = np.arange(300) % 2 == 0
+    table = pd.DataFrame({"age": age, "y": noise + 2 * treated})
+    found = wb.learn_graph(table.assign(treatment=np.where(treated, "drug", "placebo")))
+    assert list(found.graph.edges) == [("treatment", "y")]
+    for setting in ("drug", {"treatment": "drug"}):
+        assert found.predict(setting).at["y", "effect"] == pytest.approx(2, abs=0.3)
+
+
+def test_a_few_conditions_without_controls_support_nothing():
+    table = linear({("a", "b"): 1, ("b", "c"): 1}, [{name: 3} for name in "abc"])
+    found = wb.learn_graph(table)
+    upstream = found.effects.query("perturbation == 'c' and variable != 'c'")
+    assert (upstream.q > 0.05).all()
+    assert set(found.graph.edges) == {("a", "b"), ("b", "c")}
+    assert found.test(found.hypothesis).verdict == "inconclusive"
 
 
 def test_a_loop_is_found_and_a_dag_is_not_supported(looped):

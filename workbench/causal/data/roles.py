@@ -139,6 +139,11 @@ def _with_labels(frame: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
     if absent and len(absent) == len(roles.control):
         raise InputError(unknown(f"label of {name!r}", absent[0], sorted(words)))
     notes += [f"No row has the control label {label!r}." for label in absent]
+    treatments = {word: label for word in words if (label := labels.meaning(word))}
+    if roles.intervened == GUESS != name and len(treatments) == 1 and not roles.targets:
+        ((word, label),) = treatments.items()
+        if label.cause == word and word not in frame:  # treated or not: the column is the cause
+            roles = replace(roles, targets={word: name})
     return replace(roles, intervened=name)
 
 

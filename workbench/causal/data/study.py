@@ -90,6 +90,12 @@ def read_study(frame: pd.DataFrame, roles: Roles, lags: int | None = None) -> St
     treatments = [c for c in design.causes if c in columns and _is_treatment(columns[c], design, c)]
     if treatments:
         notes.append(f"Treatments, which nothing can affect: {listed(treatments, 12)}.")
+    labelled = [n for n, c in columns.items() if c.levels and n not in (*chosen, *design.causes)]
+    if design.perturbations and 0 < len(labelled) < len(columns):
+        notes.append(
+            f"Kept as variables, although they hold labels: {listed(labelled, 8)}. If one "
+            "describes the experiment, name it with batch= or covariates=."
+        )
     depth = None
     if isinstance(roles.depth, str):
         depth = frame[roles.depth].to_numpy(float)

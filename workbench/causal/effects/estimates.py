@@ -19,6 +19,7 @@ from workbench.stats.arrays import Array, Index, Mask, group_sums, numbered
 
 _OWN_TERM_ROWS = 10
 """With this many rows, a combination is measured for itself and not as the sum of its parts."""
+FEWEST_FOR_MEDIAN = 4
 _LEAST_FREEDOM = 4
 _PRIOR_FREEDOM = 4.0
 """How many degrees of freedom a pooled variance counts for beside a condition's own."""
@@ -365,6 +366,9 @@ class _LinearModel:
         else:
             baseline, self.spread, freedom = _robust_normal(free)
         noise = self.spread**2 * (np.diag(inverse)[:, None] + 1.6 / count / self._sizes.mean())
+        # Among a few conditions, any one may be the untreated level.
+        doubt = np.where(count > 1, np.nanmax(free, axis=0) - np.nanmin(free, axis=0), self.spread)
+        noise = noise + doubt**2 * (count < FEWEST_FOR_MEDIAN)
         shift = inverse @ (weighted.T @ (means - baseline))
         return baseline, shift, np.sqrt(noise), np.broadcast_to(freedom, shift.shape)
 

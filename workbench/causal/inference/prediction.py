@@ -71,6 +71,10 @@ class Predictor:
         require_choice("variable", name, [n for n in self._names if not at_lag(n)[1]])
         if name in self._study.columns and (levels := self._study.columns[name].levels):
             require_choice(f"level of {name}", value, levels)
+        elif name not in self._study.columns and isinstance(value, str):
+            if Labels(()).is_control(value):
+                return 0.0
+            return self._study.design.perturbations[self._members(value)[0]].value
         elif not (isinstance(value, int | float | np.number) and np.isfinite(value)):
             raise InputError(f"{name} must be set to a finite number, not {value!r}.")
         return value

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 from scipy.special import stdtrit
 
+from workbench.causal.effects.estimates import FEWEST_FOR_MEDIAN
 from workbench.causal.inference.model import CausalModel
 from workbench.causal.inference.simulation import shifts
 from workbench.causal.inference.slopes import Slopes, fit_responses, propagate
@@ -34,6 +35,10 @@ def held_out(graph: nx.DiGraph, model: CausalModel, *, by_rows: bool) -> Check:
     conditions = np.flatnonzero([own <= known for own in causes])
     if not len(conditions) or study.series:
         sentence = "There is no intervention to hold out, so none of its predictions was tested."
+        return Check(name=NAME, passed=None, sentence=sentence)
+    lonely = not by_rows and len(effects.conditions) < 2
+    if lonely or (effects.reference == "median" and len(effects.conditions) <= FEWEST_FOR_MEDIAN):
+        sentence = "There are too few conditions to predict one of them from the others."
         return Check(name=NAME, passed=None, sentence=sentence)
     families = families_of(graph, model.data.names if by_rows else study.names)
     mean, variance = np.full((2, *effects.shift.shape), np.nan)
@@ -110,8 +115,6 @@ def _by_rows(graph: Graph, model: CausalModel, fold: Index, rng: np.random.Gener
 def _by_responses(graph: Graph, model: CausalModel, fold: Index, rng: np.random.Generator) -> Array:
     responses, effects = model.levels.responses, model.effects
     draws = np.full((50, len(fold), len(effects.readings)), np.nan)
-    if len(fold) == len(responses.shift):
-        return np.zeros(draws.shape)
     rest = responses.without(np.isin(np.arange(len(responses.shift)), fold))
     edges = np.array([(p, node) for node, own in enumerate(graph) for p in own], np.intp).reshape(
         -1, 2
