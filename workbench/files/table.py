@@ -131,9 +131,9 @@ def as_frame(table: TableLike, **options: Any) -> pd.DataFrame:
     return table
 
 
-def file_notices(frame: pd.DataFrame, most: int = 12) -> list[str]:
+def file_notices(frame: pd.DataFrame | None, most: int = 12) -> list[str]:
     """What reading the frame's file inferred that could change a result, for its `notices`."""
-    found = [str(note) for note in frame.attrs.get("notices", ())]
+    found = [] if frame is None else [str(note) for note in frame.attrs.get("notices", ())]
     if len(found) > most:
         rest = len(found) - most
         found[most:] = [f'{rest} more notes on the file are in read_table(path).attrs["notices"].']
