@@ -222,6 +222,7 @@ READINGS = "1,83,82,84,66,65,67\n2,78,,75,47,48,49\n3,67,70,68,35,35,36\n"
         ("Minutes,Control,,,Treated,,\n", ["", "_2", "_3"]),
         ("Minutes,Control,,,Treated\n", ["", "_2", "_3"]),
         ("Plate 4\n2024-05-01\nBy,Ann\n\nMinutes,Control,,,Treated,,\n", ["", "_2", "_3"]),
+        ("Minutes,Control,,,Treated,,\n# 37 °C\n", ["", "_2", "_3"]),
         ("Plate 4,,,,,,\n\nMinutes,Control,,,Treated,,\n", ["", "_2", "_3"]),
         ("Minutes,Control,,,Treated,,\n,1,2,3,1,2,3\n", ["_1", "_2", "_3"]),
         (",Control,,,Treated,,\nMinutes,a,b,c,a,b,c\n", ["_a", "_b", "_c"]),

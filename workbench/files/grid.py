@@ -243,11 +243,14 @@ def _header_over_replicates(
         notes.notice(
             f"The titles in row {places[at] + 1} each stand over several columns, which are read "
             f"as replicates: {', '.join(own[i] for i in spans[0])}."
-            + f" The {places[at]} rows above are not data."
-            * bool(places[at])
+            + f" The data begin in row {places[start] + 1}."
         )
-        return int(places[at + second]), names
+        return int(places[start - 1]), names
     return None
+
+
+def _is_remark(row: list[str]) -> bool:
+    return not any(row[1:]) and not _is_figure(row[0])
 
 
 def _header_row(grid: pd.DataFrame, filled: Any, notes: Notes) -> int:
@@ -286,6 +289,10 @@ def _header_row(grid: pd.DataFrame, filled: Any, notes: Notes) -> int:
     if len(row) and figures[first][used].all() and not (counting and len(row) > 2) and first == 0:
         notes.doubt("The first row holds only figures, so it is read as data. header=1 undoes it.")
         return -1
+    if len(row) and figures[first][used].all() and not counting:
+        notes.doubt(
+            f"The header, row {places[first] + 1}, holds only figures. If it is data, give header=."
+        )
     return int(places[first])
 
 
