@@ -11,7 +11,7 @@ from workbench.llm.contract import Contract
 from workbench.llm.endpoint import setting
 from workbench.llm.model import resolve_model
 
-GAME_CHARS = 30_000
+GAME_CHARS = 45_000
 """About the last prompt of a game at level 5."""
 _WORD = "heliotrope"
 

@@ -22,6 +22,8 @@ from workbench.envs.causal_system import CausalBriefing, clamps_of, intervene, o
 CausalState = State[CausalBriefing]
 LEAST_ROWS = 5
 _BASELINE_SHARE = 0.15
+_JOINT_BASELINE_SHARE = 0.5
+"""A large push shows in few rows, and a row says nothing of the causes of what it holds."""
 _SURE = 0.1
 """The expected SHD below which the Bayesian scientist stops."""
 
@@ -89,12 +91,16 @@ def best_experiment(state: CausalState, rows: int) -> Plan:
     bounds = state.briefing.bounds
     if model is None or not set(bounds) & set(model.study.columns):
         return Plan(observe(rows), "Too little is known yet: see how the system behaves untouched.")
-    allowed = state.budget.interventions
-    if state.briefing.max_targets > 1 and allowed is not None and allowed < len(bounds):
+    if _needs_joint(state):
         return _joint_experiment(state, model, rows)
     best = model.next_experiments(1, manipulable=bounds, rows=rows).iloc[0]
     request = intervene({best["variable"]: float(best["value"])}, rows)
     return Plan(request, f"{best['why']} Expected gain: {best['bits']:.1f} bits.")
+
+
+def _needs_joint(state: CausalState) -> bool:
+    briefing, allowed = state.briefing, state.budget.interventions
+    return briefing.max_targets > 1 and allowed is not None and allowed < len(briefing.bounds)
 
 
 def _joint_experiment(state: CausalState, model: CausalModel, rows: int) -> Plan:
@@ -133,9 +139,12 @@ class Learner:
         if not interventions:
             return Plan(observe(rows), "No interventions are left.")
         if not state.trials:
-            first = min(max(round(_BASELINE_SHARE * rows), 2 * LEAST_ROWS), rows)
+            first = min(max(round(self.baseline_share(state) * rows), 2 * LEAST_ROWS), rows)
             return Plan(observe(first), "A baseline to compare interventions with.")
         return self.intervention(state, min(max(rows // interventions, LEAST_ROWS), rows))
+
+    def baseline_share(self, state: CausalState) -> float:
+        return _BASELINE_SHARE
 
     def intervention(self, state: CausalState, rows: int) -> Plan | None:
         raise NotImplementedError
@@ -160,6 +169,9 @@ class Bayes(Learner):
 
     def __init__(self, stop_early: bool = True) -> None:
         self._stop_early = stop_early
+
+    def baseline_share(self, state: CausalState) -> float:
+        return _JOINT_BASELINE_SHARE if _needs_joint(state) else _BASELINE_SHARE
 
     def intervention(self, state: CausalState, rows: int) -> Plan | None:
         model = model_of(state)
