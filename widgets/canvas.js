@@ -7,8 +7,10 @@ const THRONG = 60; // and with more than this, routes are rougher
 const LONGEST_LABEL = 26;
 const ROLE_MARKS = { exposure: "▶", outcome: "◎", adjusted: "■", unobserved: "◌" };
 const CLEARANCE = 11; // an edge that came nearer to a node would seem to end there
-const HEAD_ROOM = 13;
-const MOST_DETOUR = 170; // the most that an edge bends only to keep its head apart
+const HEAD_ROOM = 14;
+const LABEL_ROOM = 11;
+const MOST_LABELS_PLACED = 150;
+const MOST_DETOUR = 240; // the most that an edge bends only to keep its head apart
 const edgeKey = (ends) => JSON.stringify(ends);
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = "600 13px system-ui, sans-serif";
@@ -28,7 +30,7 @@ function boxesOf(nodes) {
     const mark = node.role ? `${ROLE_MARKS[node.role]} ` : "";
     return { ...node, label: mark + label, bare, width: bare + (mark ? 14 : 0) };
   });
-  const unit = Math.max(boxes.length > CROWD ? 0 : 100, ...boxes.map((box) => box.bare + (boxes.length > CROWD ? 30 : 60)));
+  const unit = Math.max(44, ...boxes.map((box) => box.bare)) + (boxes.length > CROWD / 2 ? 36 : 60);
   const placed = boxes.map((box) => [box.name, { ...box, x: box.x * unit, y: box.y * LAYER_HEIGHT }]);
   return { unit, boxes: new Map(placed) };
 }
@@ -90,8 +92,20 @@ function arrow(points, head = "arrow") {
   ];
 }
 
+/** Give each route a `label`: the point near its middle that is clearest of the other routes. */
+function placeLabels(routes) {
+  const samples = routes.map((points) => points.filter((_, index) => index % 5 === 0));
+  routes.forEach((points, own) => {
+    const others = samples.filter((_, index) => index !== own).flat();
+    const room = ({ x, y }) => others.reduce((least, other) => Math.min(least, Math.max(Math.abs(other.x - x) / 2, Math.abs(other.y - y))), LABEL_ROOM);
+    const spots = [0.45, 0.55, 0.35, 0.65, 0.25, 0.75].map((share) => points[Math.floor(points.length * share)]);
+    const rooms = spots.map(room);
+    points.label = spots[rooms.indexOf(Math.max(...rooms))];
+  });
+}
+
 function edgeShape(points, label, title, attributes, head) {
-  const { x, y } = points[Math.floor(points.length * 0.45)];
+  const { x, y } = points.label ?? points[Math.floor(points.length * 0.45)];
   return h("g.wb-edge", attributes, h("title", {}, title), arrow(points, head), label && h("text", { x, y }, label));
 }
 

@@ -159,11 +159,14 @@ function widget(component) {
       "msg:custom": hear, comm_live_update: lose, "comm:close": lose,
     };
     Object.entries(heard).forEach(([name, listener]) => model.on(name, listener));
+    const kernel = model.widget_manager?.kernel; // JupyterLab tells no widget of a shutdown
+    kernel?.disposed?.connect(lose);
     const resized = new ResizeObserver(() => requestAnimationFrame(redraw));
     resized.observe(host);
     redraw();
     return () => {
       Object.entries(heard).forEach(([name, listener]) => model.off(name, listener));
+      kernel?.disposed?.disconnect(lose);
       ended.abort();
       resized.disconnect();
     };

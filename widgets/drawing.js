@@ -38,13 +38,15 @@ function drawingArea(ui, { onPick = null, styled = () => ({}), height: fixedHeig
     const drawn = new Set(edges().map((edge) => edgeKey(edge.ends)));
     const routes = new Map();
     const heads = new Map(all.map((box) => [box.name, []]));
-    for (const { ends } of edges()) {
+    const span = ({ ends }) => Math.hypot(...["x", "y"].map((axis) => boxes.get(ends[0])[axis] - boxes.get(ends[1])[axis]));
+    for (const { ends } of [...edges()].sort((a, b) => span(a) - span(b))) { // a short edge has least room to bend
       const still = gesture?.node && !ends.includes(gesture.node) && scene.routes.get(edgeKey(ends));
       const twinned = ends.length > 2 || drawn.has(edgeKey([ends[1], ends[0]]));
       const points = still || route(boxes.get(ends[0]), boxes.get(ends[1]), all, twinned, heads.get(ends[1]));
       routes.set(edgeKey(ends), points);
       heads.get(ends[1]).push(points.at(-1));
     }
+    if (!gesture?.node && routes.size <= MOST_LABELS_PLACED) placeLabels([...routes.values()]);
     scene = { key: gesture?.node ? null : key, unit, boxes, routes };
   }
 

@@ -12,7 +12,7 @@ const SLIDER_PAUSE_MS = 120;
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 function networkEditor(ui) {
-  const draft = { search: "", probability: null, timer: null };
+  const draft = { search: "", effect: "", probability: null, timer: null };
   const evidence = new Map(); // by fit and edge; null while it is on its way
   const list = `wb-${Math.random().toString(36).slice(2)}`;
   let [tab, seen, area] = ["evidence", null, null];
@@ -106,7 +106,15 @@ function networkEditor(ui) {
       return [heading(`${title} on show (${own.length})`),
         h("div", {}, own.map(({ ends, probability }) => h("div", {}, link(ends.join(" → "), () => show(ends, ends)), percent(probability))))];
     };
-    return [h("strong", {}, name), h("div.wb-row", {}, button("Show its neighbourhood", () => look({ focus: name }))), side("Causes", 1), side("Effects", 0)];
+    const add = async () => {
+      const ends = [name, draft.effect.trim()];
+      if (!(await ui.act("add_edge", { cause: ends[0], effect: ends[1] })).ok) return;
+      draft.effect = "";
+      show(ends, ends);
+    };
+    return [h("strong", {}, name), h("div.wb-row", {}, button("Show its neighbourhood", () => look({ focus: name }))),
+      form(add, h("div.wb-row.fields", {}, labelled("Add an edge to", input(draft, "effect", { placeholder: "Any variable" })), submitButton("Add"))),
+      side("Causes", 1), side("Effects", 0)];
   }
 
   function edgeEvidence({ ends: [cause, effect, hidden], kinds, mark }) {
@@ -125,14 +133,16 @@ function networkEditor(ui) {
       row.on_cause === null ? "" : ` moved ${row.perturbation === cause ? "it" : cause} by ${signed(row.on_cause)}, and`,
       ` changed ${row.variable} by `, h("strong", {}, signed(row.effect)),
       ` ${interval(row)}. The false discovery rate is ${row.q < 0.001 ? "under 0.1%" : `${number(100 * row.q, 2)}%`}.`);
+    const { baseline } = ui.state;
     const refitted = percent(found.first) !== percent(found.probability);
     return [
-      h("div.wb-row", {}, title, !hidden && badge(`${percent(found.probability)} probable`, "info"), kinds.includes("loop") && badge("in a loop", "warn"), mark && badge(mark)),
+      h("div.wb-row", {}, title, !hidden && badge(baseline ? `${baseline} gives no probability` : `${percent(found.probability)} probable`, "info"), kinds.includes("loop") && badge("in a loop", "warn"), mark && badge(mark)),
       hidden ? note("They stay dependent, although perturbing either does not move the other.")
         : refitted && h("div.wb-callout.warn", {}, `That follows from your marks. Without them it is ${percent(found.first)}.`),
       found.perturbed ? found.effects.map(response) : note(`${cause} was not perturbed, so no experiment tests this edge directly.`),
       h("img.wb-figure", { src: found.plot, alt: `${effect} by ${cause}` }),
-      !hidden && found.basis && h("p", {}, h("span.wb-note", {}, "Basis: "), `its direction rests on ${BASES[found.basis] ?? found.basis}. The reverse is ${percent(found.reverse)} probable.`),
+      !hidden && found.basis && h("p", {}, h("span.wb-note", {}, "Basis: "), `its direction rests on ${BASES[found.basis] ?? found.basis}.`,
+        !baseline && ` The reverse is ${percent(found.reverse)} probable.`),
       !hidden && found.weight != null && h("p", {}, h("span.wb-note", {}, "Direct effect: "),
         `${number(found.weight, 2)} for each unit of ${cause} ${interval(found)}${found.lag ? `, ${plural(found.lag, "step")} later` : ""}.`),
       !hidden && !found.basis && note("The learner left this edge out. A perturbation's effect may also travel through other variables."),

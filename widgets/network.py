@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.causal.claim import GraphClaim
 from workbench.causal.fit import GraphFit
+from workbench.causal.scientists.baselines import ALL_METHODS
 from workbench.core.errors import InputError, require_choice
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.ledger import LedgerLike
@@ -246,6 +247,7 @@ class NetworkEditor(GraphEditor):
                 *({"ends": [*pair, "hidden"], "kinds": ["hidden"]} for pair in hidden),
             ],
             "look": look,
+            "baseline": learnt.fit.method.upper() if learnt.fit.method in ALL_METHODS else None,
             "names": list(graph),
             "counts": {"edges": graph.number_of_edges()}
             | {"wanted_nodes": part.all_nodes, "wanted_edges": part.all_edges},

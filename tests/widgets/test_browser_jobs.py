@@ -66,7 +66,13 @@ def test_a_learnt_network_is_explored_refitted_and_judged(notebook):
     editor.get_by_label("Find a variable").fill(effect.lower())
     editor.get_by_label("Find a variable").press("Enter")
     expect(editor.locator(".wb-node.focus")).to_have_attribute("data-name", effect)
-    assert editor.locator(".wb-node").count() < 8
+    near = editor.locator(".wb-node text").all_text_contents()
+    far = min(set(notebook.value("list(editor.graph)")) - set(near))
+    node(editor, effect).click()
+    editor.get_by_label("Add an edge to").fill(far)
+    press(editor, "Add")
+    in_sight(node(editor, far))
+    assert notebook.value(f"editor.graph.has_edge({effect!r}, {far!r})")
 
 
 def test_a_lab_shows_a_rigs_troubles_beside_the_button_and_a_stale_verdict_goes(notebook):
@@ -239,3 +245,10 @@ def test_a_graph_is_readable_counts_its_rows_and_says_when_its_kernel_has_gone(n
     press(editor, "Arrange")
     beside(editor.get_by_role("alert"), button(editor, "Arrange"))
     photograph(notebook, "disconnected")
+
+
+def test_a_widget_says_when_its_kernel_is_shut_down(notebook):
+    board = notebook.show("from workbench import widgets; widgets.Board([])")
+    notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    in_sight(board.locator(".wb-title"), "Disconnected")
+    notebook.switch("after.ipynb")

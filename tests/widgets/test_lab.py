@@ -113,3 +113,20 @@ def test_each_lab_shows_its_rigs_warning():
         lab = Lab(far)
         click(lab, "experiment", rows=5)
         assert "Pass bounds=" in lab.warnings[0]
+
+
+def test_a_circuits_loops_are_drawn_scored_and_pictured(tmp_path):
+    def cell():
+        return Lab(envs.GeneCircuit(8, seed=1), ledger=tmp_path / "game.db")
+
+    lab = cell()
+    truth = lab.world.reveal()
+    (a, b), *_ = (edge for edge in truth.edges if truth.has_edge(*edge[::-1]))
+    lab.editor.graph = truth
+    lab.editor.remove_edge(a, b)
+    lab.submit()
+    assert (lab.score.shd, lab.score.missing) == (1, ((a, b),))
+    again = cell()
+    again.editor.undo()
+    assert again.editor.content["comparison"]["missing"] == [[a, b]]
+    assert again.picture()["image/png"]

@@ -119,3 +119,9 @@ def test_a_large_network_is_read_a_neighbourhood_at_a_time():
 def test_a_fit_takes_no_data_of_its_own(fit):
     with pytest.raises(wb.InputError, match="leave out data="):
         GraphEditor(fit, data=chain_data())
+
+
+@pytest.mark.parametrize("name", ["mine.csv", "mine.dot", "mine.graphml", "mine.json"])
+def test_a_saved_version_keeps_its_loop(fit, tmp_path, name):
+    saved = GraphEditor(fit).save(tmp_path / name)
+    assert set(wb.load_graph(saved).edges) == set(fit.network.edges)
