@@ -1,10 +1,11 @@
 """Progress for slow work: a bar in a terminal or notebook, or a widget's own display."""
 
 import os
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Listener = Callable[[str, int, int | None], None]
 """Hears (label, done, total). It may raise `StoppedError` to stop the work."""
@@ -12,6 +13,25 @@ Listener = Callable[[str, int, int | None], None]
 ItemT = TypeVar("ItemT")
 QUIET_SECONDS = 2.0
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+class _CellLine:
+    """tqdm's output in a notebook, which can be taken away. An erased line of stderr stays."""
+
+    encoding = "utf-8"
+    _handle: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        shown = {"text/plain": text.strip()} if text.strip() else {}
+        if self._handle:
+            self._handle.update(shown or {"text/html": ""}, raw=True)
+        elif shown:
+            self._handle = display(shown, raw=True, display_id=True)
+
+    def flush(self) -> None:
+        """There is nothing to flush."""
 
 
 @contextmanager
@@ -31,9 +51,18 @@ def progress(label: str, total: int | None, unit: str = "it") -> Iterator[Callab
 
     listener = _listener.get()
     hidden = listener is not None or os.environ.get("WORKBENCH_PROGRESS") == "0"
+    # A program may import ipykernel without running in one, so ask the shell itself.
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    in_kernel = hasattr(shell, "kernel")
     done = 0
     with tqdm(
-        desc=label, total=total, unit=unit, delay=QUIET_SECONDS, leave=False, disable=hidden
+        desc=label,
+        total=total,
+        unit=unit,
+        delay=QUIET_SECONDS,
+        leave=False,
+        disable=hidden,
+        file=_CellLine() if in_kernel else None,
     ) as bar:
 
         def advance(amount: int) -> None:
