@@ -16,8 +16,17 @@ def check_env(
 ) -> None:
     """Raise an `InputError` that names the first broken rule. It runs a few small experiments.
 
-    `make` builds a fresh environment. Given an environment itself, or `deterministic=False` as
-    for an instrument, the rules on repeatability are skipped.
+    Parameters
+    ----------
+    make : callable or Environment
+        Builds a fresh environment. Given one itself, the rules on repeatability are skipped.
+    deterministic : bool
+        False skips those rules too, as for an instrument.
+
+    Examples
+    --------
+    >>> from workbench import envs
+    >>> check_env(lambda: envs.CausalWorld(3))
     """
     system = make() if callable(make) else make
     _require(isinstance(system, Environment), "It must be an Environment, such as a CausalSystem.")

@@ -28,7 +28,22 @@ DEFAULT_SAMPLES = 200
 
 
 def measure(x_values: Any) -> Request:
-    """The request for a reading at each point: a DataFrame, or a mapping of inputs to values."""
+    """The request for a reading at each of some points.
+
+    Parameters
+    ----------
+    x_values : DataFrame or mapping
+        The values of each input. A single number holds for every point.
+
+    Returns
+    -------
+    Request
+
+    Examples
+    --------
+    >>> measure({"m": [1, 2], "r": 3}).arguments
+    {'points': {'m': [1.0, 2.0], 'r': [3.0, 3.0]}}
+    """
     try:
         if isinstance(x_values, Sequence) and all(isinstance(row, Mapping) for row in x_values):
             x_values = pd.DataFrame(list(x_values))
@@ -241,11 +256,29 @@ class LawEnvironment(Environment[LawBriefing]):
 
 
 class LawSystem(LawEnvironment):
-    """The user's function or instrument. `function(points)` takes a DataFrame and gives readings.
+    """Your own function or instrument, as a system whose law is to be found.
 
-    `inputs` maps each name to the (low, high) over which the law is wanted, with "log" or "linear"
-    as an optional third entry. `limits` says how far the apparatus reaches, if further. `units`
-    maps names, the target's too, to text such as "kg*m/s^2".
+    Parameters
+    ----------
+    function : callable
+        Takes a DataFrame of points, and gives a reading for each.
+    inputs : mapping
+        Each input's (low, high), over which the law is wanted, with "log" or "linear" as an
+        optional third entry.
+    limits : mapping, optional
+        How far the apparatus reaches, if further.
+    budget : Budget, optional
+    target : str, optional
+        The name of what is measured.
+    units : mapping, optional
+        Text such as "kg*m/s^2" for each name, the target's too.
+
+    Examples
+    --------
+    >>> import workbench as wb
+    >>> box = LawSystem(lambda points: 3 * points["x"], inputs={"x": (1, 9)})
+    >>> wb.investigate(box).perform(measure({"x": [1, 2]})).rows["y"].tolist()
+    [3.0, 6.0]
     """
 
     def __init__(

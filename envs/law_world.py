@@ -25,11 +25,27 @@ MAX_FILE_BYTES = 5_000_000
 
 
 class LawWorld(LawEnvironment):
-    """A shifted law of `domain` (by default the seed chooses one), or the given `law`.
+    """A simulated instrument that hides a shifted version of a familiar law, or a given one.
 
-    `noise` is the standard deviation of a reading as a share of its value. The apparatus reaches
-    `reach` times beyond each end of every log-scale input. `law` is a mapping with a `formula` and
-    `inputs`, and optionally an `id`, a `target` and `units`.
+    Parameters
+    ----------
+    seed : int
+    domain : str, optional
+        Such as "gravity". By default the seed chooses one.
+    difficulty : {"easy", "medium", "hard"}
+        How far the law is shifted.
+    noise : float
+        The standard deviation of a reading, as a share of its value.
+    reach : float
+        How many times beyond each end of a log-scale input the apparatus reaches.
+    budget : Budget, optional
+    law : mapping, optional
+        A `formula` and its `inputs`, and optionally an `id`, a `target` and `units`.
+
+    Examples
+    --------
+    >>> LawWorld(law={"formula": "5 * t**2", "inputs": {"t": (1, 5)}}).reveal()
+    5*t**2
     """
 
     def __init__(
@@ -105,7 +121,25 @@ def load_laws(
     reach: float = 1,
     budget: Budget | None = None,
 ) -> list[LawWorld]:
-    """A world for each law in a JSON file: a list of objects with `id`, `formula` and `inputs`."""
+    """A world for each law in a JSON file: a list of objects with `id`, `formula` and `inputs`.
+
+    Parameters
+    ----------
+    path : path
+    seed, noise, reach, budget
+        As for `LawWorld`.
+
+    Returns
+    -------
+    list of LawWorld
+
+    Examples
+    --------
+    >>> law = {"id": "fall", "formula": "5 * t**2", "inputs": {"t": [1, 5]}}
+    >>> _ = Path("laws.json").write_text(json.dumps([law]))
+    >>> [world.name for world in load_laws("laws.json")]
+    ['fall']
+    """
     text, file = read_text(path, max_bytes=MAX_FILE_BYTES), Path(path).name
     try:
         laws = json.loads(text)

@@ -108,7 +108,24 @@ def shared_layout(graph: nx.DiGraph, truth: nx.DiGraph | None) -> Layout:
 def graph_figure(
     graph: nx.DiGraph, truth: nx.DiGraph | None = None, unsettled: Collection[Edge] = ()
 ) -> Figure:
-    """A graph alone, or beside the truth with its errors marked."""
+    """A graph alone, or beside the truth with its errors marked.
+
+    Parameters
+    ----------
+    graph : DiGraph
+    truth : DiGraph, optional
+    unsettled : collection of edges
+        Those whose direction is not known.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> len(graph_figure(nx.DiGraph([("a", "b")]), truth=nx.DiGraph([("b", "a")])).axes)
+    2
+    """
     layout = shared_layout(graph, truth)
     width, depth = np.ptp(np.array(list(layout.positions.values())), axis=0) + 1
     count = 1 if truth is None else 2
@@ -129,7 +146,22 @@ def graph_figure(
 
 
 def probability_figure(probabilities: pd.DataFrame, truth: nx.DiGraph | None = None) -> Figure:
-    """A map of edge probabilities, with the true edges outlined."""
+    """A map of edge probabilities, with the true edges outlined.
+
+    Parameters
+    ----------
+    probabilities : DataFrame
+        With causes as rows, as in a result's `edge_probabilities`.
+    truth : DiGraph, optional
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = probability_figure(pd.DataFrame([[0, 0.9], [0.1, 0]], [*"ab"], [*"ab"]))
+    """
     names = list(probabilities.index)
     side = float(np.clip(1.6 + 0.36 * len(names), 3.6, 14))
     figure = Figure(figsize=(side + 0.9, side), layout="constrained")

@@ -66,7 +66,15 @@ _SHD = (
 
 
 def begin() -> None:
-    """Give plots the reports' look."""
+    """Give plots the reports' look.
+
+    Examples
+    --------
+    >>> with mpl.rc_context():
+    ...     begin()
+    ...     mpl.rcParams["legend.frameon"]
+    False
+    """
     mpl.rcParams.update(
         {
             "axes.prop_cycle": mpl.rcsetup.cycler(color=list(style.SERIES)),
@@ -81,7 +89,19 @@ def begin() -> None:
 
 
 def say(template: str, **values: Any) -> None:
-    """Show Markdown. The template is trusted; the text that fills its {fields} stays text."""
+    """Show Markdown. The template is trusted; the text that fills its {fields} stays text.
+
+    Parameters
+    ----------
+    template : str
+    **values
+        The value of each field.
+
+    Examples
+    --------
+    >>> say("It has {rows} rows.", rows=3)
+    {'text/markdown': 'It has 3 rows.', 'text/plain': 'It has 3 rows.'}
+    """
     safe = {  # the backslash keeps a bare address from becoming a link
         name: value
         if isinstance(value, int | float)
@@ -123,7 +143,21 @@ def labelled_headline(values: dict[str, Any]) -> str:
 
 
 def table(frame: pd.DataFrame, digits: int = 2, *, index: bool = True) -> None:
-    """Show every row and column, rounded, so that nothing can change unseen."""
+    """Show every row and column, rounded, so that nothing can change unseen.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    digits : int
+        How many decimal places to show.
+    index : bool
+        Whether to show the rows' labels.
+
+    Examples
+    --------
+    >>> table(pd.DataFrame({"x": [1 / 3]}), index=False)  # doctest: +ELLIPSIS
+    {...0.33'}
+    """
     options = {"index": index, "na_rep": "", "float_format": lambda x: _number(x, digits)}
     with pd.option_context("display.max_colwidth", None):
         html = frame.to_html(border=0, classes="tex2jax_ignore mathjax_ignore", **options)
@@ -131,7 +165,17 @@ def table(frame: pd.DataFrame, digits: int = 2, *, index: bool = True) -> None:
 
 
 def review(hypothesis: Hypothesis[Any] | None) -> None:
-    """Show a verdict, and each check behind it."""
+    """Show a verdict, and each check behind it.
+
+    Parameters
+    ----------
+    hypothesis : Hypothesis or None
+
+    Examples
+    --------
+    >>> review(None)  # doctest: +ELLIPSIS
+    {...'There is no hypothesis to review.'}
+    """
     if hypothesis is None or hypothesis.review is None:
         say("There is no hypothesis to review.")
         return
@@ -143,7 +187,19 @@ def review(hypothesis: Hypothesis[Any] | None) -> None:
 
 
 def figure(drawn: Figure, caption: str) -> None:
-    """Show a plot. nbval ignores pictures, so its plain text sums up the plotted numbers."""
+    """Show a plot. nbval ignores pictures, so its plain text sums up the plotted numbers.
+
+    Parameters
+    ----------
+    drawn : Figure
+    caption : str
+
+    Examples
+    --------
+    >>> figure(Figure(figsize=(1, 1)), "Nothing yet")  # doctest: +ELLIPSIS
+    {...'Figure: Nothing yet'}
+    {'text/markdown': '*Nothing yet*', 'text/plain': '*Nothing yet*'}
+    """
     picture = io.BytesIO()
     drawn.savefig(picture, format="png", dpi=110, bbox_inches="tight", facecolor="white")
     panels = filter(None, map(_plotted, drawn.axes))
@@ -162,7 +218,20 @@ def figure(drawn: Figure, caption: str) -> None:
 
 
 def reproduce(report: str, **parameters: Any) -> None:
-    """Show the command that repeats this report, and the hash of each file that it read."""
+    """Show the command that repeats this report, and the hash of each file that it read.
+
+    Parameters
+    ----------
+    report : str
+        The report's name.
+    **parameters
+        Its parameters. Empty ones are left out.
+
+    Examples
+    --------
+    >>> reproduce("causal_discovery", nodes=5)  # doctest: +ELLIPSIS
+    {...'workbench run causal_discovery -p nodes 5'}
+    """
     given = {name: value for name, value in parameters.items() if value not in (None, "")}
     texts = {k: json.dumps(v) if isinstance(v, list | dict) else str(v) for k, v in given.items()}
     words = [word for name, text in texts.items() for word in ("-p", name, text)]
