@@ -2,14 +2,26 @@
 
 import importlib
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from workbench.core.environment import Environment
 from workbench.core.errors import InputError
 from workbench.core.ledger import LedgerLike
 from workbench.core.loop import Investigation, Scientist, name_of
 
+if TYPE_CHECKING:
+    from workbench.causal.investigation import CausalRun
+    from workbench.envs.causal_system import CausalBriefing
+    from workbench.envs.law_system import LawBriefing
+    from workbench.laws.investigation import LawRun
 
+
+@overload
+def investigate(world: "Environment[CausalBriefing]", **settings: Any) -> "CausalRun": ...
+@overload
+def investigate(world: "Environment[LawBriefing]", **settings: Any) -> "LawRun": ...
+@overload
+def investigate(world: Environment[Any], **settings: Any) -> Investigation[Any, Any]: ...
 def investigate(world: Environment[Any], **settings: Any) -> Investigation[Any, Any]:
     """Open or resume a run without making any experiment, to drive it step by step.
 
@@ -32,6 +44,27 @@ def investigate(world: Environment[Any], **settings: Any) -> Investigation[Any, 
     return investigation_type(world)(world, **settings)
 
 
+@overload
+def discover(
+    world: "Environment[CausalBriefing]",
+    scientist: str | Scientist | None = None,
+    *,
+    seed: int = 0,
+    ledger: LedgerLike = None,
+    run: str | None = None,
+    **options: Any,
+) -> "CausalRun": ...
+@overload
+def discover(
+    world: "Environment[LawBriefing]",
+    scientist: str | Scientist | None = None,
+    *,
+    seed: int = 0,
+    ledger: LedgerLike = None,
+    run: str | None = None,
+    **options: Any,
+) -> "LawRun": ...
+@overload
 def discover(
     world: Environment[Any],
     scientist: str | Scientist | None = None,
@@ -40,7 +73,16 @@ def discover(
     ledger: LedgerLike = None,
     run: str | None = None,
     **options: Any,
-) -> Any:
+) -> Investigation[Any, Any]: ...
+def discover(
+    world: Environment[Any],
+    scientist: str | Scientist | None = None,
+    *,
+    seed: int = 0,
+    ledger: LedgerLike = None,
+    run: str | None = None,
+    **options: Any,
+) -> Investigation[Any, Any]:
     """Let a scientist experiment on a system until it stops, then review its answer.
 
     Parameters
@@ -59,7 +101,7 @@ def discover(
 
     Returns
     -------
-    Investigation
+    CausalRun or LawRun
         The bench's run, with its `hypothesis`, `verdict`, `log` and `notices`.
 
     Examples
@@ -79,7 +121,9 @@ def discover(
             f"{type(scientist).__name__} lacks one."
         )
     settings = {"scientist": name_of(scientist)}
-    found = investigate(world, seed=seed, ledger=ledger, run=run, settings=settings)
+    found: Investigation[Any, Any] = investigate(
+        world, seed=seed, ledger=ledger, run=run, settings=settings
+    )
     for notice in found.run.resumed():  # said at once: this may not be the rig that began it
         logging.getLogger(__name__).warning(notice)
     return found.complete(scientist)

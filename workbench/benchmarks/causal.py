@@ -148,6 +148,7 @@ def _play(game: tuple[str, int, int]) -> dict[str, Any]:
     scientist, seed, nodes = game
     run = discover(CausalWorld(nodes, seed), scientist, seed=seed)
     score = run.score
+    assert score is not None  # a world knows its truth
     row = {"setting": f"active, {nodes} nodes", "method": scientist, "seed": seed, "shd": score.shd}
     return row | {"interventions": score.interventions, "verdict": str(run.verdict)}
 
