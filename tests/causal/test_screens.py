@@ -1,5 +1,7 @@
 """Perturbation screens as they come: labels, counts, replicates, loops."""
 
+from itertools import combinations
+
 import anndata
 import networkx as nx
 import numpy as np
@@ -224,6 +226,18 @@ def test_a_column_with_one_treatment_keeps_its_name_and_has_no_cause():
         assert found.predict(setting).at["y", "effect"] == pytest.approx(2, abs=0.3)
 
 
+def test_a_new_pair_of_drugs_adds_up_on_a_reading_that_every_drug_lowers():
+    rng, drugs = np.random.default_rng(0), list("ABCDEFGH")
+    given = [*combinations(drugs, 1), *list(combinations(drugs, 2))[1:]]
+    doses = pd.DataFrame([{drug: -1.0 * (drug in own) for drug in drugs} for own in given])
+    slopes = pd.DataFrame(rng.normal(size=(8, 6)), drugs).add_prefix("p")
+    slopes["p0"] = np.linspace(1, 3, 8)
+    readings = doses @ slopes + rng.normal(0, 0.05, (len(given), 6))
+    found = wb.learn_graph(readings.join(doses).assign(intervened=[",".join(g) for g in given]))
+    predicted = found.predict({"A": -1, "B": -1}).loc[slopes.columns, "mean"]
+    assert list(predicted) == pytest.approx(list(-slopes.loc["A"] - slopes.loc["B"]), abs=0.2)
+
+
 def test_a_few_conditions_without_controls_support_nothing():
     table = linear({("a", "b"): 1, ("b", "c"): 1}, [{name: 3} for name in "abc"])
     found = wb.learn_graph(table)
@@ -280,7 +294,10 @@ def test_the_plot_names_each_edge(looped):
 
 
 def test_other_peoples_screens(reference_data):
-    found = screens.tables(screens.measure(reference_data, [0], ["dream4", "crop_seq"], 1))
+    found = screens.tables(
+        screens.measure(reference_data, [0], ["dream4", "crop_seq", "melanoma"], 1)
+    )
+    assert (found["Melanoma drugs"]["ours"] <= found["Melanoma drugs"]["ridge"]).all()
     dream, crop = found["DREAM4"], found["CROP-seq"].iloc[0]
     assert (dream["average precision"] > 1.25 * dream["z-score's"]).all()
     assert (dream["sure and true"] >= 0.85 * dream["sure"]).all()

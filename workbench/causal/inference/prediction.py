@@ -245,11 +245,12 @@ class Predictor:
 
     @cached_property
     def limits(self) -> Array:
-        """Each variable's least and greatest shift in any row."""
+        """Each variable's least and greatest shift in any row, or untreated."""
         ends = np.zeros((2, len(self._names)))
         for node, column in enumerate(self._study.columns.values()):
             ends[:, node] = np.nanmin(column.values), np.nanmax(column.values)
-        return np.asarray(ends - self._responses.baseline)
+        low, high = ends - self._responses.baseline
+        return np.array([np.minimum(low, 0), np.maximum(high, 0)])
 
     @cached_property
     def _never_negative(self) -> Array:
