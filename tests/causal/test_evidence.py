@@ -36,6 +36,15 @@ def test_a_collider_is_sure_and_a_chain_is_not(method):
     assert (len(chain.unsettled), chain.loops) == (2, [])
 
 
+def test_no_fire_index_is_a_sure_cause_of_the_weather(reference_data):
+    fit = wb.learn_graph(reference_data / "observed" / "algerian-forest-fires.csv")
+    indices, weather = (
+        ["FFMC", "DMC", "DC", "ISI", "BUI", "FWI"],
+        ["Temperature", "Ws", "Rain", "RH"],
+    )
+    assert fit.edge_probabilities.loc[indices, weather].max().max() < 0.9
+
+
 def test_a_direction_from_a_curve_is_never_sure_until_it_is_known():
     x, e = noise(2)
     table = pd.DataFrame({"x": x, "y": x**2 + e / 3})

@@ -16,8 +16,11 @@ from workbench.stats.arrays import Array, Mask
 
 Bases = NDArray[Any]
 """A word for each ordered pair: "intervention", "knowledge", "collider", "shape" or "none"."""
+Collider = tuple[int, int, int]
+"""Two parents, and their child."""
 FIRM = ("intervention", "knowledge", "collider")
 _LEANING = 0.85
+_STEADY = 0.9
 _CLEAR = 4.0
 """Standard errors by which a collider's parents must depend on each other, given their child."""
 _MOST_BY_COLLIDER = 0.95
@@ -29,7 +32,7 @@ def bases_of(
     """Each pair's basis, and the fragile colliders. `rows` are a row-level DAG and its data.
 
     A collider is fragile if its parents are independent only given others, since in real tables
-    that is often a coincidence.
+    that is often a coincidence. So is a direction that is forced by way of a doubtful edge.
     """
     acted = (levels.responses.targeted & ~_in_vain(levels)).astype(np.float32)
     apart = acted.T @ (1 - acted) > 0
@@ -43,12 +46,13 @@ def bases_of(
     robust = np.ones(probability.shape, bool)
     if rows:
         dag, data = nx.from_numpy_array(rows[0], create_using=nx.DiGraph), rows[1]
-        _propagate(dag, bases)
-        for marginal in (True, False):
-            robust = bases == "collider"
-            for edge in _colliders(dag, bases, data, marginal=marginal):
-                bases[edge] = bases[edge[::-1]] = "collider"
-            _propagate(dag, bases)
+        steady, every = probability >= _STEADY, np.ones(probability.shape, bool)
+        _propagate(dag, bases, every)
+        outright = _colliders(dag, bases, data, marginal=True)
+        _orient(dag, bases, outright, steady)
+        robust = bases == "collider"
+        _orient(dag, bases, outright, every)
+        _orient(dag, bases, _colliders(dag, bases, data, marginal=False), every)
     return bases, (bases == "collider") & ~robust
 
 
@@ -86,14 +90,25 @@ def _in_vain(levels: Levels) -> Mask:
     return np.asarray(responses.silent.any(axis=0) & ~heard & (responses.influence.max(1) < 0.9))
 
 
-def _propagate(dag: nx.DiGraph, bases: Bases) -> None:
+def _orient(dag: nx.DiGraph, bases: Bases, colliders: list[Collider], trusted: Mask) -> None:
+    """Mark the colliders whose edges are `trusted`, and what those force."""
+    for *parents, child in colliders:
+        for parent in parents if trusted[parents, child].all() else []:
+            if bases[parent, child] not in FIRM:
+                bases[parent, child] = bases[child, parent] = "collider"
+    _propagate(dag, bases, trusted)
+
+
+def _propagate(dag: nx.DiGraph, bases: Bases, trusted: Mask) -> None:
     """Meek's first three rules (1995). An edge takes the basis of the one that forces it."""
 
     def joined(a: int, b: int) -> bool:
         return bool(dag.has_edge(a, b) or dag.has_edge(b, a))
 
     def forcing(a: int, b: int) -> str | None:
-        into_a, into_b = ([p for p in dag.pred[n] if bases[p, n] in FIRM] for n in (a, b))
+        into_a, into_b = (
+            [p for p in dag.pred[n] if bases[p, n] in FIRM and trusted[p, n]] for n in (a, b)
+        )
         found = [bases[p, a] for p in into_a if not joined(p, b)]
         found += [bases[p, b] for p in into_b if dag.has_edge(a, p) and bases[a, p] in FIRM]
         beside = [p for p in into_b if joined(p, a)]
@@ -109,10 +124,8 @@ def _propagate(dag: nx.DiGraph, bases: Bases) -> None:
                 changed = True
 
 
-def _colliders(
-    dag: nx.DiGraph, bases: Bases, data: Dataset, *, marginal: bool
-) -> list[tuple[int, int]]:
-    """The edges of v-structures that tests bear out, as in conservative PC (Ramsey et al. 2006).
+def _colliders(dag: nx.DiGraph, bases: Bases, data: Dataset, *, marginal: bool) -> list[Collider]:
+    """The v-structures that tests bear out, as in conservative PC (Ramsey et al. 2006).
 
     The two parents must be independent, outright if `marginal` and otherwise given their own
     parents, and clearly not given their child.
@@ -120,14 +133,15 @@ def _colliders(
     found = []
     for child in dag:
         for a, b in combinations(sorted(dag.pred[child]), 2):
-            loose = [(p, child) for p in (a, b) if bases[p, child] not in FIRM]
+            loose = any(bases[p, child] not in FIRM for p in (a, b))
             if loose and not (dag.has_edge(a, b) or dag.has_edge(b, a)):
                 given = sorted({*dag.pred[a], *dag.pred[b]} - nx.descendants(dag, child) - {child})
                 given = [] if marginal else given
                 others = sorted({*given, *dag.pred[child]} - {a, b})
                 without = _dependence(data, a, b, given)
                 beside = max(_dependence(data, a, b, [*own, child]) for own in (given, others))
-                found += loose if without < 2.5 and beside > max(_CLEAR, 3 * without) else []
+                if without < 2.5 and beside > max(_CLEAR, 3 * without):
+                    found.append((a, b, child))
     return found
 
 
