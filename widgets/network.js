@@ -184,8 +184,9 @@ function networkEditor(ui) {
 
   function side(filePanel) {
     const [edge, node] = [area.selectedEdge(), area.selectedNode()];
-    if (area.edge !== seen && edge) tab = "evidence";
-    seen = area.edge;
+    const selection = `${area.edge}${area.node}`;
+    if (selection !== seen && (edge || node)) tab = "evidence";
+    seen = selection;
     const panels = {
       evidence: () => (edge ? edgeEvidence(edge) : node ? variable(node) : overview()),
       review: reviewPanel, next: nextPanel, file: filePanel,
@@ -196,7 +197,7 @@ function networkEditor(ui) {
     };
     return h("div.wb-side", {}, h("div", {},
       tabs([["evidence", "Evidence"], ["review", "Review"], ["next", "Next experiments"], ["file", "File"]], tab, choose),
-      h("div.wb-stack.wb-section", { "data-key": tab === "evidence" ? `${area.edge}${area.node}` : tab, role: "tabpanel" }, panels[tab]())));
+      h("div.wb-stack.wb-section", { "data-key": tab === "evidence" ? selection : tab, role: "tabpanel" }, panels[tab]())));
   }
 
   const refit = () => button("Refit", () => ui.act("refit"), {

@@ -32,7 +32,8 @@ def test_any_object_can_be_the_scientist_and_never_meets_the_world():
     assert run.score.shd == wb.shd(world().reveal(), run.graph)
     state = scientist.seen[-1]
     assert not any(hasattr(part, "reveal") for part in (state, *vars(state).values()))
-    assert set(vars(state.briefing)) == {"variables", "bounds", "max_targets"}
+    told = {"variables", "bounds", "max_targets", "about", "loops", "exact_clamps", "quiz"}
+    assert set(vars(state.briefing)) == told
     assert state.remaining == envs.Budget(4, 60)
 
 
