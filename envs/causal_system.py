@@ -14,6 +14,7 @@ from workbench.core.budget import Budget, Cost
 from workbench.core.environment import Environment
 from workbench.core.errors import InputError, RefusedError, require_count, require_function, unknown
 from workbench.core.records import Request
+from workbench.core.text import listed
 
 MAX_ROWS = 1_000_000
 """The most rows in one experiment."""
@@ -317,7 +318,7 @@ def checked_bounds(
 def _warn_if_far_from_default_bounds(rows: pd.DataFrame) -> None:
     if far := [name for name, x in rows.items() if abs(x.mean()) > 2 + 2 * x.std()]:
         warnings.warn(
-            f"Interventions will set variables from -2 to 2, far from where {far} usually "
-            "lie. Pass bounds= in the system's own units.",
+            f"Interventions will set variables from -2 to 2, far from the usual values of "
+            f"{listed(map(str, far), 5)}. Pass bounds= in the system's own units.",
             stacklevel=3,
         )

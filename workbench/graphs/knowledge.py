@@ -109,6 +109,8 @@ def read_knowledge(path: PathLike, names: Sequence[str]) -> tuple[dict[str, Any]
                 f"Line {number} of {Path(path).name} is not Tetrad's knowledge: {line!r:.80}. It "
                 "may hold the sections addtemporal, forbiddirect and requiredirect."
             )
+    if not section:
+        raise InputError(f"{Path(path).name} is empty: it has no section of Tetrad's knowledge.")
     ordered = [tiers[level] for level in sorted(tiers)]
     for level, (marks, members) in enumerate(ordered):
         distant = [name for _, later in ordered[level + 2 :] for name in later]
