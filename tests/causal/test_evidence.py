@@ -11,6 +11,7 @@ from causallearn.search.ScoreBased.ExactSearch import bic_exact_search
 import workbench as wb
 from workbench import envs
 from workbench.benchmarks.bayes_nets import hill_climb, sample_bif
+from workbench.benchmarks.causal import large_survey
 from workbench.benchmarks.screens import planted_lags
 from workbench.causal import Settings, survey
 
@@ -166,9 +167,13 @@ def test_a_tetrad_knowledge_file_is_obeyed(tmp_path, method):
     assert "gone" in " ".join(fit.notices)
 
 
-def test_a_bad_knowledge_file_names_its_line(tmp_path):
-    (tmp_path / "k.txt").write_text("/knowledge\nforbiddirect\nx y z\n")
-    with pytest.raises(wb.InputError, match=r"Line 3 of k.txt"):
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [("/knowledge\nforbiddirect\nx y z\n", "Line 3 of k.txt"), ("", "k.txt is empty")],
+)
+def test_a_bad_knowledge_file_names_its_fault(tmp_path, text, fault):
+    (tmp_path / "k.txt").write_text(text)
+    with pytest.raises(wb.InputError, match=fault):
         wb.learn_graph(pd.DataFrame(noise(3).T, columns=list("xyz")), knowledge=tmp_path / "k.txt")
 
 
@@ -249,3 +254,10 @@ def test_released_modules_still_import():
         ("baselines", "METHODS"),
     ]:
         assert hasattr(importlib.import_module(f"workbench.causal.{old}"), name)
+
+
+def test_a_sample_of_the_rows_finds_what_all_of_them_do():
+    table, truth = large_survey(40, seed=2)
+    fit = wb.learn_graph(table, settings=Settings(most_cells=40 * 1500))
+    assert any("Mechanisms were fitted to" in notice for notice in fit.notices)
+    assert wb.compare_graphs(truth, fit.graph).f1 >= 0.95

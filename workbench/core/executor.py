@@ -10,6 +10,8 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from workbench.core.errors import WorkbenchError, import_extra, require_count
 from workbench.core.progress import progress
 
@@ -39,10 +41,13 @@ def run_all(
     label: str,
     workers: int | None = None,
     scheduler: str | None = None,
+    threads: bool = False,
 ) -> list[ResultT]:
     """Call an importable function on each item, and return the results in order."""
     results: dict[int, ResultT] = {}
-    calls = run_each(function, list(items), label=label, workers=workers, scheduler=scheduler)
+    calls = run_each(
+        function, list(items), label=label, workers=workers, scheduler=scheduler, threads=threads
+    )
     with closing(calls):
         for index, result in calls:
             if isinstance(result, Exception):
@@ -62,7 +67,7 @@ def run_each(
 ) -> Generator[tuple[int, ResultT | Exception], None, None]:
     """Yield each item's index with its result, or its error, as soon as it is done.
 
-    One worker means this process. `threads` suits a function that only waits for a subprocess.
+    One worker means this process. `threads` suits a function that lets go of the interpreter.
     """
     count = min(cores() if workers is None else require_count("workers", workers, 1), len(items))
     if scheduler and items:
@@ -103,9 +108,10 @@ def _in_pool(
         else ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _use_one_thread)
     )
     try:
-        futures = {pool.submit(function, item): index for index, item in enumerate(items)}
-        for future in as_completed(futures):
-            yield futures.pop(future), _attempt(future.result)
+        with threadpool_limits(1 if threads else None, "blas"):  # the threads fill the cores
+            futures = {pool.submit(function, item): index for index, item in enumerate(items)}
+            for future in as_completed(futures):
+                yield futures.pop(future), _attempt(future.result)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -134,7 +140,5 @@ def _on_cluster(
 
 
 def _use_one_thread() -> None:
-    from threadpoolctl import threadpool_limits
-
     os.environ.update(thread_limits(1), WORKBENCH_PROGRESS="0")
     threadpool_limits(1)  # for libraries that were loaded before the environment was set

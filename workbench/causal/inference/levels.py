@@ -5,6 +5,7 @@ its responses: that forecast with any further causes, and the response-level mod
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -25,7 +26,7 @@ from workbench.causal.models.tables import TableScore
 from workbench.causal.search.refinement import Posterior
 from workbench.causal.search.selection import CERTAIN, Selection, select_parents
 from workbench.causal.settings import Settings
-from workbench.core.progress import track
+from workbench.core.executor import run_all
 from workbench.graphs.knowledge import Knowledge
 from workbench.stats.arrays import Array
 
@@ -34,6 +35,7 @@ _UNMOVED = 0.05
 _OFF_TARGETS = (0.001, 0.01, 0.05, 0.2)
 _MISFIT_COST = 2.0
 _SKILFUL = 0.5
+_FEW_FOR_THREADS = 150
 Footing = Literal["observed", "confirmed", "doubted", "responses"]
 """What the graph rests on: rows that no experiment tested, rows that forecast the responses, rows
 beside responses that nothing explains, or the responses."""
@@ -166,8 +168,15 @@ class Accounts:
     def _pass(self, misfit: Misfit) -> Weighed:
         size = len(self._rows)
         trust, probability = np.ones(size), self._rows.copy()
-        for node in track(self._nodes, "Explaining responses"):
-            found, chances = self._select(node, misfit), np.zeros((2, size))
+        selections = run_all(
+            partial(self._select, misfit=misfit),
+            self._nodes,
+            label="Explaining responses",
+            workers=None if size > _FEW_FOR_THREADS else 1,
+            threads=True,
+        )
+        for node, found in zip(self._nodes, selections, strict=True):
+            chances = np.zeros((2, size))
             for row, own in zip(chances, (found[0], found[-1]), strict=True):
                 row[own.candidates] = own.probability
             lead = found[-1].evidence - found[0].evidence

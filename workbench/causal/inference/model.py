@@ -22,7 +22,7 @@ from workbench.causal.inference.resampling import bagged
 from workbench.causal.inference.slopes import slopes_of
 from workbench.causal.models.responses import Responses
 from workbench.causal.models.scores import ScoreFunction
-from workbench.causal.search.contradictions import still_dependent
+from workbench.causal.search.contradictions import moved_in, still_dependent
 from workbench.causal.search.refinement import Posterior, learn
 from workbench.causal.settings import DEFAULTS, Settings
 from workbench.core.errors import InputError, require_choice, require_count
@@ -94,9 +94,8 @@ class CausalModel:
         options: dict[str, Any] = {"quick": self.quick, "seed": self.seed, "score": self.score}
         rules = self.knowledge.among(range(data.size))
         if data.rows < self.study.rows and self.effects.conditions:
-            targeted = Responses.of(self.study, self.effects).targeted
-            alone = (targeted & (targeted.sum(axis=1, keepdims=True) == 1)).astype(np.float32)
-            options["moved"] = (alone.T @ self._clear > 0)[: data.size, : data.size]
+            moved = moved_in(Responses.of(self.study, self.effects))
+            options["moved"] = moved[: data.size, : data.size]
         return learn(data, rules, min_effect=self.settings.min_effect, **options)
 
     @property

@@ -5,7 +5,6 @@ the model is not. Each parent set keeps its thorough score, moved by as much as 
 its quick one.
 """
 
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from workbench.causal.models.scores import LocalScore
 from workbench.causal.search.refinement import Posterior
 from workbench.causal.search.sampling import Families
-from workbench.core.executor import run_each
+from workbench.core.executor import run_all
 from workbench.stats.arrays import Array
 
 _LEAST_BATCHES = 5
@@ -37,16 +36,10 @@ def bagged(posterior: Posterior, count: int, workers: int | None, scheduler: str
     count = min(count, max(4, count * _CHEAP_NODES // families.size))
     rest = Families(families.sets, families.scores - _quick(local, families), families.starts)
     bags = [_Bag(local, rest, posterior.order, (posterior.seed, n)) for n in range(count)]
-    shares = {}
-    calls = run_each(
+    shares = run_all(
         _shares, bags, label="Resampling", workers=workers, scheduler=scheduler, threads=True
     )
-    with closing(calls):
-        for number, result in calls:
-            if isinstance(result, Exception):
-                raise result
-            shares[number] = result
-    return np.asarray(np.mean([shares[number] for number in range(count)], axis=0))
+    return np.asarray(np.mean(shares, axis=0))
 
 
 def _shares(bag: _Bag) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from workbench.causal.data.dataset import Dataset
 from workbench.causal.models.additive import Offsets
 from workbench.causal.models.mechanism import design_of
+from workbench.causal.models.responses import Responses
 from workbench.causal.models.scores import Parents
 from workbench.stats.arrays import Array, Index, Mask, centred, group_sums
 
@@ -33,8 +34,20 @@ def clearly_moved(data: Dataset) -> Mask:
             spread = np.maximum(noise, (change - means[:, codes]).var(axis=1, keepdims=True))
             error = (spread + 1e-9) * (1 / counts + 1 / baseline.shape[1] + _NEGLIGIBLE**2)
             surprise = (means**2 / error).sum(axis=1).reshape(-1, 2).max(axis=1)
-            moved[cause] = surprise > 17 + 2 * len(counts)
+            moved[cause] = _beyond_doubt(surprise, len(counts))
     return moved & ~np.eye(data.size, dtype=bool)
+
+
+def moved_in(responses: Responses) -> Mask:
+    """The same from the effects, which have seen the rows that a sample leaves out."""
+    alone = responses.targeted & (responses.targeted.sum(axis=1, keepdims=True) == 1)
+    variance = responses.error**2 + (_NEGLIGIBLE * responses.noise) ** 2
+    surprise = alone.T @ (responses.shift**2 / variance)
+    return _beyond_doubt(surprise, alone.sum(axis=0)[:, None]) & ~np.eye(len(surprise), dtype=bool)
+
+
+def _beyond_doubt(chi_square: Array, settings: Index | int) -> Mask:
+    return np.asarray(chi_square > 17 + 2 * settings)
 
 
 def _settings(data: Dataset, cause: int, acted: Mask) -> Index:

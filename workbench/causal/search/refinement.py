@@ -354,7 +354,7 @@ class _Search:
             return fit_mechanism(self.data, *family, self._groups)
 
         # numpy lets go of the interpreter only for long enough once there are many rows.
-        with ThreadPoolExecutor(min(cores(), 8)) as pool:
+        with _blas().limit(limits=1), ThreadPoolExecutor(min(cores(), 8)) as pool:
             each = pool.map if self.data.rows > 4000 else map
             for start in range(0, len(new), 32):
                 chunk = new[start : start + 32]
