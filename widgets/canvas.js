@@ -5,6 +5,8 @@ const LAYER_HEIGHT = 76;
 const CROWD = 30; // with more nodes than this, a selection dims the rest
 const THRONG = 60; // and with more than this, routes are rougher
 const LONGEST_LABEL = 26;
+const CROWDED_LABEL = 12;
+const MANY_NAMES = 10;
 const ROLE_MARKS = { exposure: "▶", outcome: "◎", adjusted: "■", unobserved: "◌" };
 const CLEARANCE = 11; // an edge that came nearer to a node would seem to end there
 const HEAD_ROOM = 14;
@@ -21,16 +23,26 @@ const BENDS = [0, 26, -26, 52, -52, 80, -80, 115, -115, 155, -155, 200, -200, 26
   .map(([a, b]) => [a, b, Math.abs(a) + Math.abs(b) + Math.abs(a - b)])
   .sort((left, right) => left[2] - right[2]);
 
+/** In a crowd, long labels would shrink the picture past reading. A beginning that all share goes first. */
+function labelsOf(names) {
+  if (names.length < MANY_NAMES || names.every((name) => name.length <= CROWDED_LABEL)) return distinctLabels(names, LONGEST_LABEL);
+  let shared = 0;
+  while (names.every((name) => name.length - shared > 4 && name[shared] === names[0][shared])) shared++;
+  const rest = (name) => (shared > 3 ? `…${name.slice(shared)}` : name);
+  const labels = distinctLabels(names.map(rest), CROWDED_LABEL + 4);
+  return new Map(names.map((name) => [name, labels.get(rest(name))]));
+}
+
 /** Nodes as boxes in pixels. `unit` is the width of one step of x. */
 function boxesOf(nodes) {
-  const labels = distinctLabels(nodes.map((node) => node.name), LONGEST_LABEL);
+  const labels = labelsOf(nodes.map((node) => node.name));
   const boxes = nodes.map((node) => {
     const label = labels.get(node.name);
     const bare = Math.max(44, ruler.measureText(label).width + 22);
     const mark = node.role ? `${ROLE_MARKS[node.role]} ` : "";
     return { ...node, label: mark + label, bare, width: bare + (mark ? 14 : 0) };
   });
-  const unit = Math.max(44, ...boxes.map((box) => box.bare)) + (boxes.length > CROWD / 2 ? 36 : 60);
+  const unit = Math.max(44, ...boxes.map((box) => box.bare)) + (boxes.length > CROWD / 2 ? 30 : 60);
   const placed = boxes.map((box) => [box.name, { ...box, x: box.x * unit, y: box.y * LAYER_HEIGHT }]);
   return { unit, boxes: new Map(placed) };
 }

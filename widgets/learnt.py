@@ -47,6 +47,11 @@ class Learnt:
     def probability(self, edge: Edge) -> float:
         return float(self.probabilities.at[edge])
 
+    def link_probability(self, edge: Edge) -> float:
+        """That of the edge or, if its direction is unknown, of an edge either way."""
+        either = self.network.get_edge_data(*edge, {}).get("kind") == "undirected"
+        return min(self.probability(edge) + either * self.probability(edge[::-1]), 1.0)
+
     def attributes(self, edge: Edge) -> dict[str, Any]:
         return {**self.network.get_edge_data(*edge, {}), "probability": self.probability(edge)}
 

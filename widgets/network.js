@@ -9,6 +9,7 @@ const BASES = {
   shape: "the shape of the dependence, which is weaker than an experiment", none: "nothing: the data fit the reverse as well",
 };
 const SLIDER_PAUSE_MS = 120;
+const MOST_CHANGES = 8;
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 function networkEditor(ui) {
@@ -27,11 +28,14 @@ function networkEditor(ui) {
     return ok;
   }
 
-  /** Show a variable, or one of its edges, turning to its neighbourhood if it is not all in view. */
-  async function show(names, edge = null) {
-    const drawn = new Set(ui.state.nodes.map((node) => node.name));
-    if (!names.every((name) => drawn.has(name))) await look({ focus: names[0], steps: Math.min(3, Math.max(1, names.length >> 1)) });
-    area.pick(edge ? null : names[0], edge && edgeKey(edge));
+  /** Select an edge, or the first of a loop, with the view and the slider changed so that all of it is drawn. */
+  async function show(edges) {
+    const drawn = new Set(ui.state.edges.map(({ ends }) => edgeKey(ends)));
+    if (!edges.every((ends) => drawn.has(edgeKey(ends)))) {
+      await ui.act("bring_into_view", { edges: edges.map((ends) => ends.slice(0, 2)) });
+      area.commands.fit();
+    }
+    area.pick(null, edgeKey(edges[0]));
     ui.redraw();
   }
 
@@ -84,19 +88,24 @@ function networkEditor(ui) {
       nodes.length < counts.wanted_nodes && h("strong", {}, focus
         ? `Only the nearest and likeliest ${nodes.length - 1} of ${plural(counts.wanted_nodes - 1, "neighbour")} are drawn.`
         : `${nodes.length} of ${plural(names.length, "variable")} are drawn: the best connected, with some neighbours. Search for any other.`),
+      counts.doubted > 0 && h("strong", {}, `The slider hides ${plural(counts.doubted, "edge")} of your version${focus ? " here" : ""}.`),
       drawn < counts.wanted_edges && h("strong", {}, `Only the likeliest ${drawn} of ${counts.wanted_edges} edges are drawn.`));
   }
 
   function overview() {
-    const { loops, hidden, hubs, fit_notices } = ui.state;
+    const { loops, hidden, hubs, undrawn, fit_notices, look: { focus } } = ui.state;
     const listing = (title, { count, some }, item) => count > 0 &&
       [heading(`${title} (${count})`), h("div", {}, some.map((each) => h("div", {}, item(each)))), count > some.length && note(`The first ${some.length} are listed.`)];
+    const rest = listing(focus ? "Its edges that are not drawn" : "Hidden by the slider", undrawn,
+      ([ends, probability]) => [link(ends.join(" → "), () => show([ends])), percent(probability)]);
     return [
       note("Click an edge to see its evidence. Require, forbid or draw edges, then refit, and have your version judged."),
-      listing("Feedback loops", loops, (loop) => link([...loop, loop[0]].join(" → "), () => show(loop, loop.slice(0, 2)))),
-      listing("Hidden common causes", hidden, (pair) => link(pair.join(" ↔ "), () => show(pair, [...pair, "hidden"]))),
       heading("Best connected"), h("div.wb-row", {}, hubs.map(([name, degree]) => link(`${name} (${degree})`, () => look({ focus: name })))),
+      Boolean(focus) && rest,
+      listing("Feedback loops", loops, (loop) => link([...loop, loop[0]].join(" → "), () => show(loop.map((name, at) => [name, loop[(at + 1) % loop.length]])))),
+      listing("Hidden common causes", hidden, (pair) => link(pair.join(" ↔ "), () => show([[...pair, "hidden"]]))),
       fit_notices.length > 0 && [heading("Notes on the fit"), fit_notices.map((text) => note(text))],
+      !focus && rest,
     ];
   }
 
@@ -104,13 +113,13 @@ function networkEditor(ui) {
     const side = (title, end) => {
       const own = ui.state.edges.filter(({ ends, kinds, mark }) => ends.length === 2 && ends[end] === name && !kinds.includes("absent") && mark !== "forbidden");
       return [heading(`${title} on show (${own.length})`),
-        h("div", {}, own.map(({ ends, probability }) => h("div", {}, link(ends.join(" → "), () => show(ends, ends)), percent(probability))))];
+        h("div", {}, own.map(({ ends, probability }) => h("div", {}, link(ends.join(" → "), () => show([ends])), percent(probability))))];
     };
     const add = async () => {
       const ends = [name, draft.effect.trim()];
       if (!(await ui.act("add_edge", { cause: ends[0], effect: ends[1] })).ok) return;
       draft.effect = "";
-      show(ends, ends);
+      show([ends]);
     };
     return [h("strong", {}, name), h("div.wb-row", {}, button("Show its neighbourhood", () => look({ focus: name }))),
       form(add, h("div.wb-row.fields", {}, labelled("Add an edge to", input(draft, "effect", { placeholder: "Any variable" })), submitButton("Add"))),
@@ -134,24 +143,28 @@ function networkEditor(ui) {
       ` changed ${row.variable} by `, h("strong", {}, signed(row.effect)),
       ` ${interval(row)}. The false discovery rate is ${row.q < 0.001 ? "under 0.1%" : `${number(100 * row.q, 2)}%`}.`);
     const { baseline } = ui.state;
+    const open = kinds.includes("undirected");
+    const chance = open ? `${percent(Math.min(1, found.probability + found.reverse))} probable, either way` : `${percent(found.probability)} probable`;
     const refitted = percent(found.first) !== percent(found.probability);
     return [
-      h("div.wb-row", {}, title, !hidden && badge(baseline ? `${baseline} gives no probability` : `${percent(found.probability)} probable`, "info"), kinds.includes("loop") && badge("in a loop", "warn"), mark && badge(mark)),
+      h("div.wb-row", {}, title, !hidden && badge(baseline ? `${baseline} gives no probability` : chance, "info"), kinds.includes("loop") && badge("in a loop", "warn"), mark && badge(mark)),
       hidden ? note("They stay dependent, although perturbing either does not move the other.")
         : refitted && h("div.wb-callout.warn", {}, `That follows from your marks. Without them it is ${percent(found.first)}.`),
       found.perturbed ? found.effects.map(response) : note(`${cause} was not perturbed, so no experiment tests this edge directly.`),
       h("img.wb-figure", { src: found.plot, alt: `${effect} by ${cause}` }),
       !hidden && found.basis && h("p", {}, h("span.wb-note", {}, "Basis: "), `its direction rests on ${BASES[found.basis] ?? found.basis}.`,
-        !baseline && ` The reverse is ${percent(found.reverse)} probable.`),
+        !baseline && ` ${open ? `${cause} → ${effect} is ${percent(found.probability)} probable, and the reverse ${percent(found.reverse)}` : `The reverse is ${percent(found.reverse)} probable`}.`),
       !hidden && found.weight != null && h("p", {}, h("span.wb-note", {}, "Direct effect: "),
         `${number(found.weight, 2)} for each unit of ${cause} ${interval(found)}${found.lag ? `, ${plural(found.lag, "step")} later` : ""}.`),
-      !hidden && !found.basis && note("The learner left this edge out. A perturbation's effect may also travel through other variables."),
+      !hidden && !found.basis && !(refitted && mark === "forbidden") && note("The learner left this edge out. A perturbation's effect may also travel through other variables."),
     ];
   }
 
   function reviewPanel() {
     const { added, removed, reviews, review_outdated } = ui.state;
-    const some = (sign, edges) => edges.slice(0, 8).map((ends) => h("div", {}, `${sign} ${ends.join(" → ")}`));
+    const some = (sign, edges) => [
+      ...edges.slice(0, MOST_CHANGES).map((ends) => h("div", {}, link(`${sign} ${ends.join(" → ")}`, () => show([ends])))),
+      edges.length > MOST_CHANGES && note(`${sign} ${plural(edges.length - MOST_CHANGES, "other")}`)];
     const changes = added.length + removed.length;
     const outcome = (review, name) => {
       const check = review.checks.find((each) => each.name === name);
@@ -164,7 +177,7 @@ function networkEditor(ui) {
       reviews ? [
         table(["", "Learner's", "Yours"], [["Verdict", ...reviews.map((review) => verdictBadge(review.verdict))],
           ...checks().map((name) => [name.replaceAll("_", " "), ...reviews.map((review) => outcome(review, name))])]),
-        ["Yours", "Learner's"].map((whose, n) => h("p", {}, h("strong", {}, `${whose}: `), reviews[1 - n].reason)),
+        (changes ? ["Yours", "Learner's"] : ["Both"]).map((whose, n) => h("p", {}, h("strong", {}, `${whose}: `), reviews[1 - n].reason)),
       ] : [review_outdated && h("div.wb-callout.warn", {}, "You have edited the network since it was judged."),
         h("div.wb-row", {}, primary("Judge both", () => ui.act("review"), { disabled: busy() })),
         note("The reviewer goes by the data alone. Your marks are no evidence.")],

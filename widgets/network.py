@@ -1,6 +1,6 @@
 """`GraphEditor(fit)`: explore a learnt network, edit it, learn again, and have both judged."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_LISTED = 20
+MOST_UNDRAWN = 200
 Marks = dict[str, list[list[str]]]
 
 
@@ -77,8 +78,7 @@ class NetworkEditor(GraphEditor):
         self._first_marks = _marks(start)
         self._fits = {content_id(self._first_marks): first}
         self._dragged: dict[str, Point] = {}
-        chances = [first.probability(edge) for edge in start.edges]
-        self._opening = Look(probability=np.floor(20 * min([0.5, *chances])) / 20)
+        self._brought: list[Edge] = []
         origin = [graph.hypothesis.citations, sorted(start.edges), self._first_marks]
         name = name or f"network-{content_id(origin)}"
         store = ledger or graph.ledger
@@ -94,7 +94,7 @@ class NetworkEditor(GraphEditor):
         """The present `probability`, `focus` and `steps`: see `look`."""
         latest = [Look(**event.state) for event in self.recorded("look")[-1:]]
         known = latest and latest[0].focus in ("", *self._first.graph)
-        return latest[0] if known else self._opening
+        return latest[0] if known else Look()
 
     @action()
     def look(self, **changes: Any) -> None:
@@ -103,7 +103,8 @@ class NetworkEditor(GraphEditor):
         Parameters
         ----------
         probability : float
-            The least probability of an edge on show. Your own edits are always drawn.
+            The least probability of an edge on show, which for a link of unknown direction is
+            that of either direction. Your own edits are always drawn.
         focus : str
             A variable, or a part of its name, to show only its neighbourhood. "" shows all.
         steps : int
@@ -112,8 +113,23 @@ class NetworkEditor(GraphEditor):
         if text := str(changes.get("focus") or ""):
             changes["focus"] = neighbourhood.find_variable(text, list(self._first.graph))
         chosen = validated(Look, self.looking.model_dump() | changes)
-        self._dragged = {}
+        self._dragged, self._brought = {}, []
         self.record("look", **chosen.model_dump())
+        self.refresh()
+
+    @action()
+    def bring_into_view(self, edges: Sequence[Edge]) -> None:
+        """Draw these edges, however doubtful, until the view is changed.
+
+        Parameters
+        ----------
+        edges : sequence of (cause, effect)
+        """
+        graph = self._first.graph
+        wanted = [(sketch.known(graph, a), sketch.known(graph, b)) for a, b in edges]
+        if wanted and not self._shows_all() and self.looking.focus not in wanted[0]:
+            self.look(focus=wanted[0][0], steps=1)
+        self._brought = wanted
         self.refresh()
 
     @action(replies=True)
@@ -213,7 +229,7 @@ class NetworkEditor(GraphEditor):
 
         graph = self._working()
         learnt = self._learnt(self._fitted(graph))
-        part = self._part(graph, learnt)
+        part = self._part(graph, self._links(graph, learnt), learnt)
         shown = nx.empty_graph(part.nodes, nx.DiGraph)
         shown.add_edges_from((*e, learnt.attributes(e)) for e in part.edges if e in graph.edges)
         shown.graph["confounded"] = [p for p in learnt.confounded if set(p) <= set(shown)]
@@ -225,11 +241,17 @@ class NetworkEditor(GraphEditor):
         graph, look = self._working(), self.looking
         fitted = self._fitted(graph)
         learnt = self._learnt(fitted)
-        part = self._part(graph, learnt)
+        links = self._links(graph, learnt)
+        part = self._part(graph, links, learnt)
         places = {name: (graph.nodes[name]["x"], graph.nodes[name]["y"]) for name in part.nodes}
         if not self._shows_all():  # laid out by the fit, so that an edit moves nothing
             firm = tuple(edge for edge in part.edges if edge in learnt.graph.edges)
-            places = neighbourhood.places_of(part.nodes, firm) | self._dragged
+            centre = look.focus if look.steps == 1 else ""
+            places = neighbourhood.places_of(part.nodes, firm, centre) | self._dragged
+        own = [edge for edge in graph.edges if look.focus in ("", *edge)]
+        doubted = [edge for edge in own if edge not in links]
+        undrawn = sorted(set(own) - set(part.edges)) if look.focus else doubted
+        undrawn = sorted(undrawn, key=learnt.link_probability, reverse=True)
         parts = nx.strongly_connected_components(graph)
         loop = {node: number for number, members in enumerate(parts) for node in members}
         hidden = [pair for pair in learnt.confounded if set(pair) <= set(part.nodes)]
@@ -249,11 +271,15 @@ class NetworkEditor(GraphEditor):
             "look": look,
             "baseline": learnt.fit.method.upper() if learnt.fit.method in ALL_METHODS else None,
             "names": list(graph),
-            "counts": {"edges": graph.number_of_edges()}
+            "counts": {"edges": graph.number_of_edges(), "doubted": len(doubted)}
             | {"wanted_nodes": part.all_nodes, "wanted_edges": part.all_edges},
             "hubs": sorted(graph.degree, key=lambda pair: -pair[1])[:8],
             "loops": {"count": len(learnt.loops), "some": learnt.loops[:MOST_LISTED]},
             "hidden": {"count": len(learnt.confounded), "some": learnt.confounded[:MOST_LISTED]},
+            "undrawn": {
+                "count": len(undrawn),
+                "some": [[edge, learnt.link_probability(edge)] for edge in undrawn[:MOST_UNDRAWN]],
+            },
             "fitted": content_id(fitted),
             "refit_due": _marks(graph) != fitted,
             "added": sorted(graph.edges - first.edges),
@@ -286,15 +312,23 @@ class NetworkEditor(GraphEditor):
             self._fits[key] = Learnt(self._first.fit.refit(**edges))
         return self._fits[key]
 
-    def _part(self, graph: nx.DiGraph, learnt: Learnt) -> Part:
-        look = self.looking
-        links = neighbourhood.likely_pairs(learnt.probabilities, look.probability)
+    def _links(self, graph: nx.DiGraph, learnt: Learnt) -> dict[Edge, float]:
+        """The edges that the slider lets through, and their ranks."""
+        least = self.looking.probability
+        links = neighbourhood.likely_pairs(learnt.probabilities, least)
+        chances = {edge: learnt.link_probability(edge) for edge in graph.edges}
+        links |= {edge: chance for edge, chance in chances.items() if round(chance, 2) >= least}
         for a, b, kind in learnt.network.edges(data="kind"):
             if kind == "undirected" and graph.has_edge(b, a) and not graph.has_edge(a, b):
                 links.pop((a, b), None)  # one line stands for both directions
         marked = ((a, b) for edges in _marks(graph).values() for a, b in edges)
-        links |= dict.fromkeys([*marked, *(graph.edges - learnt.graph.edges)], 2.0)
-        return neighbourhood.part_of(list(graph), links, learnt.confounded, look)
+        own = dict.fromkeys([*marked, *(graph.edges - learnt.graph.edges)], 2.0)
+        hidden = set(map(tuple, learnt.confounded)) - graph.edges
+        return links | own | {edge: 3.0 for edge in self._brought if edge not in hidden}
+
+    def _part(self, graph: nx.DiGraph, links: dict[Edge, float], learnt: Learnt) -> Part:
+        first = [name for edge in self._brought for name in edge]
+        return neighbourhood.part_of(list(graph), links, learnt.confounded, self.looking, first)
 
 
 def _marks(graph: nx.DiGraph) -> Marks:
@@ -320,6 +354,8 @@ def _edge(edge: Edge, graph: nx.DiGraph, learnt: Learnt, loop: dict[str, int]) -
         "ends": edge,
         "mark": mark,
         "kinds": [kind for kind, holds in kinds.items() if holds],
-        "probability": known["probability"],
+        "probability": learnt.link_probability(edge)
+        if kinds["undirected"]
+        else known["probability"],
         "strength": learnt.strength(edge) if held else None,
     }

@@ -87,3 +87,12 @@ def penguins(rows=300):
             "mass": 500 * species + 20 * flipper + rng.normal(0, 200, rows),
         }
     )
+
+
+def hub_screen(genes=36):
+    """Each gene is knocked out once, and the first raises all the others."""
+    values = np.random.default_rng(0).normal(8, 0.1, (genes + 20, genes))
+    values[0] -= 3
+    np.fill_diagonal(values, 0)
+    names = [f"ENSG{141_510 + 7_919 * number:011}" for number in range(genes)]
+    return pd.DataFrame(values, columns=names).assign(target=names + ["control"] * 20)

@@ -75,6 +75,25 @@ def test_a_learnt_network_is_explored_refitted_and_judged(notebook):
     assert notebook.value(f"editor.graph.has_edge({effect!r}, {far!r})")
 
 
+def test_a_hubs_long_names_can_be_read_and_each_of_its_edges_reached(notebook):
+    editor = notebook.show(IMPORTS + "widgets.GraphEditor(wb.learn_graph(hub_screen()))")
+    panel, labels = editor.get_by_role("tabpanel"), editor.locator(".wb-node text")
+    smallest = "(all) => Math.min(...all.map((label) => 13 * label.getScreenCTM().a))"
+    assert labels.evaluate_all(smallest) > 9
+    panel.get_by_role("button").first.click()
+    expect(editor.locator(".wb-node.focus")).to_have_count(1)
+    assert labels.evaluate_all(smallest) > 9
+    assert len(set(labels.all_text_contents())) == 30
+    expect(editor.locator(".wb-canvas .over")).to_have_count(0)
+    photograph(notebook, "network-hub")
+    undrawn = panel.get_by_role("button", name="→").last
+    cause, effect = undrawn.inner_text().split(" → ")
+    expect(node(editor, effect)).to_have_count(0)
+    undrawn.click()
+    expect(panel).to_contain_text(f"{cause} raises {effect}")
+    expect(node(editor, effect)).to_have_count(1)
+
+
 def test_a_lab_shows_a_rigs_troubles_beside_the_button_and_a_stale_verdict_goes(notebook):
     lab = notebook.show(
         IMPORTS

@@ -96,8 +96,22 @@ def test_what_the_learner_was_told_is_marked_and_kept():
 
 def test_a_link_of_unknown_direction_is_one_line():
     editor = GraphEditor(wb.learn_graph(chain_data()))
-    editor.look(probability=0.2)
-    assert sorted(map(sorted, drawn(editor))) == [["a", "b"], ["b", "c"]]
+    for least in (0.2, 0.9):  # the links are sure, though neither direction is
+        editor.look(probability=least)
+        assert sorted(map(sorted, drawn(editor))) == [["a", "b"], ["b", "c"]]
+
+
+def test_edges_that_the_slider_hides_are_counted_listed_and_brought_into_view(fit):
+    editor = GraphEditor(fit)
+    editor.look(probability=1)
+    hidden = set(editor.graph.edges) - drawn(editor)
+    assert editor.content["counts"]["doubted"] == len(hidden) > 0
+    listed = [tuple(ends) for ends, _ in editor.content["undrawn"]["some"]]
+    assert set(listed) == hidden
+    click(editor, "bring_into_view", edges=listed[-1:])
+    assert set(editor.graph.edges) - drawn(editor) == set(listed[:-1])
+    editor.look(probability=1)
+    assert set(editor.graph.edges) - drawn(editor) == hidden
 
 
 def test_a_large_network_is_read_a_neighbourhood_at_a_time():
