@@ -148,7 +148,11 @@ class LawsLab(Lab):
     def describe(self) -> dict[str, Any]:
         run, briefing = self.investigation, self.investigation.briefing
         readings = Readings.of(briefing, [run.data])
-        tried = list(dict.fromkeys(each for _, each in run.history[::-1]))[:LAWS_SHOWN]
+        latest: dict[tuple[str, ...], Hypothesis[LawClaim]] = {}
+        for _, each in run.history[::-1]:  # a refit that changes no digit on show is the same row
+            form = run.typed(each) if each.generator_type is GeneratorType.HUMAN else ""
+            latest.setdefault((each.proposer, each.claim.statement(), form), each)
+        tried = list(latest.values())[:LAWS_SHOWN]
         typed = self.recorded("fit")[-1:]
         compared = [e.state for e in self.recorded("compare")[-1:] if e.state["of"] == self._stage]
         own = bool(

@@ -43,6 +43,15 @@ def test_the_scientist_can_take_a_step():
     assert lab.content["laws"][0]["statement"] == "y = 3*m/r**2"
 
 
+def test_a_law_that_the_scientist_finds_again_is_listed_once():
+    lab = widgets.Lab(envs.LawWorld(0, domain="gravity"))
+    lab.cover(12)
+    assert lab.step()
+    assert lab.step()
+    assert len({each.id for _, each in lab.investigation.history}) > 1
+    assert len(lab.content["laws"]) == 1
+
+
 def test_a_step_leaves_the_persons_law_on_show_and_it_is_the_one_marked():
     lab = widgets.Lab(envs.LawWorld(law=LAW))
     lab.cover(20)
