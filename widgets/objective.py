@@ -4,8 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from workbench.core.errors import InputError
-from workbench.core.ledger import LedgerLike
+from workbench.core.errors import InputError, LedgerError
+from workbench.core.ledger import Ledger, LedgerLike
 from workbench.core.records import plain
 from workbench.files.text import PathLike
 from workbench.objectives import catalogue, choices
@@ -27,7 +27,8 @@ class ObjectiveEditor(View):
     estimator : scikit-learn estimator, optional
         What Evaluate tests, in place of the objective's own model family.
     ledger, name : optional
-        With the same two, it carries on where it stopped.
+        With the same two, it carries on where it stopped. Without a name, each table and target
+        has its own work in the ledger.
     **options
         Passed to `advise`.
 
@@ -49,11 +50,12 @@ class ObjectiveEditor(View):
         *,
         estimator: Any = None,
         ledger: LedgerLike = None,
-        name: str = "objective",
+        name: str | None = None,
         **options: Any,
     ) -> None:
+        self._named_by = "run" if isinstance(source, Advisor) else "name"
         if not isinstance(source, Advisor):
-            source = advise(source, target, ledger=ledger, run=name, **options)
+            source = _advisor(source, target, ledger, name, options)
         elif ledger is not None or target or options:
             raise InputError("The advisor is already made. Give these arguments to advise().")
         self.advisor: Advisor = source
@@ -112,11 +114,14 @@ class ObjectiveEditor(View):
         self.refresh()
         return written
 
+    def opening_notices(self) -> list[str]:
+        return self.run.resumed(self._named_by)
+
     def describe(self) -> dict[str, Any]:
         advisor = self.advisor
         objective, lock, history = advisor.objective, advisor.lock, advisor.history
         findings = advisor.validate().findings
-        found = {finding.message for finding in findings}
+        found = {finding.message for finding in findings} | set(self.run.resumed())
         return {
             "objective": plain(objective),
             "proposer": advisor.hypothesis.generator_type,
@@ -166,6 +171,21 @@ class ObjectiveEditor(View):
 
     def _described(self) -> list[tuple[str, list[str]]]:
         return list(self.advisor.objective.outline().items())
+
+
+def _advisor(
+    source: Any, target: str | None, ledger: LedgerLike, name: str | None, options: dict[str, Any]
+) -> Advisor:
+    """Without a name, the first run that these inputs began, or else a new one."""
+    run, number = name or "objective", 1
+    while True:
+        try:
+            return advise(source, target, ledger=ledger, run=run, **options)
+        except LedgerError:
+            if name or run not in Ledger.open(ledger).runs():
+                raise
+            number += 1
+            run = f"objective-{number}"
 
 
 def _digest(path: Path) -> str:

@@ -3,7 +3,8 @@ import pytest
 import workbench as wb
 from tests.fixtures import released_work as work
 from tests.widgets.support import chain_data, click
-from workbench.widgets import Board, GraphEditor
+from workbench.core.errors import LedgerError
+from workbench.widgets import Board, GraphEditor, ObjectiveEditor
 
 MINE = {"cause_key": "c", "effect_key": "a", "confounder_keys": "b"}
 
@@ -101,3 +102,18 @@ def test_new_roles_in_the_text_outrank_the_saved_graph(name, path):
     assert (hidden.roles["z"], hidden.identification.adjustment_sets) == ("unobserved", ())
     hidden.undo()
     assert "w" in (hidden if name else cell()).graph
+
+
+def test_objectives_for_two_targets_share_a_ledger_and_each_resumes_once(tmp_path):
+    def cell(target, **named):
+        return ObjectiveEditor(chain_data(), target, ledger=tmp_path / "work.db", **named)
+
+    cell("b").apply("folds", [3])
+    cell("c").apply("folds", [4])
+    for target, folds in [("b", 3), ("c", 4)]:
+        again = cell(target)
+        assert again.advisor.objective.evaluation.k_folds == folds
+        (notice,) = [n for n in [*again.notices, *again.content["notices"]] if "Resumed" in n]
+        assert "name=" in notice
+    with pytest.raises(LedgerError, match="choose another name"):
+        cell("c", name="objective")
