@@ -7,9 +7,12 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from causallearn.graph.NodeType import NodeType
 from causallearn.graph.SHD import SHD
+from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.utils.DAG2CPDAG import dag2cpdag
 from causallearn.utils.GraphUtils import GraphUtils
 from causallearn.utils.TXT2GeneralGraph import txt2generalgraph
@@ -193,3 +196,71 @@ def test_a_total_and_a_doubtful_comma_are_pointed_out():
     with pytest.warns(GraphWarning) as told:
         graph = parse_graph("cause;effect;weight\na;b;1,250\nTotal;;1,250\n")
     assert (list(graph), graph.edges["a", "b"], len(told)) == (["a", "b"], {"weight": 1.25}, 2)
+
+
+@pytest.mark.parametrize("size", [3, 4, 6])
+@pytest.mark.parametrize("first", [None, 0, 1])
+def test_the_cells_of_a_matrix_without_row_names_are_not_taken_for_names(size, first):
+    ring = nx.cycle_graph(NAMES[:size], nx.DiGraph)
+    matrix = nx.to_pandas_adjacency(ring, dtype=int).reset_index(drop=True)
+    matrix.index += first or 0
+    assert set(parse_graph(matrix.to_csv(index=first is not None)).edges) == set(ring.edges)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("from,to,direction\na,b,<-\nb,c,<->\nc,d,--\n", ["a <-- b", "b <-> c", "c --- d"]),
+        ("from,to,arrow\na,b,o->\nb,c,o-o\n", ["a o-> b", "b o-o c"]),
+        ('"v","w","e"\n"a","b","->"\n"b","c","<->"\n', ["a --> b", "b <-> c"]),
+        ("from,to,directed\na,b,False\nb,c,True\n", ["a --- b", "b --> c"]),
+        ("source,target,interaction\na,b,pp\n", ["a --- b"]),
+        ("from,to,paper\na,b,---\nb,c,--\n", ["a --> b", "b --> c"]),
+        ("from,to\n1,2\n2,3\n", ["1 --> 2", "2 --> 3"]),
+        ("// licence\n" * 300 + "digraph { a -> b }", ["a --> b"]),
+    ],
+    ids=range(8),
+)
+def test_an_edge_keeps_its_kind_however_the_file_says_it(text, expected):
+    assert said(parse_graph(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [
+        ("source,target,interaction\na,b,inhibits\n", None),
+        ("a -| b", "sif"),
+        ("digraph { a -> b [arrowhead=teetee] }", None),
+    ],
+)
+def test_inhibition_is_a_negative_sign(text, format):
+    assert parse_graph(text, format).edges["a", "b"]["sign"] == -1
+
+
+def test_an_arrowhead_without_a_meaning_is_pointed_out():
+    with pytest.warns(GraphWarning, match="'diamond'"):
+        parse_graph("digraph { a -> b [arrowhead=diamond]; b -> c [arrowhead=vee] }")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_of_edges_is_read_by_its_header(frame):
+    edges = frame({"To": ["b", "d"], "From": ["a", "c"]})
+    assert list(as_digraph(edges).edges) == [("a", "b"), ("c", "d")]
+    truth = nx.DiGraph({"a": ["b"], "c": ["d"], "e": []})
+    assert wb.shd(truth, edges) == 0
+
+
+def test_what_fci_returns_is_a_graph():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 500))
+    found = fci(np.c_[a, b, a + b + noise], show_progress=False, node_names=[*"abc"])
+    assert said(as_digraph(found)) == ["a o-> c", "b o-> c"]
+
+
+def test_a_node_highlighted_in_cytoscape_is_no_selection_variable():
+    node = {"data": {"id": "61", "SUID": 61, "name": "a", "selected": True}, "selected": True}
+    assert "selected" not in parse_graph(json.dumps({"elements": {"nodes": [node]}})).nodes["a"]
+
+
+def test_networkx_reads_our_cytoscape_file():
+    graph = nx.cytoscape_graph(json.loads(graph_text(nx.DiGraph(["ab"]), "cytoscape")))
+    assert list(graph.edges) == [("a", "b")]

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError
-from workbench.graphs.listings import with_edge_rows
+from workbench.files.table import as_frame
+from workbench.graphs.listings import end_columns, with_edge_rows
 from workbench.graphs.marks import causal_diagram
 from workbench.graphs.matrices import matrix_graph
 
@@ -30,6 +31,10 @@ def as_digraph(graph: Any) -> nx.DiGraph:
         return load_graph(graph)
     if isinstance(graph, pd.DataFrame):
         return _from_matrix(graph) if _is_matrix(graph) else _from_edge_table(graph)
+    if hasattr(graph, "__arrow_c_stream__") and not isinstance(graph, pd.Series):
+        return _from_edge_table(as_frame(graph))
+    if isinstance(graph, tuple) and graph and hasattr(graph[0], "get_node_names"):
+        return as_digraph(graph[0])  # what causal-learn's FCI returns
     if hasattr(graph, "get_node_names"):
         return _from_causal_learn(graph)
     if hasattr(graph, "G"):  # what causal-learn's PC returns
@@ -64,6 +69,8 @@ def names_its_nodes(graph: Any) -> bool:
     """False for an edge list, which cannot mention a node that has no edges."""
     if isinstance(graph, pd.DataFrame):
         return _is_matrix(graph)
+    if hasattr(graph, "__arrow_c_stream__"):
+        return False
     return isinstance(graph, nx.Graph | dict | str | os.PathLike) or not isinstance(graph, Iterable)
 
 
@@ -92,10 +99,10 @@ def _from_matrix(matrix: pd.DataFrame) -> nx.DiGraph:
 
 
 def _from_edge_table(frame: pd.DataFrame) -> nx.DiGraph:
-    for ends in (["cause", "effect"], ["source", "target"]):
-        if set(ends) <= set(frame.columns):
-            rows = frame.rename(columns=str).to_dict("records")
-            return with_edge_rows(nx.DiGraph(), [(r.pop(ends[0]), r.pop(ends[1]), r) for r in rows])
+    if places := end_columns(frame.columns):
+        cause, effect = (str(frame.columns[place]) for place in places)
+        rows = frame.rename(columns=str).to_dict("records")
+        return with_edge_rows(nx.DiGraph(), [(r.pop(cause), r.pop(effect), r) for r in rows])
     if frame.shape[1] != 2:
         raise InputError(
             "A table is a graph if its rows and columns have the same labels, or if it has the "

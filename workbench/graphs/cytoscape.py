@@ -11,17 +11,19 @@ from workbench.graphs.attributes import place_of
 from workbench.graphs.layout import layered_layout
 from workbench.graphs.marks import join, links, mark_loops
 
-_SIGNS = {"activates": 1, "inhibits": -1, "activation": 1, "inhibition": -1, "represses": -1}
-_SIGNS |= {"1": 1, "-1": -1, "+": 1, "-": -1}
-_LINKS = {"undirected": "---", "confounded": "<->", "pp": "---", "interacts with": "---"}
-_LINKS |= {link: link for link in ("o->", "o-o", "o--", "--o")}
+SIGNS = {"activates": 1, "inhibits": -1, "activation": 1, "inhibition": -1, "represses": -1}
+SIGNS |= {"1": 1, "-1": -1, "+": 1, "-": -1, "-|": -1}
+INTERACTIONS = {"undirected": "---", "confounded": "<->", "pp": "---", "interacts with": "---"}
+# Pathway Commons defines these as having no direction.
+INTERACTIONS |= dict.fromkeys(("interacts-with", "in-complex-with", "neighbor-of"), "---")
+INTERACTIONS |= {link: link for link in ("o->", "o-o", "o--", "--o")}
 _PIXELS = 100
 
 
 def _interaction(link: str, fields: dict[str, Any]) -> str:
     if link == "-->":
         return {1: "activates", -1: "inhibits"}.get(fields.get("sign", 0), "affects")
-    return next(word for word, own in _LINKS.items() if own == link)
+    return next(word for word, own in INTERACTIONS.items() if own == link)
 
 
 def write_sif(graph: nx.DiGraph) -> str:
@@ -41,20 +43,20 @@ def read_sif(text: str) -> nx.DiGraph:
         graph.add_node(source)
         for target in rest[1:]:
             word = rest[0].lower()
-            fields: dict[str, Any] = {"sign": _SIGNS[word]} if word in _SIGNS else {}
-            if not fields and word not in (*_LINKS, "affects"):
+            fields: dict[str, Any] = {"sign": SIGNS[word]} if word in SIGNS else {}
+            if not fields and word not in (*INTERACTIONS, "affects"):
                 fields = {"interaction": rest[0]}
-            join(graph, source, _LINKS.get(word, "-->"), target, fields)
+            join(graph, source, INTERACTIONS.get(word, "-->"), target, fields)
     return mark_loops(graph)
 
 
 def write_json(graph: nx.DiGraph) -> str:
-    """Cytoscape piles up nodes that have no position, so all get one."""
+    """Cytoscape piles up nodes that have no position, so all get one. networkx needs `value`."""
     places = {node: place_of(fields) for node, fields in graph.nodes(data=True)}
     at: Any = places if all(places.values()) else layered_layout(graph)
     nodes = [
         {
-            "data": {"name": node} | fields | {"id": node},
+            "data": {"name": node, "value": node} | fields | {"id": node},
             "position": {axis: _PIXELS * at[node][n] for n, axis in enumerate("xy")},
         }
         for node, fields in graph.nodes(data=True)
@@ -75,6 +77,10 @@ def read_json(content: dict[str, Any]) -> nx.DiGraph:
         fields = dict(node["data"])
         key = str(fields.pop("id"))
         names[key] = str(fields.pop("name", key))  # the desktop program's ids are serial numbers
+        if fields.get("value") == names[key]:
+            del fields["value"]
+        if "SUID" in fields:  # there it means highlighted, and not a selection variable
+            fields.pop("selected", None)
         graph.add_nodes_from([(names[key], fields)])
     if len(graph) < len(names):
         raise InputError("Two nodes have the same name. Give each its own.")
@@ -82,9 +88,9 @@ def read_json(content: dict[str, Any]) -> nx.DiGraph:
         fields = dict(edge["data"])
         a, b = (names[str(fields.pop(end))] for end in ("source", "target"))
         word = str(fields.get("interaction", "")).lower()
-        link = "---" if content.get("directed") is False else _LINKS.get(word, "-->")
-        if word in _SIGNS:
-            fields.setdefault("sign", _SIGNS[word])
+        link = "---" if content.get("directed") is False else INTERACTIONS.get(word, "-->")
+        if word in SIGNS:
+            fields.setdefault("sign", SIGNS[word])
         if word == _interaction(link, fields):
             del fields["interaction"]
         join(graph, a, link, b, fields)

@@ -7,7 +7,7 @@ from typing import Any
 import networkx as nx
 
 from workbench.core.errors import InputError
-from workbench.graphs.attributes import ROLES, one_role, place_of, storable, typed
+from workbench.graphs.attributes import ROLES, one_role, place_of, storable, typed, warn
 from workbench.graphs.marks import links
 
 ARROWS = {"->": "-->", "<-": "<--", "<->": "<->", "--": "---"}
@@ -71,6 +71,10 @@ def drawn_link(a: str, arrow: str, b: str, written: dict[str, Any]) -> tuple[str
         )
     tail = tail if direction in ("back", "both") else "none"
     head = head if direction in ("forward", "both") else "none"
+    tail, head = ("tee" if re.fullmatch("([lr]?tee)+", str(end)) else end for end in (tail, head))
+    for end in (tail, head):
+        if end not in (*_ENDS, "tee") and not re.search("normal|vee|open|empty", str(end)):
+            warn(f"The arrowhead {end!r} has no meaning here, and is read as a plain arrow.")
     if (tail, head) in (("none", "tee"), ("tee", "none")):
         fields.setdefault("sign", -1)
     elif "tee" in (tail, head):

@@ -26,6 +26,7 @@ from workbench.graphs.marks import relabelled
 
 MAX_CHARACTERS = 10_000_000
 FIGURES = ("pdf", "svg", "png")
+_DOT_HEADER = r"(strict\s+)?(digraph|graph|dag|pdag|mag|pag)\b[^,{\[]*\{"
 
 
 @dataclass(frozen=True)
@@ -185,16 +186,19 @@ def _figure(graph: nx.DiGraph, format: str) -> bytes:
 
 def _recognise(text: str) -> str:
     start = unix_lines(text.lstrip()[:2000])
+    if re.match(rf"(?i)(?:\s|(?://|#).*|/\*(?s:.*?)\*/)*+{_DOT_HEADER}", text):
+        return "dot"  # however long the comments above it
     if re.fullmatch(networks.MODEL_STRING, text):
         return "bnlearn"
     signs = {
         "graphml": r"\A<",
         "json": r'\A(\[|\{\s*("[^"]*"\s*:|\}))',
         "tetrad": r"(?m)^Graph Nodes:",
-        "dot": r"(?im)^[ \t]*(strict\s+)?(digraph|graph|dag|pdag|mag|pag)\b[^,{\[]*\{",
+        "dot": rf"(?im)^[ \t]*{_DOT_HEADER}",
         "gml": r"(?m)^[ \t]*graph\s*\[",
         "bif": r"(?m)^\s*(network|variable)\s[^{,;]*\{\s*(\}|type|property)",
-        "edges": r'(?i)\A"*[,;|]|\A[^>{]*\b(cause|source|from|parent)"? *[,;\t|]',
+        "edges": r'(?i)\A"*[,;|]|\A[^>{]*\b(cause|source|from|parent)"? *[,;\t|]'
+        r'|\A"?v"?[,\t]"?w"?[,\t]',
         "sif": r"\A.*\t(activates|inhibits|affects|undirected|confounded|pp|pd)\t",
         "dagitty": r"->|<-|@-[-@]|--@| -- ",
         "dagitty-old": r"\A([^,;\t\n]+ ([EOAUS]+|1)( @\S+)? *\n){2}",

@@ -12,14 +12,18 @@ import numpy as np
 from workbench.core.errors import InputError
 from workbench.core.text import spreadsheet_text
 from workbench.graphs.attributes import number, require_size, storable, typed, warn
+from workbench.graphs.cytoscape import INTERACTIONS, SIGNS
+from workbench.graphs.dot_attributes import ARROWS
 from workbench.graphs.marks import LINK, confounded, join, links, mark_loops, turned
 from workbench.graphs.matrices import matrix_graph
 
+_HEADERS: tuple[tuple[str, str], ...]
 _HEADERS = (("cause", "effect"), ("source", "target"), ("from", "to"), ("parent", "child"))
+_HEADERS += (("v", "w"),)  # as dagitty's edges() has it
 _TRUTH = {"": 0.0, "true": 1.0, "false": 0.0}
 _GAPS = ("", "na", "nan", "n/a", "#n/a", "null")
 _KINDS = {"undirected": "---", "confounded": "<->", "bidirected": "<->", "partial": "o->"}
-_KINDS |= {"--": "---", "<-": "<--"}
+_KINDS |= INTERACTIONS | ARROWS
 _LINK_COLUMNS = ("marks", "kind", "type", "edge", "edge_type", "edge type", "interaction")
 
 
@@ -28,18 +32,14 @@ def read_csv(text: str, coding: str | None = None) -> nx.DiGraph:
     unmatched = ""
     for delimiter in ",;\t|":
         rows = _rows(text, delimiter)
+        # First, because its rows of 0s and 1s could pass for names.
+        if labelled := _without_row_names(rows):
+            return _matrix([row[0] for row in labelled], labelled, coding)
         for start, header in enumerate(rows[:20]):  # a title may stand above the header
             if header[1:] and sorted(header[1:]) == sorted(row[0] for row in rows[start + 1 :]):
                 return _matrix(header[1:], rows[start + 1 :], coding)
-            words = [cell.lower() for cell in header]
-            for cause, effect in _HEADERS:
-                if cause in words and effect in words:
-                    columns = words.index(cause), words.index(effect)
-                    return _edge_list(header, rows[start + 1 :], *columns)
-        if len(rows) > 1 and all(len(row) == len(rows) - 1 for row in rows) and all(rows[0]):
-            labelled = [[name, *row] for name, row in zip(rows[0], rows[1:], strict=True)]
-            if all(_number(cell) is not None for row in rows[1:] for cell in row):
-                return _matrix(rows[0], labelled, coding)
+            if columns := end_columns(header):
+                return _edge_list(header, rows[start + 1 :], *columns)
         if len(rows) > 1 and len(rows[0]) > 2 and not unmatched:
             odd = sorted(set(rows[0][1:]) ^ {row[0] for row in rows[1:]})
             unmatched = f" Only in one of the two: {odd!r:.200}." if odd else ""
@@ -47,6 +47,30 @@ def read_csv(text: str, coding: str | None = None) -> nx.DiGraph:
         "This is neither an edge list, with the header cause,effect, nor an adjacency matrix, "
         "with the same names along its first row and down its first column." + unmatched
     )
+
+
+def end_columns(header: Iterable[object]) -> tuple[int, int] | None:
+    """The places of an edge list's causes and effects, if its header names them."""
+    words = [str(cell).lower() for cell in header]
+    found = ((words.index(a), words.index(b)) for a, b in _HEADERS if {a, b} <= set(words))
+    return next(found, None)
+
+
+def _without_row_names(rows: list[list[str]]) -> list[list[str]]:
+    """The named rows of a matrix whose own are unnamed, or only numbered as by pandas and R."""
+    if len(rows) < 2:
+        return []
+    names, *body = rows
+    numbers = [row[0] for row in body]
+    counted = any(numbers == [str(n + first) for n in range(len(body))] for first in (0, 1))
+    if counted and not names[0] and sorted(names[1:]) != sorted(numbers):
+        names, body = names[1:], [row[1:] for row in body]
+    if end_columns(names):  # as many edges as columns, between numbered nodes
+        return []
+    square = all(len(row) == len(body) for row in (names, *body))
+    if square and all(names) and all(_number(cell) is not None for row in body for cell in row):
+        return [[name, *row] for name, row in zip(names, body, strict=True)]
+    return []
 
 
 def write_edge_list(graph: nx.DiGraph) -> str:
@@ -158,15 +182,19 @@ def _edge_list(header: list[str], rows: list[list[str]], cause: int, effect: int
 def with_edge_rows(graph: nx.DiGraph, rows: list[tuple[Any, Any, dict[str, Any]]]) -> nx.DiGraph:
     """Add the rows of an edge table. Its other columns are attributes, or give the edge's marks."""
     listed, pending = {(a, b) for a, b, _ in rows}, []
+    columns = [*_LINK_COLUMNS, *_arrow_columns([cells for *_, cells in rows])]
     for a, b, cells in rows:
         fields = {k.lower(): v for k, v in cells.items() if str(v).lower() not in _GAPS}
         for key, cell in fields.items():
             if isinstance(cell, str) and key != "label" and str(number(cell)) == cell:
                 fields[key] = number(cell)
-        said = [str(fields.get(column, "")).lower() for column in _LINK_COLUMNS]
+        said = [str(fields.get(column, "")).lower() for column in columns]
         found = [_KINDS.get(word, word) for word in said]
+        found += ["---"] * (str(fields.get("directed")).lower() in ("false", "no", "0"))
         link = next((word for word in found if re.fullmatch(LINK, word)), "-->")
-        fields = typed({k: v for k, v in fields.items() if not re.fullmatch(LINK, str(v))})
+        fields = typed({k: v for k, v in fields.items() if k not in columns or not _is_arrow(v)})
+        if sign := SIGNS.get(str(fields.get("interaction")).lower()):
+            fields.setdefault("sign", sign)
         if "kind" in fields:
             fields["kind"] = str(fields["kind"]).lower()
             graph.graph.setdefault("confounded", [])
@@ -181,6 +209,20 @@ def with_edge_rows(graph: nx.DiGraph, rows: list[tuple[Any, Any, dict[str, Any]]
                 pending.append((b, a, one.edges[b, a]))
     graph.add_edges_from(edge for edge in pending if not graph.has_edge(*edge[:2]))
     return graph
+
+
+def _is_arrow(cell: Any) -> bool:
+    return str(cell) in ARROWS or bool(re.fullmatch(LINK, str(cell)))
+
+
+def _arrow_columns(rows: list[dict[str, Any]]) -> list[str]:
+    """Columns of any name that hold only arrows. Dashes alone may as well mark gaps."""
+    found = []
+    for key in dict.fromkeys(key for row in rows for key in row):
+        cells = {cell for row in rows if (cell := str(row.get(key, ""))).lower() not in _GAPS}
+        if all(map(_is_arrow, cells)) and any(cell.strip("-") for cell in cells):
+            found.append(key.lower())
+    return found
 
 
 def _matrix(names: list[str], rows: list[list[str]], coding: str | None) -> nx.DiGraph:
