@@ -250,3 +250,8 @@ def test_polars_and_arrow_frames_and_decimals():
     with pytest.raises(wb.InputError, match=r"collect\(\)"):
         as_frame(frame.lazy())
     assert as_frame(pd.DataFrame({"id": [Decimal(10**20 + 1)]}))["id"][0] == 10**20 + 1
+
+
+def test_a_column_without_a_name_is_a_notice(read):
+    (notice,) = read("Dose,Control,\n1,2,3\n2,3,4\n3,4,5\n").attrs["notices"]
+    assert "column_3" in notice

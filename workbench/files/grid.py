@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError
+from workbench.core.text import listed
 from workbench.files.cells import MISSING
 from workbench.files.notes import Notes
 
@@ -105,7 +106,10 @@ def find_table(grid: pd.DataFrame, header: int | None, notes: Notes) -> pd.DataF
             )
     if not used.all():
         notes.say(f"Left out {np.sum(~used)} empty columns without a name.")
-    names = [name or f"column_{i + 1}" for i, name in enumerate(itertools.compress(names, used))]
+    names = list(itertools.compress(names, used))
+    if unnamed := [f"column_{i + 1}" for i, name in enumerate(names) if i and not name]:
+        notes.notice(f"Columns without a name in the header are called {listed(unnamed, 8)}.")
+    names = [name or f"column_{i + 1}" for i, name in enumerate(names)]
     return body.loc[:, used].set_axis(_distinct(names, notes), axis="columns")
 
 
