@@ -6,7 +6,7 @@ from workbench.core.environment import Environment
 from workbench.core.ledger import LedgerLike
 from workbench.core.loop import Investigation
 from workbench.llm.turns import transcript
-from workbench.relay_game import RelayStudy, quiz_result
+from workbench.relay_game import RelayStudy, graph_result, quiz_result, verdict_result
 from workbench.widgets.view import View, action, table_picture
 
 
@@ -91,7 +91,7 @@ class Relay(View):
         if answer is None:
             return ""
         claim, score = answer.claim.statement().rstrip("."), getattr(self.result, "score", None)
-        parts = f"{claim}. Verdict: {answer.verdict}.", answer.reason, _scored(score)
+        parts = f"{claim}.", verdict_result(answer.verdict, answer.reason), _scored(score)
         return " ".join(filter(None, [*parts, quiz_result(score), self._study.effort]))
 
 
@@ -101,9 +101,7 @@ def _scored(score: object) -> str:
     from workbench.laws.scoring import LawScore
 
     if isinstance(score, Comparison):
-        fates = ("correct", "missing", "extra", "reversed")
-        edges = ", ".join(f"{len(getattr(score, fate))} {fate}" for fate in fates)
-        return f"Against the true graph: SHD {score.shd} (edges: {edges})."
+        return graph_result(score)
     if isinstance(score, LawScore):
         form = "the same form" if score.equivalent else "another form"
         return f"Against the true law: {form}, with an error of {score.error:.2%} on new points."

@@ -13,7 +13,7 @@ from workbench.core.loop import Investigation, name_of
 from workbench.discovery import investigate, investigation_type
 from workbench.files.text import PathLike
 from workbench.game import Game, Played
-from workbench.graphs.scoring import compare_graphs
+from workbench.graphs.scoring import Comparison, compare_graphs
 from workbench.llm.calls import MAX_REPLY_CHARS, ModelError, Prompt
 from workbench.llm.model import Model
 from workbench.llm.relay import AwaitingReply, StepRelay, news
@@ -99,13 +99,32 @@ class RelayStudy:
             self.prompt, self.failure = None, str(error)
 
 
+def graph_result(score: Comparison) -> str:
+    """How an answer compares with the true graph, with SHD and F1 spelt out."""
+    fates = ("correct", "missing", "extra", "reversed")
+    edges = ", ".join(f"{len(getattr(score, fate))} {fate}" for fate in fates)
+    return (
+        f"SHD {score.shd:g}, F1 {score.f1:.2f}. Edges against the true graph: {edges}. SHD, the "
+        "structural Hamming distance, counts the errors, so 0 is perfect. F1 balances the true "
+        "edges found against the false ones claimed, from 0 to a perfect 1."
+    )
+
+
+def verdict_result(verdict: str, reason: str) -> str:
+    return (
+        f"Verdict: {verdict}. {reason} The verdict says how far the data that were gathered bear "
+        "the answer out. It never looks at the truth, so a right answer can be inconclusive."
+    )
+
+
 def quiz_result(score: Any) -> str:
     """The scores of a quiz in a sentence, or nothing where there was none."""
     if getattr(score, "prediction_error", None) is None:
         return ""
     return (
         f"Its predictions were off by {score.prediction_error:.2f} standard deviations, and the "
-        f"Brier score of its confidence is {score.brier:.4f}."
+        f"Brier score of its confidence is {score.brier:.4f}: the mean squared error of its "
+        "chance for each possible edge, so 0 is perfect."
     )
 
 
@@ -156,10 +175,10 @@ class RelayGame:
         """The scores, the effort and the verdict of a game that is over."""
         study, score = self.study, compare_graphs(self.game.world().reveal(), self.played().graph)
         ending = f"failed: {study.failure}" if study.failure else "is over."
-        lines = [f"The game {ending} SHD {score.shd:g}, F1 {score.f1:.2f}. {study.effort}"]
+        lines = [f"The game {ending} {graph_result(score)}", study.effort]
         if not study.failure:
             lines.append(quiz_result(getattr(study.run, "score", None)))
-            lines.append(f"Verdict: {study.run.verdict}. {study.run.reason}")
+            lines.append(verdict_result(study.run.verdict, study.run.reason))
         return "\n".join(filter(None, lines))
 
     def reply(self, text: str) -> str:

@@ -49,6 +49,8 @@ def test_a_game_from_the_shell_replays_to_the_same_fingerprint(shell, tmp_path):
     shd = wb.shd(envs.CausalWorld(4, seed).reveal(), [EDGE])
     end = shell("reply", folder, reply=REPLIES[-1])
     assert f"The game is over. SHD {shd}," in end
+    assert "structural Hamming distance" in end
+    assert "never looks at the truth" in end
     assert "1 intervention(s), 38 rows and 5 turn(s).\nVerdict: " in end
     assert "Experiment 2: do(Gene_A = 2)" in shell("show", folder)
     assert shell("show", folder).endswith(end)
