@@ -1,5 +1,6 @@
 """The causal game behind Gymnasium's interface. Importing this registers it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -92,13 +93,21 @@ class CausalGym(gymnasium.Env[Parts, Parts]):
 
     def _filled(self, action: Parts) -> Parts:
         """A part that is left out is zero, or one row."""
+        if not isinstance(action, Mapping):
+            raise InputError(f"An action is a dictionary, such as {{'rows': 10}}, not {action!r}.")
         for name in action:
             require_choice("part of an action", name, list(self._offered))
         whole = {}
         for name, space in self._offered.items():
             blank = np.full(space.shape or (), int(name == "rows"))
-            whole[name] = np.array(action.get(name, blank), space.dtype)
-            if not space.contains(whole[name]):
+            try:
+                given = np.array(action.get(name, blank), float)
+            except (TypeError, ValueError):
+                given = np.array(np.nan)
+            with np.errstate(invalid="ignore"):
+                whole[name] = given.astype(space.dtype)
+            # A cast alone would turn a target of 0.9 into none.
+            if not (np.array_equal(whole[name], given) and space.contains(whole[name])):
                 raise InputError(f"The action's {name} must lie in {space}.")
         return whole
 

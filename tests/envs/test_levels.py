@@ -104,6 +104,15 @@ def test_gymnasiums_checker_finds_nothing():
         checker.check_env(envs.gym_env(level=5, nodes=6))
 
 
+@pytest.mark.parametrize("action", [{"targets": [0.9, 0, 0]}, {"rows": 2.7}, {"edges": "a"}, None])
+def test_an_action_outside_the_space_is_refused_and_not_rounded(action):
+    pytest.importorskip("gymnasium")
+    game = envs.gym_env(nodes=3)
+    game.reset(seed=0)
+    with pytest.raises(wb.InputError, match="action"):
+        game.step(action)
+
+
 def test_an_episode_scores_an_oracle_as_perfect():
     pytest.importorskip("gymnasium")
     game, twin = envs.gym_env(level=3, nodes=8), envs.CausalWorld(8, 7, level=3)
