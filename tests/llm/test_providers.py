@@ -177,6 +177,12 @@ def test_an_error_keeps_its_cause(answer, code, words):
     assert KEY[:8] not in str(raised)
 
 
+def test_an_address_without_its_path_is_told_so():
+    with serve(Raw(404, "404 page not found")) as server:
+        assert "ends in /v1" in str(fault(server.model(base_url=server.url.removesuffix("/v1"))))
+        assert "ends in /v1" not in str(fault(server.model()))
+
+
 def test_reasoning_effort_is_sent_in_each_providers_form(monkeypatch):
     monkeypatch.setenv("LLM_REASONING_EFFORT", "low")
     with serve(GOOD) as server:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from workbench.llm.calls import Reply
 from workbench.llm.endpoint import Endpoint
@@ -89,6 +90,8 @@ def _refused(endpoint: Endpoint, status: int, body: str) -> Reply:
         return fault("server_error", f"The server failed (HTTP {status}); try later: {said}")
     if status == 404 or status < 400:
         mend = f"Check LLM_MODEL{dialect.model_hint} and LLM_BASE_URL"
+        if not urlsplit(endpoint.base_url).path:
+            mend += ", which usually ends in /v1"
         return fault("not_found", f"No such model or address (HTTP {status}). {mend}: {said}")
     return fault("bad_request", f"The server rejected the request (HTTP {status}): {said}")
 
