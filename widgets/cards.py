@@ -49,6 +49,7 @@ def changes(old: Hypothesis[Any], new: Hypothesis[Any]) -> list[dict[str, str]]:
     before, after = (
         plain(h.claim) | {"rationale": h.rationale, "refuted_if": h.refuted_if} for h in (old, new)
     )
+    titles = {key: field.title for key, field in type(new.claim).model_fields.items()}
     found = []
     for key in before | after:
         was, now = before.get(key), after.get(key)
@@ -58,7 +59,8 @@ def changes(old: Hypothesis[Any], new: Hypothesis[Any]) -> list[dict[str, str]]:
             gone, come = _only(was, now), _only(now, was)
             was, now = (gone, come) if gone or come else (was, now)
         removed, added = ("" if value in _EMPTY else worded(value) for value in (was, now))
-        found.append({"field": key.replace("_", " "), "removed": removed, "added": added})
+        label = (titles.get(key) or key).replace("_", " ").lower()  # as the form has it
+        found.append({"field": label, "removed": removed, "added": added})
     return found
 
 

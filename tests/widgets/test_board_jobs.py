@@ -1,7 +1,7 @@
 import pytest
 
 import workbench as wb
-from tests.widgets.support import click, penguins
+from tests.widgets.support import chain_data, click, penguins
 from workbench.core.records import Evidence
 from workbench.debugging.example import example
 from workbench.widgets import Board
@@ -64,3 +64,11 @@ def test_a_missing_label_is_called_missing():
     view = evidence_view(Evidence(kind="rows", summary="").model_copy(update={"columns": columns}))
     assert [row[0] for row in view["rows"]] == ["f", "missing", "missing"]
     assert [strip["label"] for strip in view["plots"][0]["strips"]] == ["f", "missing"]
+
+
+def test_a_change_is_labelled_as_in_the_form():
+    board = Board(wb.explore(chain_data()))
+    old = board.submit({"cause_key": "c", "effect_key": "a", "confounder_keys": "b"})
+    board.submit({"confounder_keys": ""}, old)
+    (new,) = [card for card in board.content["cards"] if card["version"] == 2]
+    assert new["changes"] == [{"field": "hold fixed", "removed": "b", "added": ""}]
