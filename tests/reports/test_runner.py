@@ -160,3 +160,11 @@ def test_a_value_given_for_a_second_parameters_cell_is_the_one_used():
     first = reports.run_report(path, {"a": 3, "b": 5})
     assert first.figures == {"a": 3, "b": 5, "c": 2}
     assert reports.run_report(first.notebook).figures == {"a": 1, "b": 1, "c": 2}
+
+
+def test_a_computed_default_is_not_recorded_as_none():
+    path = write_notebook("own.ipynb", "a = 1\nb = a + 1\nc = None", headline("b=b"))
+    report = reports.run_report(path)
+    assert report.figures == {"b": 2}
+    record = nbformat.read(report.notebook, as_version=4).metadata["workbench"]
+    assert record["parameters"] == {"a": 1, "c": None}

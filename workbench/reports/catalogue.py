@@ -12,6 +12,7 @@ from workbench.core.records import plain
 from workbench.files.text import read_text
 
 OVERRIDE_TAG = "injected-parameters-again"
+_COMPUTED = object()
 FOLDER = Path(__file__).parent.parent / "notebooks"
 if not FOLDER.is_dir():  # an editable install from a checkout without symbolic links
     FOLDER = Path(__file__).parent.parent.parent / "notebooks"
@@ -55,6 +56,15 @@ def is_injected(cell: Any) -> bool:
 
 def defaults(notebook: Any) -> dict[str, Any]:
     """The names that the cells tagged `parameters` assign; None where a value is no literal."""
+    return {k: None if v is _COMPUTED else v for k, v in _all_assigned(notebook).items()}
+
+
+def literal_defaults(notebook: Any) -> dict[str, Any]:
+    """The defaults whose values are known without a run."""
+    return {k: v for k, v in _all_assigned(notebook).items() if v is not _COMPUTED}
+
+
+def _all_assigned(notebook: Any) -> dict[str, Any]:
     return {k: v for cell in parameter_cells(notebook) for k, v in assigned(cell).items()}
 
 
@@ -82,9 +92,9 @@ def resolve(given: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any
 
 def _literal(node: ast.expr | None) -> Any:
     try:
-        return ast.literal_eval(node) if node else None
+        return ast.literal_eval(node) if node else _COMPUTED
     except (ValueError, TypeError):
-        return None
+        return _COMPUTED
 
 
 def _convert(name: str, value: Any, default: Any) -> Any:

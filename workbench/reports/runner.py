@@ -77,7 +77,7 @@ def produce(
 
     `local` overrides parameters for this machine alone, such as the place of a copied file.
     """
-    parameters = catalogue.defaults(template) | dict(given)
+    parameters = catalogue.literal_defaults(template) | dict(given)
     record: dict[str, Any] = {
         "given": dict(given),
         "parameters": parameters,
