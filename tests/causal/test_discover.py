@@ -81,7 +81,7 @@ def test_assumed_bounds_far_from_the_data_are_pointed_out():
     def rows(n):
         return np.random.default_rng(0).normal([0, 50], 1, (n, 2))
 
-    with pytest.warns(UserWarning, match=r"\['water'\] usually lie. Pass bounds="):
+    with pytest.warns(UserWarning, match=r"usual values of water. Pass bounds="):
         envs.CausalSystem(["dose", "water"], rows, lambda node, value, n: rows(n)).observe(9)
 
 

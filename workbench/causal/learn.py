@@ -22,7 +22,7 @@ Names = str | Iterable[str] | None
 @recorded
 def learn_graph(
     frame: Any = None,
-    intervened: str | None = "intervened",
+    intervened: Names = "intervened",
     *,
     control: Names = None,
     targets: Mapping[str, str | None] | None = None,
@@ -60,9 +60,10 @@ def learn_graph(
     ----------
     frame : DataFrame, path or AnnData
         A row for each cell, sample or condition. A path may be a table or an .h5ad file.
-    intervened : str or None
+    intervened : str, list of str or None
         The column of labels: guides, drugs or the names of the variables acted on. "a+b" is two
         at once. By default it is looked for, and None says that all rows are observations.
+        Several columns are joined. A column of 0s and 1s, or of doses, is one treatment.
     control : str or list of str, optional
         The labels of untreated rows. By default, the usual names such as "non-targeting".
     targets : mapping, optional
@@ -128,8 +129,9 @@ def learn_graph(
         raise InputError('Give targets as a mapping from label to variable: {"TP53_g2": "TP53"}.')
     if not isinstance(settings, Settings | None) or not (score is None or callable(score)):
         raise InputError("settings must be a workbench.causal.Settings, and score a function.")
+    columns = names_in(intervened)
     arguments = {
-        "intervened": intervened if intervened is None else str(intervened),
+        "intervened": columns[0] if len(columns) == 1 else columns or None,
         "control": names_in(control),
         "targets": {str(label): target for label, target in (targets or {}).items()},
         "dose": dose,

@@ -103,7 +103,7 @@ def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
             "so that was allowed for. depth= names a column of depths, and depth=False none."
         )
     if len(study.names) - len(columns) <= _MOST_UNMEASURED:
-        columns |= {name: Column(design.doses(name)) for name in study.names[len(columns) :]}
+        columns |= {name: Column(design.strengths(name)) for name in study.names[len(columns) :]}
     names = list(columns)
     targeted = np.array([design.acted_on(name) for name in names])
     batches = numbered(np.zeros(study.rows), *study.batches)

@@ -25,9 +25,14 @@ _GUIDE = re.compile(
     r"([-_. #:]+(sg|g|sgrna|grna|guide|sh|shrna|si|sirna|rep)?[-_. #]?(\d+|[acgt]{15,}))+", re.I
 )
 _NAMED_GUIDE = re.compile(r"(.+?)[\W_]+(sg|g|sgrna|grna|guide|shrna|sirna)[\W_]*\d+", re.I)
+_JOINED_GUIDE = re.compile(r"(.*[A-Z\d])(s?g\d+)")
+_SEPARATOR = re.compile(r"[,;+|](?![^(]*\))")
 _DOSE = re.compile(r"[\s_@:-]*\(?(\d+(?:\.\d+)?)\s*([pnuµμm])(?:m|g(?:/?[mk][lg])?)\)?$", re.I)
 _PREFIXES = {"p": 1e-6, "n": 1e-3, "u": 1.0, "µ": 1.0, "μ": 1.0, "m": 1e3}
 _RAISES = re.compile(r"(?<![a-z])(oe|over[\W_]?express|crispra|agonist|activat)", re.I)
+_UNTREATED = re.compile(r"target|harbo|scr|dmso|veh|pbs|mock|placebo|^no[\W_]?[sgdt]|^un", re.I)
+"""Controls that only an experiment has. A study of patients or strains has "control" or "WT"."""
+_TREATED = re.compile(r"(stim(ulated)?|treated|treatment|drug)[\W_]?\d*", re.I)
 _ROLE_WORDS = re.compile(
     r"perturb|guide|grna|gene|target|drug|compound|treat|condition|ligand|stim|knock|interven", re.I
 )
@@ -67,15 +72,29 @@ class Labels:
             cell = int(cell)  # empty cells turn a column of whole numbers into floats
         text = str(cell).strip()
         whole = text in self._targets or text.casefold() in self._control or self.variable(text)
-        return [text] if whole else [word.strip() for word in re.split(r"[,;+|]", text)]
+        if whole:
+            return [text]
+        parts = re.split(r"\s*[_&/]+\s*", text)  # these also occur within one label
+        if all(
+            re.search(r"\D", p) and (self.variable(p) or self.is_usual_control(p)) for p in parts
+        ):
+            return parts
+        return [word.strip() for word in _SEPARATOR.split(text)]
+
+    def parted(self, word: str) -> str:
+        """STAT1g2 as STAT1_g2. A name such as Eif4g1 stays whole."""
+        found = _JOINED_GUIDE.fullmatch(word)
+        if not found or self.variable(word) or word in self._targets:
+            return word
+        return "_".join(found.groups()) if found[1].isupper() or self.variable(found[1]) else word
 
     def variable(self, word: str) -> str | None:
         return word if word in self._exact else self._loose.get(word.strip().casefold())
 
     def is_control(self, word: str) -> bool:
         """Naming the controls switches the usual names off."""
-        loose = word.casefold()
-        if any(is_guide_of(loose, label) for label in self._control):
+        loose = self.parted(word).casefold()
+        if word.casefold() in self._control or any(is_guide_of(loose, c) for c in self._control):
             return True
         if word in self._targets or word in self._exact:
             return False
@@ -110,6 +129,7 @@ class Labels:
             return self._dosed[word]
         if self.is_control(word):
             return None
+        word = self.parted(word)
         dosed, guide = _DOSE.search(word), _NAMED_GUIDE.fullmatch(word)
         dose = float(dosed[1]) * _PREFIXES[dosed[2].lower()] if dosed else None
         stem = guide[1] if guide else (word[: dosed.start()] if dosed else "") or word
@@ -182,7 +202,11 @@ def column_of_targets(
         controlled = any(word.casefold() not in _BLANK for word in words - set(meanings))
         exact = sum(bool(labels.variable(word)) for word in meanings)
         aimed = sum(bool(labels.variable(label.cause)) for label in meanings.values())
-        role = bool(_ROLE_WORDS.search(str(name)))
+        role = (
+            _ROLE_WORDS.search(str(name))
+            or any(_UNTREATED.search(word) for word in words - set(meanings))
+            or any(map(_TREATED.fullmatch, meanings))
+        )
         if given or (meanings and (aimed > len(meanings) / 2 or (controlled and (aimed or role)))):
             count = max(len(meanings), 1)
             merits[name] = (given, round(exact / count, 1), round(aimed / count, 1), controlled)

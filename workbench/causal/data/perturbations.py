@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from workbench.causal.data.labels import Label, Labels, distinct_cells
 from workbench.stats.arrays import Array, Index, Mask, numbered, rows_by_group
 
 _MOST_SETTINGS = 10
+_DILUTED = 20
+"""The ratio of the highest dose to the lowest, from which doses are taken on a log scale."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,16 @@ class Design:
     """Numbers each row's labels, so that different guides against one gene can be told apart."""
     labels: dict[str, str]
     """The perturbation that each label stands for."""
+    least_doses: dict[str, float]
+    """Of each unmeasured cause whose doses form a dilution series."""
+
+    def strength(self, cause: str, dose: Any) -> Any:
+        """A value on the scale on which it acts. Responses follow the log of a dilution series."""
+        least = self.least_doses.get(cause)
+        return dose if least is None else np.log1p(np.maximum(dose, 0) / least)
+
+    def strengths(self, cause: str) -> Array:
+        return np.asarray(self.strength(cause, self.doses(cause)))
 
     def acted_on(self, cause: str) -> Mask:
         return self.applied({i for i, p in enumerate(self.perturbations) if p.cause == cause})
@@ -107,12 +120,17 @@ def read_design(cells: pd.Series, labels: Labels, columns: Mapping[str, Column])
     place = {own: number for number, own in enumerate(conditions)}
     # Beside a guide that does something, a control guide changes nothing.
     active = ["\0".join([w for w in own if meanings[w]] or own) for own in words]
+    doses = defaultdict(list)
+    for perturbation in perturbations:
+        if perturbation.cause not in columns and perturbation.value:
+            doses[perturbation.cause].append(perturbation.value)
     return Design(
         perturbations,
         conditions,
         np.array([place[own] for own in applied], np.intp),
         numbered(np.array(active, object))[codes],
         {word: label.perturbation for word, label in meanings.items() if label},
+        {cause: min(own) for cause, own in doses.items() if max(own) >= _DILUTED * min(own)},
     )
 
 

@@ -37,7 +37,8 @@ _DOSE = re.compile(r"(dose|conc|concentration)([\W_].*)?", re.I)
 class Roles:
     """The design arguments of `learn_graph`."""
 
-    intervened: str | None = GUESS
+    intervened: Any = GUESS
+    """A column, or None. Several columns are joined into one before the rest is settled."""
     control: tuple[str, ...] = ()
     targets: Mapping[str, str | None] = field(default_factory=dict)
     batch: tuple[str, ...] = ()
@@ -135,7 +136,8 @@ def _with_labels(frame: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
         return replace(roles, intervened=None)
     labels = Labels(list(frame), roles.control, roles.targets)
     words = {word for cell in distinct_cells(frame[name])[1] for word in labels.words(cell)} - {""}
-    absent = [c for c in roles.control if not any(is_guide_of(w, c.strip()) for w in words)]
+    spellings = words | set(map(labels.parted, words))
+    absent = [c for c in roles.control if not any(is_guide_of(w, c.strip()) for w in spellings)]
     if absent and len(absent) == len(roles.control):
         raise InputError(unknown(f"label of {name!r}", absent[0], sorted(words)))
     notes += [f"No row has the control label {label!r}." for label in absent]

@@ -101,7 +101,10 @@ def _from_anndata(data: Any, given: Mapping[str, Any]) -> pd.DataFrame:
     frame, others = _with_index(frame, given), genes.difference(chosen)
     column = _labels_in(frame, given)
     labels = Labels(list(genes), names_in(given.get("control")), given.get("targets"))
-    cells = distinct_cells(frame[column])[1] if column in frame else []
+    cells = [
+        c for name in names_in(column) if name in frame for c in distinct_cells(frame[name])[1]
+    ]
     causes = {m.cause for cell in cells for m in map(labels.meaning, labels.words(cell)) if m}
+    causes |= set((given.get("targets") or {}).values())
     noted = json.dumps({"genes": list(chosen), "elsewhere": sorted(causes & set(others))})
     return frame.assign(**{_SOURCE: pd.Categorical.from_codes(np.zeros(len(frame), int), [noted])})

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.causal.data.columns import Column, read_column, redundant
+from workbench.causal.data.flags import exclusive_flags, with_one_label_column
 from workbench.causal.data.labels import Labels, distinct_cells
 from workbench.causal.data.perturbations import Design, read_design
-from workbench.causal.data.roles import Roles, is_count, not_a_variable, settle
+from workbench.causal.data.roles import GUESS, Roles, is_count, not_a_variable, settle
 from workbench.causal.data.series import Series, find_series, looks_like_a_series, with_lags
 from workbench.causal.settings import MAX_PERTURBATIONS, MAX_VARIABLES
 from workbench.core.errors import InputError, unknown
@@ -62,7 +63,8 @@ def read_study(frame: pd.DataFrame, roles: Roles, lags: int | None = None) -> St
         raise InputError(f"Two columns have the same name: {repeated}. Rename one.")
     _require_size(len(roles.variables) or 2, len(frame))
     notes: list[str] = []
-    chosen, frame = roles.variables, frame.reset_index(drop=True)
+    frame, roles = with_one_label_column(frame.reset_index(drop=True), roles)
+    chosen, looked = roles.variables, roles.intervened == GUESS
     roles = settle(frame, roles, notes)
     _require_size(max(len(roles.variables), 2 * bool(roles.intervened and roles.variables)), 3)
     frame = _usable_rows(frame, roles, notes)
@@ -87,14 +89,21 @@ def read_study(frame: pd.DataFrame, roles: Roles, lags: int | None = None) -> St
     unmeasured = [cause for cause in unmeasured if cause not in roles.elsewhere]
     if guessed := [c for c in unmeasured if c not in {*roles.targets, *roles.targets.values()}]:
         notes.append(f"Not measured, so each is a cause of its own: {listed(guessed, 12)}.")
+    if design.least_doses:
+        notes.append(f"Doses were taken on a log scale: {listed(design.least_doses, 8)}.")
     treatments = [c for c in design.causes if c in columns and _is_treatment(columns[c], design, c)]
     if treatments:
         notes.append(f"Treatments, which nothing can affect: {listed(treatments, 12)}.")
     labelled = [n for n, c in columns.items() if c.levels and n not in (*chosen, *design.causes)]
-    if design.perturbations and 0 < len(labelled) < len(columns):
+    if (design.perturbations or looked) and 0 < len(labelled) < len(columns):
         notes.append(
             f"Kept as variables, although they hold labels: {listed(labelled, 8)}. If one "
-            "describes the experiment, name it with batch= or covariates=."
+            "describes an experiment, name it with intervened=, batch= or covariates=."
+        )
+    if flags := exclusive_flags({n: c for n, c in columns.items() if n not in design.causes}):
+        notes.append(
+            f"{listed(flags, 8)} exclude each other, so their edges may be spurious. If they flag "
+            "treatments, list them in intervened=. Otherwise make them one column of labels."
         )
     depth = None
     if isinstance(roles.depth, str):

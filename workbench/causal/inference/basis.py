@@ -1,5 +1,6 @@
 """Says what each edge's direction rests on, and limits its probability to what that can bear."""
 
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -21,6 +22,9 @@ Collider = tuple[int, int, int]
 FIRM = ("intervention", "knowledge", "collider")
 _LEANING = 0.85
 _STEADY = 0.9
+_FEW_PARENTS = 5
+"""Among more parents than this, some pair will look independent by chance."""
+_UNCLEAR = 2.5
 _CLEAR = 4.0
 """Standard errors by which a collider's parents must depend on each other, given their child."""
 _MOST_BY_COLLIDER = 0.95
@@ -32,7 +36,8 @@ def bases_of(
     """Each pair's basis, and the fragile colliders. `rows` are a row-level DAG and its data.
 
     A collider is fragile if its parents are independent only given others, since in real tables
-    that is often a coincidence. So is a direction that is forced by way of a doubtful edge.
+    that is often a coincidence. So is a direction that is forced by way of a doubtful edge, or of a
+    chain that tests do not bear out.
     """
     acted = (levels.responses.targeted & ~_in_vain(levels)).astype(np.float32)
     apart = acted.T @ (1 - acted) > 0
@@ -46,11 +51,12 @@ def bases_of(
     robust = np.ones(probability.shape, bool)
     if rows:
         dag, data = nx.from_numpy_array(rows[0], create_using=nx.DiGraph), rows[1]
-        steady, every = probability >= _STEADY, np.ones(probability.shape, bool)
+        steady = (probability >= _STEADY) & (rows[0].sum(axis=0) <= _FEW_PARENTS)
+        every = np.ones(probability.shape, bool)
         _propagate(dag, bases, every)
         outright = _colliders(dag, bases, data, marginal=True)
-        _orient(dag, bases, outright, steady)
-        robust = bases == "collider"
+        _orient(dag, bases, outright, steady, data)
+        robust = (bases == "collider") & (steady | steady.T)
         _orient(dag, bases, outright, every)
         _orient(dag, bases, _colliders(dag, bases, data, marginal=False), every)
     return bases, (bases == "collider") & ~robust
@@ -90,17 +96,34 @@ def _in_vain(levels: Levels) -> Mask:
     return np.asarray(responses.silent.any(axis=0) & ~heard & (responses.influence.max(1) < 0.9))
 
 
-def _orient(dag: nx.DiGraph, bases: Bases, colliders: list[Collider], trusted: Mask) -> None:
+def _orient(
+    dag: nx.DiGraph,
+    bases: Bases,
+    colliders: list[Collider],
+    trusted: Mask,
+    data: Dataset | None = None,
+) -> None:
     """Mark the colliders whose edges are `trusted`, and what those force."""
     for *parents, child in colliders:
         for parent in parents if trusted[parents, child].all() else []:
             if bases[parent, child] not in FIRM:
                 bases[parent, child] = bases[child, parent] = "collider"
-    _propagate(dag, bases, trusted)
+    _propagate(dag, bases, trusted, data)
 
 
-def _propagate(dag: nx.DiGraph, bases: Bases, trusted: Mask) -> None:
-    """Meek's first three rules (1995). An edge takes the basis of the one that forces it."""
+def _propagate(dag: nx.DiGraph, bases: Bases, trusted: Mask, data: Dataset | None = None) -> None:
+    """Meek's first three rules (1995). An edge takes the basis of the one that forces it.
+
+    With `data`, the first rule applies only to a chain that tests bear out.
+    """
+
+    @cache
+    def chained(p: int, a: int, b: int) -> bool:
+        if data is None:
+            return True
+        others = sorted(set(dag.pred[b]) - {a})
+        through = _dependence(data, p, b, [*others, a])
+        return through < _UNCLEAR and _dependence(data, p, b, others) > max(_CLEAR, 3 * through)
 
     def joined(a: int, b: int) -> bool:
         return bool(dag.has_edge(a, b) or dag.has_edge(b, a))
@@ -109,7 +132,7 @@ def _propagate(dag: nx.DiGraph, bases: Bases, trusted: Mask) -> None:
         into_a, into_b = (
             [p for p in dag.pred[n] if bases[p, n] in FIRM and trusted[p, n]] for n in (a, b)
         )
-        found = [bases[p, a] for p in into_a if not joined(p, b)]
+        found = [bases[p, a] for p in into_a if not joined(p, b) and chained(p, a, b)]
         found += [bases[p, b] for p in into_b if dag.has_edge(a, p) and bases[a, p] in FIRM]
         beside = [p for p in into_b if joined(p, a)]
         found += [bases[p, b] for p, q in combinations(beside, 2) if not joined(p, q)]
@@ -140,7 +163,7 @@ def _colliders(dag: nx.DiGraph, bases: Bases, data: Dataset, *, marginal: bool) 
                 others = sorted({*given, *dag.pred[child]} - {a, b})
                 without = _dependence(data, a, b, given)
                 beside = max(_dependence(data, a, b, [*own, child]) for own in (given, others))
-                if without < 2.5 and beside > max(_CLEAR, 3 * without):
+                if without < _UNCLEAR and beside > max(_CLEAR, 3 * without):
                     found.append((a, b, child))
     return found
 

@@ -91,7 +91,8 @@ class Predictor:
         posterior, data = self._model.posterior, self._model.data
         held = np.full((data.size, 1, _ROWS), np.nan)
         for name, value in clamps.items():
-            held[self._place[name]] = data.variables[self._place[name]].encode([value])[0]
+            node, strength = self._place[name], self._study.design.strength(name, value)
+            held[node] = data.variables[node].encode([strength])[0]
         count, rng = (
             int(np.clip(_WORK // data.size, 8, most)),
             np.random.default_rng(posterior.seed),
@@ -180,7 +181,7 @@ class Predictor:
                 if len(levels) > 2:
                     raise InputError(f"Here {name}, having several labels, cannot be set by value.")
                 value = float(value == max(levels))
-            push[node] = value - self._responses.baseline[node]
+            push[node] = self._study.design.strength(name, value) - self._responses.baseline[node]
         return push
 
     @property

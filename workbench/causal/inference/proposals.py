@@ -127,16 +127,17 @@ def _single(
 ) -> Proposal:
     responses, size = model.levels.responses, len(doubt)
     numeric = isinstance(value, int | float | np.number)
-    push = (value - responses.baseline[node]) / responses.scale[node] if numeric else 1.0
+    strength = model.study.design.strength(model.study.names[node], value)
+    push = (strength - responses.baseline[node]) / responses.scale[node] if numeric else 1.0
     earlier = responses.targeted[:, node] & (responses.activity[:, node] * push > 0.5 * push**2)
     if earlier.any():
         gains = _REPEAT * doubt[node] * rows / (rows + model.effects.rows[earlier].sum())
         return Proposal((node,), (value,), f"{title} again", gains, float(gains.sum()))
-    strength = np.tanh(abs(push) / (2 * responses.noise[node] + 1e-9) * np.sqrt(rows) / 4)
+    clarity = np.tanh(abs(push) / (2 * responses.noise[node] + 1e-9) * np.sqrt(rows) / 4)
     unseen = float(entropy(np.array(min(_UNSEEN_EDGES / size, 0.5)))) * (size - 1)
     tried = responses.targeted[:, node].any()
     passed_on = _PASSED_ON * model.network.probability[node] @ doubt.sum(axis=1)
-    bits = strength * (doubt[node].sum() + passed_on + unseen * (0.6 if tried else 1))
+    bits = clarity * (doubt[node].sum() + passed_on + unseen * (0.6 if tried else 1))
     why = "It was never pushed this way." if tried else "It was never perturbed."
     return Proposal((node,), (value,), title, strength * doubt[node], float(bits), why)
 

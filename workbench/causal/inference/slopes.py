@@ -41,7 +41,7 @@ def slopes_of(
 
     def column(node: int) -> Array:
         name = responses.names[node]
-        return columns[name] if name in columns else study.design.doses(name)
+        return columns[name] if name in columns else study.design.strengths(name)
 
     def fit(node: int, parents: Index) -> Array:
         if by_responses[node]:

@@ -106,7 +106,7 @@ class Responses:
         for k, i, perturbation in aims:
             targeted[k, i], doubt[k, i] = True, 0
             if perturbation.value is not None:
-                activity[k, i] = perturbation.value - baseline[i]
+                activity[k, i] = study.design.strength(names[i], perturbation.value) - baseline[i]
             elif abs(shift[k, i]) > _CLEAR * error[k, i] or i >= len(columns):
                 activity[k, i] = shift[k, i] if i < len(columns) else 1.0
             else:  # as for most guides, the perturbation is taken to remove the activity
