@@ -279,6 +279,16 @@ def test_one_row_for_each_knock_out_and_no_controls():
     assert "median" in " ".join(found.notices)
 
 
+def test_noise_that_travels_down_a_path_makes_no_loop():
+    rng, names = np.random.default_rng(0), [f"g{n}" for n in range(120)]
+    weights = np.triu(rng.random((120, 120)) < 0.025, 1) * rng.choice([-0.9, 0.6], (120, 120))
+    rows = []
+    for held in np.eye(120, dtype=bool):
+        noise = np.where(held, -3, rng.normal(0, 0.1, 120))
+        rows.append(np.linalg.solve(np.eye(120) - (weights * ~held).T, noise))
+    assert wb.learn_graph(pd.DataFrame(rows, columns=names).assign(intervened=names)).loops == []
+
+
 def test_discover_on_a_gene_circuit():
     run = wb.discover(envs.GeneCircuit(6, 1))
     assert wb.compare_graphs(run.truth, run).average_precision > 0.85

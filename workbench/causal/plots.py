@@ -262,7 +262,7 @@ def _draw_evidence(axes: Axes, fit: "GraphFit", cause: str, effect: str) -> None
         and (label is None or cause not in columns)
         and not (cause in columns and columns[cause][1])
     ):
-        _draw_conditions(axes, fit.model, y, chosen, effect)
+        _draw_conditions(axes, fit.model, y, chosen, readings.index((effect, label)))
         return
     source = next((name for name in columns if at_lag(name) == (cause, lag)), None)
     if source is None:
@@ -280,10 +280,19 @@ def _draw_evidence(axes: Axes, fit: "GraphFit", cause: str, effect: str) -> None
 
 
 def _draw_conditions(
-    axes: Axes, model: CausalModel, y: Array, chosen: list[int], effect: str
+    axes: Axes, model: CausalModel, y: Array, chosen: list[int], reading: int
 ) -> None:
-    """Each replicate's mean, or each row where there are no replicates, and the overall mean."""
-    study, design = model.study, model.study.design
+    """Each replicate's mean, or each row where there are no replicates, and the estimated mean."""
+    study, design, effects = model.study, model.study.design, model.effects
+    effect, baseline = effects.readings[reading][0], effects.baseline[reading]
+    means = dict(
+        zip(
+            map(design.name_of, effects.conditions),
+            baseline + effects.shift[:, reading],
+            strict=True,
+        )
+    )
+    means["control"] = baseline
     reference = (
         design.rows_of(())
         if () in design.conditions
@@ -297,7 +306,7 @@ def _draw_conditions(
     replicated = all(
         len(np.unique(units[rows][sizes[units[rows]] >= 5])) > 1 for rows in groups.values()
     )
-    for place, rows in enumerate(groups.values()):
+    for place, (name, rows) in enumerate(groups.items()):
         big = rows[sizes[units[rows]] >= 5]
         points = (
             pd.Series(y[big]).groupby(units[big]).mean().to_numpy() if replicated else y[rows][:100]
@@ -309,7 +318,13 @@ def _draw_conditions(
         axes.scatter(
             place + jitter, points, s=22 if replicated else 8, alpha=0.6, color=colour, linewidths=0
         )
-        axes.hlines(y[rows].mean(), place - 0.3, place + 0.3, color=style.INK, linewidth=1.8)
+        axes.hlines(
+            means.get(name, y[rows].mean()),
+            place - 0.3,
+            place + 0.3,
+            color=style.INK,
+            linewidth=1.8,
+        )
     axes.set_xticks(
         range(len(groups)),
         [plot_text(name) for name in groups],

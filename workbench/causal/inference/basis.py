@@ -28,6 +28,8 @@ _UNCLEAR = 2.5
 _CLEAR = 4.0
 """Standard errors by which a collider's parents must depend on each other, given their child."""
 _MOST_BY_COLLIDER = 0.95
+_MOST_AGAINST = 0.25
+"""For an edge whose ends were both perturbed, and only the reverse was seen to act."""
 
 
 def bases_of(
@@ -86,6 +88,8 @@ def calibrated(
     else:
         borne_out = levels.responses.influence > settings.sure
         most = np.where(borne_out, settings.most_by_responses, settings.most_untested)
+        perturbed = levels.responses.targeted.any(axis=0)[:, None]
+        most[perturbed & (levels.responses.influence < 0.5) & borne_out.T] = _MOST_AGAINST
     return np.where(knowledge.required, 1.0, chances * most * knowledge.allowed)
 
 

@@ -162,11 +162,13 @@ class Network:
 
     @property
     def loops(self) -> list[list[str]]:
-        """The shortest loop through each edge that lies on one."""
-        looped = self.edges[self.edges.kind == "loop"]
+        """The shortest loop through each edge that lies on one, among edges likelier than not."""
+        looped = self.edges[(self.edges.kind == "loop") & (self.edges.probability >= 0.5)]
         graph = nx.DiGraph(sorted(zip(looped.cause, looped.effect, strict=True)))
         found = set()
         for cause, effect in graph.edges:
+            if not nx.has_path(graph, effect, cause):
+                continue
             path = nx.shortest_path(graph, effect, cause)
             first = path.index(min(path))
             found.add((*path[first:], *path[:first]))
