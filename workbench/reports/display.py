@@ -40,6 +40,7 @@ _LABELS = {
     "f1": "F1 score (1 is best)",
     "file_top_1": "Right file first",
     "file_top_5": "Right file in the first five",
+    "held_out_error": "Error on held-out perturbations (no change has 1)",
     "help": "Help given",
     "leaking_columns": "Columns that give the answer away",
     "pending": "Awaiting your decision",
@@ -54,6 +55,8 @@ _LABELS = {
     "suggestions": "Threads suggested",
     "topics": "Chats and notebooks",
     "unsettled": "Links of unknown direction",
+    "untuned lexical": "F1, by shared words",
+    "untuned peer, TF-IDF": "F1 of plain clustering",
     "worst_false_rate": "Worst rate of false findings",
     "worst_false_rate_of_BH": "The same for Benjamini-Hochberg",
 }
