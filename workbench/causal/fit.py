@@ -30,6 +30,7 @@ from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Run
 from workbench.core.records import Review, Verdict
 from workbench.core.text import listed
+from workbench.files.table import file_notices
 from workbench.graphs.convert import as_digraph
 from workbench.graphs.formats import save_graph
 from workbench.graphs.knowledge import Knowledge, read_knowledge
@@ -89,7 +90,7 @@ class GraphFit(Inquiry[GraphClaim]):
             rationale=rationale,
             refuted_if=REFUTED_IF,
         )
-        notes = self.adjustments
+        notes = [*file_notices(frame), *self.adjustments]
         with self.ledger.transaction():  # a table that could not be learnt from is not kept
             run.write(*evidence, *(TableUsed(evidence=key) for key in self._citations))
             for note in notes:

@@ -18,7 +18,7 @@ from workbench.core.records import Evidence, Review
 from workbench.envs.law_system import MAX_POINTS, LawBriefing
 from workbench.expressions.formulas import read_formula
 from workbench.expressions.sample import Sample
-from workbench.files.table import as_frame, find_column
+from workbench.files.table import as_frame, file_notices, find_column
 from workbench.laws.claim import LawClaim
 from workbench.laws.curve import Curve
 from workbench.laws.fitting import differences, fit_model, with_likelier_errors
@@ -303,7 +303,7 @@ def fit_law(
     fit = LawFit(Ledger.open(ledger).start("laws", parameters, run), briefing, rows, effort, others)
     if not fit.hypotheses or (fit.review is None and not any(h.review for h in fit.hypotheses)):
         fit.run.write(rows)
-        for notice in notices:
+        for notice in [*file_notices(table), *notices]:
             fit.run.audit("notice", "table", notice)
         if forms:
             fit._enter(forms, said)

@@ -13,7 +13,7 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import DroppedError
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.records import GeneratorType
-from workbench.files.table import TableLike
+from workbench.files.table import TableLike, as_frame, file_notices
 from workbench.files.text import PathLike
 from workbench.llm.model import ModelLike
 from workbench.objectives import context, drafting
@@ -345,18 +345,21 @@ def advise(
         table = context.load_report(table)
     elif table is None and (found := _planned(planning, "DATA_REPORT.md")):
         table = context.load_report(found)
+    frame = None if isinstance(table, DataReport | None) else as_frame(table)
     if table is None:
         if not (direction or source):
             raise InputError("Give a table and its target, or a direction= to start from.")
         report = context.described(f"{direction}. {description}", target, profiling.get("task"))
     else:
-        report = _report(table, target, direction, seed, profiling)
+        report = _report(table if frame is None else frame, target, direction, seed, profiling)
     notes = _planned(planning, "PROJECT.md")
     project = context.load_project(notes) if notes else context.Project()
     brief = context.Brief(report, table is not None, direction, description, project, seed)
     parameters = {"data": report.digest, "target": report.target, "direction": direction}
     parameters |= {"description": description, "from": source.objective.digest if source else ""}
     started = Ledger.open(ledger).start("objectives", parameters | {"seed": seed}, run)
+    for notice in file_notices(frame):
+        started.audit("notice", "table", notice)
     return Advisor(started, brief, source, model, fallback)
 
 

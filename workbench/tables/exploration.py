@@ -16,7 +16,7 @@ from workbench.core.inquiry import DroppedError, Hypotheses, Inquiry
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.progress import track
 from workbench.core.records import Evidence, GeneratorType, Review
-from workbench.files.table import TableLike
+from workbench.files.table import TableLike, file_notices
 from workbench.llm.model import resolve_model
 from workbench.llm.proposing import propose
 from workbench.results import as_html, records_of, save_result
@@ -381,6 +381,8 @@ def explore(
     exploration = Exploration(started, sweep, rigor, seed)
     if not exploration.hypotheses:
         book.write(sweep.evidence(), started.name)
+        for notice in file_notices(dataset.frame):
+            started.audit("notice", "table", notice)
         if dataset.groups:
             message = f"{dataset.groups} names groups of rows, so it is not proposed as a cause."
             started.audit("notice", "grouped_rows", message)

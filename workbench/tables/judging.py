@@ -8,6 +8,7 @@ import numpy as np
 from workbench.core.errors import InputError
 from workbench.core.records import Review, Verdict
 from workbench.core.text import listed
+from workbench.files.table import file_notices
 from workbench.stats.columns import Column, Kind
 from workbench.stats.structure import clocks_among
 from workbench.tables import checks, questions, survival, wording
@@ -187,7 +188,7 @@ def _notices(dataset: Dataset, claim: RelationshipClaim) -> list[str]:
         )
     if dataset.weighting:
         notices.append(f"{dataset.given_weights} is taken as {dataset.weighting} weights.")
-    return notices
+    return notices + file_notices(dataset.frame)
 
 
 def _review(trial: Trial, dataset: Dataset, notices: list[str], unit: float) -> Review:

@@ -54,6 +54,8 @@ class History:
         The ids of assistant, system and tool messages.
     problems : list
         The place of each malformed record, and what is wrong with it.
+    notices : list of str
+        What reading a table's file inferred that could change the result.
 
     Examples
     --------
@@ -69,6 +71,8 @@ class History:
     """The ids of assistant, system and tool messages."""
     problems: list[tuple[str, str]] = field(default_factory=list)
     """The place of each malformed record, and what is wrong with it."""
+    notices: list[str] = field(default_factory=list)
+    """What reading a table's file inferred that could change the result."""
 
     def __repr__(self) -> str:
         return f"<History: {len(self.messages):,} messages, {len(self.problems):,} problems>"

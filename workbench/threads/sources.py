@@ -14,7 +14,7 @@ import pandas as pd
 
 from workbench.core.errors import InputError
 from workbench.files import dates
-from workbench.files.table import as_frame, find_column
+from workbench.files.table import as_frame, file_notices, find_column
 from workbench.files.text import PathLike, format_suffix, read_text
 from workbench.threads.archives import (
     CONVERSATIONS,
@@ -59,16 +59,19 @@ def read_messages(source: "Source | Iterable[Source]", *, dayfirst: bool | None 
     sources = source if isinstance(source, list | tuple) else [source]
     if sources and all(isinstance(item, dict) for item in sources):
         sources = [pd.DataFrame(sources, dtype=object)]
-    history.collect(chain.from_iterable(_entries(s, dayfirst, history.problems) for s in sources))
+    history.collect(chain.from_iterable(_entries(s, dayfirst, history) for s in sources))
     if history.problems and not history.messages and not history.others:
         place, problem = history.problems[0]
         raise InputError(f"No message could be read. At {place}, {problem}. Mend the source.")
     return history
 
 
-def _entries(source: Any, dayfirst: bool | None, problems: Problems) -> Iterator[Entry]:
-    if isinstance(source, pd.DataFrame):
-        return _table(as_frame(source), "row", dayfirst)
+def _entries(source: Any, dayfirst: bool | None, history: History) -> Iterator[Entry]:
+    problems = history.problems
+    if isinstance(source, pd.DataFrame) or hasattr(source, "__arrow_c_stream__"):
+        frame = as_frame(source)
+        history.notices += file_notices(frame)
+        return _table(frame, "row", dayfirst)
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise InputError(
             "Give the messages as a DataFrame, or the path of a table, a chat export or a folder "
@@ -81,15 +84,16 @@ def _entries(source: Any, dayfirst: bool | None, problems: Problems) -> Iterator
             f"themselves, use a DataFrame or a list of dicts, with {', '.join(COLUMNS)}."
         )
     if os.path.isdir(path):
-        return _folder(path, problems)
+        return _folder(path, history)
     if format_suffix(path) == ".ipynb":
         return _notebooks([path], path.parent, problems)
     if os.path.isfile(path) and zipfile.is_zipfile(path) and (texts := archived(path)):
         return _export(texts, problems)
-    return _file(path, dayfirst, problems)
+    return _file(path, dayfirst, history)
 
 
-def _file(path: Path, dayfirst: bool | None, problems: Problems) -> Iterator[Entry]:
+def _file(path: Path, dayfirst: bool | None, history: History) -> Iterator[Entry]:
+    problems = history.problems
     if format_suffix(path) not in (".xlsx", ".parquet"):
         text = read_text(path, max_bytes=MAX_BYTES)
         start = _skipped(text, 0)
@@ -106,6 +110,7 @@ def _file(path: Path, dayfirst: bool | None, problems: Problems) -> Iterator[Ent
         if text.startswith("{", start) and (lines := _lines(text, path.name, problems)) is not None:
             return _table(lines, f"{path.name}, line", dayfirst)
     frame = as_frame(path, text=[*COLUMNS, "message id", "topic id"], dayfirst=dayfirst)
+    history.notices += file_notices(frame)
     return _table(frame.set_axis(range(1, len(frame) + 1)), f"{path.name}, record", dayfirst)
 
 
@@ -208,7 +213,7 @@ def _unpacked(archives: Iterable[Path]) -> Iterator[tuple[str, str]]:
     return chain.from_iterable(map(archived, archives))
 
 
-def _folder(folder: Path, problems: Problems) -> Iterator[Entry]:
+def _folder(folder: Path, history: History) -> Iterator[Entry]:
     parts = sorted(p for p in folder.glob("*.json") if CONVERSATIONS.fullmatch(p.name))
     require_within(sum(p.stat().st_size for p in parts), MAX_BYTES, "bytes", folder)
     found = () if parts else (*folder.glob("*.zip"), *folder.glob("*/*.zip"))
@@ -220,12 +225,12 @@ def _folder(folder: Path, problems: Problems) -> Iterator[Entry]:
         require_within(len(notebooks), MAX_FILES, "notebooks", folder)
     if not (parts or archives or notebooks):
         if manifest := min(folder.glob("*manifest*.json"), default=None):
-            yield from _file(manifest, None, problems)  # it says what is still to be downloaded
+            yield from _file(manifest, None, history)  # it says what is still to be downloaded
             return
         raise InputError(f"{folder} holds no notebooks and no conversations.json. Check the path.")
     texts = ((part.name, read_text(part, max_bytes=MAX_BYTES)) for part in parts)
-    yield from _export(chain(texts, _unpacked(archives)), problems)
-    yield from _notebooks(sorted(notebooks), folder, problems)
+    yield from _export(chain(texts, _unpacked(archives)), history.problems)
+    yield from _notebooks(sorted(notebooks), folder, history.problems)
 
 
 def _notebooks(paths: Iterable[Path], folder: Path, problems: Problems) -> Iterator[Entry]:

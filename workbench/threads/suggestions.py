@@ -158,6 +158,8 @@ def _store(cache: PathLike | bool | None, ledger: Ledger) -> Path | None:
 
 
 def _audit_problems(history: History, run: Run) -> None:
+    for notice in history.notices:
+        run.audit("notice", "table", notice)
     if not history.problems:
         return
     with run.ledger.transaction():
