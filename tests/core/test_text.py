@@ -3,8 +3,7 @@ import re
 
 import mistune
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from workbench.core.text import markdown_text, spreadsheet_text
 

@@ -3,8 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from workbench import BudgetError, InputError, RefusedError, envs
 from workbench.envs.law_domains import DIFFICULTIES, DOMAINS

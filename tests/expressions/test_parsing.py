@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from workbench import InputError
 from workbench.expressions.evaluation import evaluate

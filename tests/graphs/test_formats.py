@@ -3,8 +3,7 @@ import json
 
 import networkx as nx
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from workbench import InputError, load_graph, save_graph
 from workbench.graphs.formats import FORMATS, graph_text, parse_graph

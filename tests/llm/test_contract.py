@@ -3,8 +3,7 @@ from contextlib import suppress
 from typing import Literal
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from pydantic import Field
 
 from workbench import llm

@@ -8,8 +8,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import workbench as wb
 from tests.reports.support import headline, write_notebook

@@ -1,26 +1,10 @@
 """Causal discovery: uncover which variables act directly on which, by intervening."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from workbench.core.lazy import lazy_exports
 from workbench.core.moved import keep_importable
 
-if TYPE_CHECKING:
-    from workbench.causal.claim import GraphClaim
-    from workbench.causal.examples import knock_out_screen, sachs, survey
-    from workbench.causal.fit import GraphFit
-    from workbench.causal.inference.validation import validation_sentence
-    from workbench.causal.investigation import CausalRun, Score
-    from workbench.causal.learn import learn_graph
-    from workbench.causal.plots import (
-        edge_evidence,
-        effects_figure,
-        evidence_figure,
-        network_figure,
-    )
-    from workbench.causal.settings import Settings
-
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 keep_importable(
     __name__,
     {

@@ -25,8 +25,7 @@ from workbench.core.inquiry import Inquiry
 from workbench.core.ledger import Ledger, LedgerLike, Run
 from workbench.core.progress import progress
 from workbench.core.records import BudgetSet, Proposal, Request, Verdict
-from workbench.core.trials import Trial as Trial
-from workbench.core.trials import TrialLog
+from workbench.core.trials import Trial as Trial, TrialLog
 
 ClaimT = TypeVar("ClaimT", bound=Claim)
 BriefingT = TypeVar("BriefingT", bound=Briefing)

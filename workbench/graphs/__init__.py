@@ -1,10 +1,5 @@
 """Graphs: conversion, scoring, layout, drawing and file formats."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from workbench.core.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from workbench.graphs.drawing import graph_figure, probability_figure
-
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

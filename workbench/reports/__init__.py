@@ -1,13 +1,5 @@
 """Executable reports: what notebooks display with, and the runner that executes them."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from workbench.core.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from workbench.reports.batch import run_batch
-    from workbench.reports.display import begin, figure, headline, reproduce, review, say, table
-    from workbench.reports.runner import run_report
-    from workbench.reports.verification import verify
-
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

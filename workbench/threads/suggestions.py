@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache as once
-from functools import partial
+from functools import cache as once, partial
 from pathlib import Path
 from typing import Any
 

@@ -88,7 +88,7 @@ def calibrated(
     else:
         borne_out = levels.responses.influence > settings.sure
         most = np.where(borne_out, settings.most_by_responses, settings.most_untested)
-        perturbed = levels.responses.targeted.any(axis=0)[:, None]
+        perturbed = levels.responses.targeted.T.any(axis=1, keepdims=True)
         most[perturbed & (levels.responses.influence < 0.5) & borne_out.T] = _MOST_AGAINST
     return np.where(knowledge.required, 1.0, chances * most * knowledge.allowed)
 

@@ -1,10 +1,5 @@
 """The checks behind a verdict."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from workbench.core.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from workbench.causal.review.verdict import checked_claim, review_graph
-
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,21 +1,5 @@
 """The built-in scientists, the baselines, and the language model's section and instruments."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from workbench.core.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from workbench.causal.scientists.builtin import (
-        SCIENTISTS,
-        Bayes,
-        Learner,
-        Observer,
-        Random,
-        RoundRobin,
-        best_experiment,
-        left_of,
-        model_of,
-        table_of,
-    )
-
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

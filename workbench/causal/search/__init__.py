@@ -1,10 +1,5 @@
 """Searches over orders, exact search and sampling."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from workbench.core.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from workbench.causal.search.refinement import Posterior, learn
-
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .refinement import Posterior as Posterior, learn as learn

@@ -1,0 +1,6 @@
+"""A lazy export must come from within its package."""
+
+from workbench.expressions.graph import equation_graph
+from workbench.expressions.parsing import format_expression, parse_expression
+
+__all__ = ["equation_graph", "format_expression", "parse_expression"]

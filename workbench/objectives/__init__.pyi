@@ -1,0 +1,16 @@
+from .advisor import Advisor as Advisor, advise as advise
+from .claim import (
+    Baseline as Baseline,
+    Criterion as Criterion,
+    Evaluation as Evaluation,
+    Metric as Metric,
+    Objective as Objective,
+)
+from .context import load_report as load_report
+from .document import ObjectiveDocument as ObjectiveDocument, load_objective as load_objective
+from .history import Change as Change, Round as Round, Suggestion as Suggestion
+from .outcome import Outcome as Outcome
+from .plots import draw_outcome as draw_outcome, draw_report as draw_report
+from .profiling import profile as profile
+from .report import DataReport as DataReport, Leak as Leak, Reliance as Reliance
+from .validation import Finding as Finding, Validation as Validation, validate as validate
