@@ -272,3 +272,12 @@ def test_a_ruling_reads_like_every_result(tmp_path):
 def test_a_design_at_odds_is_refused(design, message):
     with pytest.raises(wb.InputError, match=message):
         wb.referee(world("unequal effects")[0], "x", "y", **design)
+
+
+def test_a_label_that_decides_the_outcome_still_has_an_interval():
+    grade = np.repeat(list("abcd"), 12)
+    fixed = pd.DataFrame(np.random.default_rng(0).normal(size=(48, 8))).add_prefix("z")
+    table = fixed.assign(grade=grade, cured=grade > "b")
+    low, high = wb.referee(table, "grade", "cured", confounders=list(fixed)).interval
+    assert 0.6 < low < 0.9  # Newcombe's interval for 12 of 12 against 0 of 12 starts at 0.66
+    assert high == pytest.approx(1)

@@ -185,11 +185,7 @@ def _standardised(
     covariance, parts = sandwich(sample, loadings, residuals, leverage, fitted * target[:, None])
     if sample.y.levels:
         values = np.clip(values, 0, 1)
-        # Where hardly any row has the event, the residuals understate the doubt (Agresti, Caffo).
-        sizes = 1 / (loadings**2).sum(axis=0)
-        shrunk = (values * sizes + 1) / (sizes + 2)
-        sparse = np.minimum(values, 1 - values) * sizes < _FEW_EVENTS
-        least = sparse * shrunk * (1 - shrunk) / sizes
+        least = _least_variance(values, 1 / (loadings**2).sum(axis=0))
         covariance = covariance + np.diag(np.maximum(least - np.diag(covariance), 0))
     method = "doubly robust regression" if features.shape[1] else "a difference of means"
     return Means(values, covariance, parts, method, estimand, absolute=True)
@@ -202,7 +198,19 @@ def _regressed(sample: Sample) -> Means | None:
     covariance, parts = fit.covariance()
     values, covariance = np.r_[0, fit.coefficients], np.pad(covariance, (1, 0))
     parts = np.pad(parts, ((0, 0), (1, 0)))
+    if sample.y.levels:
+        sizes = np.bincount(sample.x.codes)
+        shares = np.bincount(sample.x.codes, sample.y.values) / sizes
+        lacking = _least_variance(shares, sizes) - shares * (1 - shares) / sizes
+        covariance = covariance + np.diag(np.maximum(lacking, 0))
     return Means(values, covariance, parts, "least squares", "regression")
+
+
+def _least_variance(shares: Array, sizes: Array) -> Array:
+    """Where hardly any row has the event, the residuals understate the doubt (Agresti, Caffo)."""
+    shrunk = (shares * sizes + 1) / (sizes + 2)
+    sparse = np.minimum(shares, 1 - shares) * sizes < _FEW_EVENTS
+    return np.asarray(sparse * shrunk * (1 - shrunk) / sizes)
 
 
 def _ratios(means: Means, pair: Array, freedom: float) -> dict[str, Effect]:
