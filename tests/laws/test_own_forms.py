@@ -228,3 +228,11 @@ def test_the_search_on_a_dozen_rows_is_plain_and_the_same_for_every_seed():
     assert first.law == second.law
     assert first.predict({"x": x}) == pytest.approx(y, abs=0.3)
     assert (list(first.parameters.index), first.verdict) == (["c1", "c2", "c3"], "supported")
+
+
+def test_a_small_misfit_that_is_smooth_in_several_inputs_is_not_supported():
+    a, b, c = np.random.default_rng(0).uniform(1, 2, (3, 200))
+    y = a * b / c + 0.03 * np.sin(7 * a) * np.sin(7 * b) * np.sin(7 * c)
+    fit = wb.fit_law(pd.DataFrame({"a": a, "b": b, "c": c, "y": y}), "y", form="k*a*b/c")
+    assert fit.verdict == "inconclusive"
+    assert "Neighbouring residuals are alike" in fit.reason

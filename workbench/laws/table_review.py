@@ -222,6 +222,9 @@ def _residuals(case: TableCase) -> Finding:
     worst = min(tests, default=Misfit(1, 0, ""))
     share = rms(curve.sample.y - curve.fitted) / (float(curve.sample.y.std()) or 1)
     small = "It is a close approximation, not the law: " if share < 0.01 else ""
+    patterned = alike > 3.7 and not curve.sample.labels
+    # Noise can drift along one input, as a sweep goes on, but hardly along several at once.
+    drifts = share <= 0.1 and len(curve.sample.points) == 1
     far = ~case.used & case.table.readings.informative & ~case.table.held_out
     far |= ~case.used & case.table.held_out & (case.used & case.table.held_out).any()
     far[case.used] |= strays(tested.sample.x, tested.residuals / (tested.scatter or 1))
@@ -233,11 +236,11 @@ def _residuals(case: TableCase) -> Finding:
     elif worst.p < LEVEL and worst.size > SLIGHT:
         chance = f"p = {worst.p:.1g}" if worst.p > 1e-6 else "p < 1e-06"
         verdict, sentence = Verdict.REFUTED, f"{small}{worst.sign} ({chance})."
-    elif worst.p < LEVEL:
+    elif worst.p < LEVEL and (drifts or not patterned):
         remark = True
         sentence = f"It is not exact: {worst.sign}, by {worst.size:.0%} of the noise of a reading."
-    elif alike > 3.7 and not curve.sample.labels:
-        verdict, remark = Verdict.INCONCLUSIVE if share > 0.1 else Verdict.SUPPORTED, True
+    elif patterned:
+        verdict, remark = Verdict.SUPPORTED if drifts else Verdict.INCONCLUSIVE, True
         sentence = (
             f"Neighbouring residuals are alike (z = {alike:.1f}). Either it misses a part, or the "
             "noise drifts and the intervals are too narrow."
