@@ -24,6 +24,7 @@ CHAIN = {("JAK2", "STAT1"), ("STAT1", "IRF1")}
         (["NTg1", "NTg2", "JAK2g1", "JAK2g2", "STAT1g1", "JAK2g1+STAT1g2"], {}),
         (["NTg1", "NTg2", "JAK2g1", "JAK2g2", "STAT1g1", "JAK2g1+STAT1g2"], {"control": "NT"}),
         (["ctrl", "NegCtrl0_NegCtrl0", "JAK2_NegCtrl0", "ctrl_JAK2", "STAT1", "JAK2_STAT1"], {}),
+        (["NT", "NT", "NonTargetingGuide+JAK2", "JAK2", "STAT1", "JAK2+STAT1"], {}),
         (["WT", "WT", "JAK2", "JAK2", "STAT1", "JAK2 & STAT1"], {}),
     ],
 )
@@ -31,6 +32,7 @@ def test_spellings_of_guides_and_pairs(labels, options):
     shifts = np.repeat([[0, 0, -3, -3, 0, -3], [0, 0, 0, 0, -3, -3]], 60, axis=1)
     fit = wb.learn_graph(pathway(np.repeat(labels, 60), *shifts), **options)
     assert set(fit.effects.perturbation) == {"JAK2", "STAT1", "JAK2+STAT1"}
+    assert fit.effects.query("perturbation == 'JAK2'").rows.min() >= 120
     assert set(fit.graph.edges) == CHAIN
 
 

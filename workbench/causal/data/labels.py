@@ -74,12 +74,14 @@ class Labels:
         whole = text in self._targets or text.casefold() in self._control or self.variable(text)
         if whole:
             return [text]
-        parts = re.split(r"\s*[_&/]+\s*", text)  # these also occur within one label
-        if all(
-            re.search(r"\D", p) and (self.variable(p) or self.is_usual_control(p)) for p in parts
-        ):
-            return parts
-        return [word.strip() for word in _SEPARATOR.split(text)]
+        return [part for word in _SEPARATOR.split(text) for part in self._paired(word.strip())]
+
+    def _paired(self, word: str) -> list[str]:
+        """`_`, `&` and `/` also occur within a label, so they part only variables and controls."""
+        parts = re.split(r"\s*[_&/]+\s*", word)
+        whole = word in self._targets or word.casefold() in self._control or self.variable(word)
+        known = (self.variable(part) or self.is_usual_control(part) for part in parts)
+        return parts if not whole and all(known) and not any(map(str.isdigit, parts)) else [word]
 
     def parted(self, word: str) -> str:
         """STAT1g2 as STAT1_g2. A name such as Eif4g1 stays whole."""
