@@ -313,3 +313,9 @@ def test_other_peoples_screens(reference_data):
     assert (dream["sure and true"] >= 0.85 * dream["sure"]).all()
     assert crop["P(TP53 → MKI67)"] >= 0.9
     assert crop["sure when shuffled"] == 0
+
+
+def test_a_first_knock_out_says_which_edges_it_would_settle(fit):
+    first = fit.next_experiments(1, manipulable=["MKI67"]).iloc[0]
+    assert first.experiment == "knock out MKI67"
+    assert "Tells most about MKI67 →" in first.why

@@ -139,7 +139,7 @@ def _single(
     passed_on = _PASSED_ON * model.network.probability[node] @ doubt.sum(axis=1)
     bits = clarity * (doubt[node].sum() + passed_on + unseen * (0.6 if tried else 1))
     why = "It was never pushed this way." if tried else "It was never perturbed."
-    return Proposal((node,), (value,), title, strength * doubt[node], float(bits), why)
+    return Proposal((node,), (value,), title, clarity * doubt[node], float(bits), why)
 
 
 def _pairs(model: "CausalModel", singles: list[Proposal], doubt: Array) -> list[Proposal]:
