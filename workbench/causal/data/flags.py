@@ -9,8 +9,7 @@ import pandas as pd
 
 from workbench.causal.data.columns import Column
 from workbench.causal.data.labels import Labels, distinct_cells
-from workbench.causal.data.roles import GUESS, Roles, names_in
-from workbench.files.table import find_column
+from workbench.causal.data.roles import GUESS, Roles, column_named, names_in
 
 _JOINED = "the columns of perturbations"
 _LEAST_EXPECTED = 5
@@ -66,7 +65,7 @@ def _design_columns(frame: pd.DataFrame, roles: Roles) -> list[str]:
         return []
     # A report's parameter lists them with commas.
     listed = given.split(",") if isinstance(given, str) and given not in frame else names_in(given)
-    names = [name if name in frame else find_column(frame.columns, name) for name in listed]
+    names = [column_named(frame, name) for name in listed]
     if len(names) > 1:
         return names
     column = frame[names[0]]

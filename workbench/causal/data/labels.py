@@ -71,17 +71,23 @@ class Labels:
         if isinstance(cell, float) and cell.is_integer() and str(cell) not in self._exact:
             cell = int(cell)  # empty cells turn a column of whole numbers into floats
         text = str(cell).strip()
-        whole = text in self._targets or text.casefold() in self._control or self.variable(text)
-        if whole:
+        if self._is_named(text):
             return [text]
         return [part for word in _SEPARATOR.split(text) for part in self._paired(word.strip())]
 
     def _paired(self, word: str) -> list[str]:
         """`_`, `&` and `/` also occur within a label, so they part only variables and controls."""
         parts = re.split(r"\s*[_&/]+\s*", word)
-        whole = word in self._targets or word.casefold() in self._control or self.variable(word)
+        if self._is_named(word) or any(map(str.isdigit, parts)):
+            return [word]
         known = (self.variable(part) or self.is_usual_control(part) for part in parts)
-        return parts if not whole and all(known) and not any(map(str.isdigit, parts)) else [word]
+        return parts if all(known) else [word]
+
+    def _is_named(self, text: str) -> bool:
+        """A variable, or a label that the user gave, is never parted."""
+        return bool(
+            text in self._targets or text.casefold() in self._control or self.variable(text)
+        )
 
     def parted(self, word: str) -> str:
         """STAT1g2 as STAT1_g2. A name such as Eif4g1 stays whole."""

@@ -72,14 +72,14 @@ def settle(frame: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
     """Fill in what the user left open, with a note for each guess. `variables` is then complete."""
     require_choice("kind of intervention", roles.interventions, ["auto", "hard", "soft"])
     found: dict[str, Any] = {
-        role: tuple(_column(frame, name) for name in getattr(roles, role))
+        role: tuple(column_named(frame, name) for name in getattr(roles, role))
         for role in ("batch", "covariates", "variables")
     }
     for role in ("depth", "dose", "time"):
         if isinstance(name := getattr(roles, role), str):
-            found[role] = _column(frame, name)
+            found[role] = column_named(frame, name)
     if roles.intervened not in (None, GUESS):
-        found["intervened"] = _column(frame, roles.intervened)
+        found["intervened"] = column_named(frame, roles.intervened)
     roles = replace(roles, **found)
     if clash := set(roles.variables) & _taken(roles):
         raise InputError(f"{listed(sorted(clash))} cannot be a variable and have another role too.")
@@ -107,7 +107,7 @@ def _has_fractions(column: pd.Series) -> bool:
     return bool((values[np.isfinite(values)] % 1).any())
 
 
-def _column(frame: pd.DataFrame, name: Any) -> str:
+def column_named(frame: pd.DataFrame, name: Any) -> str:
     return str(name) if name in frame else find_column(frame.columns, name)
 
 
