@@ -5,6 +5,8 @@ from scipy.interpolate import BSpline
 
 from workbench.stats.columns import MAX_LEVELS, Array, Column
 
+_CUBIC = 3
+
 
 def ranks(values: Array) -> Array:
     """Mid-ranks scaled to lie within (-1, 1). NaN stays NaN."""
@@ -19,10 +21,12 @@ def ranks(values: Array) -> Array:
 
 def standardised(values: Array) -> Array:
     """Mean 0 and variance 1 down each column, with 0 for missing."""
-    present = ~np.isnan(values)
-    count = np.maximum(present.sum(axis=0), 1)
-    centred = np.where(present, values - np.nansum(values, axis=0) / count, 0.0)
-    spread = np.sqrt((centred**2).sum(axis=0) / count)
+    values = np.asfortranarray(values)
+    missing = np.isnan(values)
+    count = np.maximum(len(values) - missing.sum(axis=0), 1)
+    centred = values - np.where(missing, 0, values).sum(axis=0) / count
+    centred[missing] = 0
+    spread = np.sqrt(np.vecdot(centred, centred, axis=0) / count)
     return np.asarray(centred / np.where(spread > 0, spread, 1))
 
 
@@ -46,17 +50,18 @@ def spline(values: Array, size: int) -> Array:
     """
     present = ~np.isnan(values)
     scaled = standardised(values)
-    distinct = np.unique(scaled[present]) if size > 1 else scaled[:1]
-    if len(distinct) <= 2:
+    ordered = np.sort(scaled[present]) if size > 1 else scaled[:1]
+    distinct = 1 + np.count_nonzero(np.diff(ordered))
+    if distinct <= 2:
         return scaled[:, None]
-    if len(distinct) <= size + 1:
+    if distinct <= size + 1:
         return indicators(values)
-    inner = np.unique(np.quantile(scaled[present], np.linspace(0, 1, max(size - 1, 2))[1:-1]))
-    inner = inner[(inner > distinct[0]) & (inner < distinct[-1])]
-    knots = np.r_[[distinct[0]] * 4, inner, [distinct[-1]] * 4]
+    places = np.linspace(0, len(ordered) - 1, max(size - 1, 2))
+    ends_and_quantiles = np.unique(np.interp(places, np.arange(len(ordered)), ordered))
+    knots = np.r_[[ordered[0]] * _CUBIC, ends_and_quantiles, [ordered[-1]] * _CUBIC]
     inside = np.clip(scaled, knots[0], knots[-1])
     # Nothing is extrapolated. The flag only skips a check of the range that loops in Python.
-    basis: Array = BSpline.design_matrix(inside, knots, 3, extrapolate=True).toarray()
+    basis: Array = BSpline.design_matrix(inside, knots, _CUBIC, extrapolate=True).toarray("F")
     basis[~present] = 0
     return basis
 

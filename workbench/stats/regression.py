@@ -2,7 +2,8 @@
 
 Group effects are absorbed and other regressors are partialled out (Frisch, Waugh and Lovell), so
 thousands of groups cost no more than a few, and a search can add one regressor at a time.
-statsmodels has neither. Arrays have a row for each observation.
+statsmodels has neither. Arrays have a row for each observation, and are stored column by column,
+so that to join two or to sum down one reads memory in order.
 """
 
 import numpy as np
@@ -14,7 +15,9 @@ TINY = 1e-300
 MIN_FREEDOM = 3
 _COLLINEAR = 1e-9
 """A direction that keeps less than this share of its variance lies in the span already."""
-_MAX_SWEEPS = 200
+_ROUNDING = 1e-12
+"""A column whose spread is less than this share of its mean is constant."""
+_MAX_SWEEPS, _SETTLED = 200, 1e-10
 
 
 def group_means(values: Array, codes: Array, weights: Array | None = None) -> Array:
@@ -78,18 +81,20 @@ class Span:
 
     def residual(self, values: Array) -> Array:
         """What the span cannot explain of `values`, which is (rows,) or (rows, k)."""
+        values = np.asfortranarray(values)
         return self._project_out(values - self._mean(values))
 
     def beyond(self, block: Array) -> Array:
         """An orthonormal basis (rows, rank) of what `block` (rows, k) adds to the span."""
+        block = np.asfortranarray(block)
         means = self._mean(block)
         left = block - means
         size = np.sqrt(np.einsum("ij,ij->j", self.weigh(left), left))
-        scale = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-12 * np.abs(means))
+        scale = np.divide(1, size, out=np.zeros_like(size), where=size > _ROUNDING * np.abs(means))
         left = self._project_out(left)
         strengths, directions = np.linalg.eigh(self.weigh(left).T @ left * scale * scale[:, None])
         kept = strengths > _COLLINEAR
-        return np.asarray(left @ (scale[:, None] * directions[:, kept] / np.sqrt(strengths[kept])))
+        return _product(left, scale[:, None] * directions[:, kept] / np.sqrt(strengths[kept]))
 
     def p_values(self, block: Array, targets: Array) -> Array:
         """For each target, the F test that `block` explains none of what the span leaves."""
@@ -106,7 +111,7 @@ class Span:
         """Takes centred columns, and overwrites them: a long table has no room for copies."""
         # Crossed factors are swept in turn until they settle: alternating projections.
         crossed = len(self.factors) > 1
-        settled = 1e-10 * np.abs(left).max(axis=0) if crossed else np.inf
+        settled = _SETTLED * np.abs(left).max(axis=0) if crossed else np.inf
         for _ in range(_MAX_SWEEPS if self.factors else 0):
             for codes in self.factors:
                 means = group_means(left, codes, self.weights)
@@ -114,7 +119,7 @@ class Span:
             if np.all(np.abs(means).max(axis=0) <= settled):
                 break
         if self.basis.shape[1]:
-            left -= self.basis @ (self.basis.T @ self.weigh(left))
+            left -= _product(self.basis, self.basis.T @ self.weigh(left))
         return left
 
 
@@ -145,12 +150,12 @@ class LeastSquares:
     """
 
     def __init__(self, span: Span, block: Array, outcome: Array) -> None:
-        block = np.reshape(block, (span.rows, -1))
+        block = np.asfortranarray(np.reshape(block, (span.rows, -1)))
         added, left = span.beyond(block), span.residual(outcome)
         weighted = span.weigh(added)
         scale = block.std(axis=0) + (np.ptp(block, axis=0) == 0)
         coordinates = weighted.T @ ((block - block.mean(axis=0)) / scale)
-        self.loadings = weighted @ np.linalg.pinv(coordinates).T / scale
+        self.loadings = _product(weighted, np.linalg.pinv(coordinates).T / scale)
         self.coefficients = self.loadings.T @ left
         self.residuals = left - added @ (weighted.T @ left)
         self.span = Span(span.rows, span.factors, np.hstack([span.basis, added]), span.weights)
@@ -179,3 +184,8 @@ def f_test(share: Array | float, used: Array | float, left: Array | float) -> Ar
     unexplained = np.clip(1 - np.asarray(share), 0, 1)
     p = special.betainc(np.maximum(left, 1) / 2, np.maximum(used, 1) / 2, unexplained)
     return np.where((np.asarray(used) > 0) & (np.asarray(left) > 0), p, 1.0)
+
+
+def _product(tall: Array, small: Array) -> Array:
+    """`tall @ small`, stored column by column."""
+    return np.asarray(small.T @ tall.T).T

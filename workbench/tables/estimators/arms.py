@@ -174,9 +174,11 @@ def _own_slopes(sample: Sample, features: Array, weighting: _Weighting) -> Array
         share = weighting.weights[inside] / weighting.weights[inside].sum()
         middle = share @ own[inside]
         varied = ((own[inside] - middle).T * share) @ (own[inside] - middle)
-        total = varied + (own.T * target) @ own + np.outer(middle, middle)
-        sizes, directions = linalg.eigh(varied, total + 1e-9 * np.eye(len(middle)))
-        own = own @ directions[:, sizes > _OWN_SHARE]
+        # These directions are uncorrelated in the arm and in the rows averaged over alike, so the
+        # slopes that are kept leave the shared ones to the other arms.
+        total = varied + (own.T * target) @ own + 1e-9 * np.eye(len(middle))
+        sizes, directions = linalg.eigh(varied, total)
+        own = own @ directions[:, sizes > _OWN_SHARE * (1 + (middle @ directions) ** 2)]
     return np.asarray(own)
 
 

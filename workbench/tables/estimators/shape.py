@@ -64,10 +64,13 @@ def dependence(sample: Sample, straight: bool = False) -> Dependence:
     """Fit each shape, or a `straight` line alone, with a weighted Bonferroni correction."""
     shapes = _shapes(sample)[: 1 if straight else None]
     fits = [LeastSquares(sample.span, shape.block, shape.response) for shape in shapes]
-    chances = [_p(sample, fit, shape) for fit, shape in zip(fits, shapes, strict=True)]
+    chances = [_p(sample, fits[0], shapes[0])]
+    clear = chances[0] / shapes[0].weight < _CLEAR
+    if clear and fits[0].share > _LINE_SHARE * max(fit.share for fit in fits):
+        shapes = shapes[:1]
+    chances += [_p(sample, fit, shape) for fit, shape in zip(fits[1:], shapes[1:], strict=False)]
     corrected = [p / shape.weight for p, shape in zip(chances, shapes, strict=True)]
-    plain = corrected[0] < _CLEAR and fits[0].share > _LINE_SHARE * max(fit.share for fit in fits)
-    best = 0 if plain else int(np.argmin(corrected))
+    best = int(np.argmin(corrected))
     return Dependence(
         p=min(*corrected, 1.0),
         shape=shapes[best],
