@@ -8,6 +8,7 @@ from workbench.core.errors import InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import Inquiry
 from workbench.core.records import (
+    Call,
     Decision,
     Experiment,
     GeneratorType,
@@ -18,7 +19,6 @@ from workbench.core.records import (
     Status,
     content_id,
 )
-from workbench.ledger.arguments import last_call
 from workbench.ledger.ledger import Ledger, Run
 from workbench.ledger.migrations import verdicts_of_board
 from workbench.ledger.replica import Replica
@@ -70,7 +70,7 @@ def earlier_work(inquiry: Inquiry[Any], store: Ledger) -> Inquiry[Any] | None:
 
 
 def _replica_name(inquiry: Inquiry[Any]) -> str:
-    run, call = inquiry.run, last_call(inquiry.run)
+    run, call = inquiry.run, inquiry.run.last(Call)
     seeds = sorted(h.id for h in inquiry.hypotheses if h.generator_type != GeneratorType.HUMAN)
     made = [event.evidence for event in run.read(Experiment)]
     return f"{run.started.bench}-{content_id([run.started, call, seeds, made])[:8]}"
@@ -83,7 +83,7 @@ def carry_over(inquiry: Inquiry[Any], home: Run, board: Run, touched: list[str])
     A verdict comes along only if it was reached under the same settings.
     """
     store, own = home.ledger, {member.id: member for member in inquiry.hypotheses}
-    call = last_call(home)
+    call = home.last(Call)
     kin = store.runs_on(call.data) if call else []
     kin += [name for key in list(own)[:ENOUGH_TO_RECOGNISE] for name in store.proposed_in(key)]
     others = (e.hypothesis for name in dict.fromkeys(kin) for e in store.read(Proposal, name))

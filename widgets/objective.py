@@ -9,9 +9,10 @@ from workbench.core.records import plain
 from workbench.files.text import PathLike
 from workbench.ledger.ledger import Ledger, LedgerLike
 from workbench.objectives import catalogue
-from workbench.objectives.advisor import Advisor, advise
+from workbench.objectives.advisor import Advisor
 from workbench.objectives.document import OBJECTIVE_PATH
 from workbench.objectives.edits import table
+from workbench.objectives.entry import advise
 from workbench.objectives.history import Suggestion
 from workbench.widgets.view import View, action, table_picture
 

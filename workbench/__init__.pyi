@@ -35,8 +35,8 @@ from .graphs.scoring import compare_graphs as compare_graphs, shd as shd
 from .laws.dynamics.fit import fit_dynamics as fit_dynamics
 from .laws.fit import fit_law as fit_law
 from .ledger.ledger import Ledger as Ledger
-from .objectives.advisor import advise as advise
 from .objectives.document import load_objective as load_objective
+from .objectives.entry import advise as advise
 from .objectives.profiling.profile import profile as profile
 from .reopening import list_runs as list_runs, reopen as reopen
 from .tables.exploration import explore as explore

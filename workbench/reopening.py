@@ -14,6 +14,7 @@ from workbench.core.budget import Budget
 from workbench.core.errors import InputError, RefusedError, require_choice
 from workbench.core.records import (
     BudgetSet,
+    Call,
     Decision,
     Evidence,
     Experiment,
@@ -24,8 +25,8 @@ from workbench.core.records import (
     content_id,
 )
 from workbench.ledger import migrations
-from workbench.ledger.arguments import arguments_of, how_to_give, last_call, needs, restored
-from workbench.ledger.calls import Entry, replay, stored_arguments
+from workbench.ledger.arguments import arguments_of, how_to_give, needs, restored
+from workbench.ledger.calls import Entry, replay
 from workbench.ledger.contents import AbsentError
 from workbench.ledger.identity import data_name
 from workbench.ledger.ledger import Ledger, LedgerLike, Run, when
@@ -87,7 +88,7 @@ def reopen(ledger: LedgerLike, run: str | None = None, **given: Any) -> Any:
     if entry is None:
         raise InputError(f"{found.name!r} was made by a newer workbench. Upgrade to reopen it.")
     given = {entry.data if name in _NAMES_OF_DATA else name: v for name, v in given.items()}
-    return _result(entry, found, given)
+    return replay(entry, found, given)
 
 
 def list_runs(ledger: LedgerLike) -> "pd.DataFrame":
@@ -150,7 +151,7 @@ def verdicts_in(run: Run, keys: Iterable[str]) -> dict[str, Judgement]:
 
 def entry_of(run: Run) -> Entry | None:
     """The entry point that made a run. Its name comes from a file, so only an export is found."""
-    call = last_call(run)
+    call = run.last(Call)
     name = call.entry if call else migrations.entry_without_call(run)
     entry = getattr(getattr(importlib.import_module("workbench"), name, None), "entry", None)
     return entry if isinstance(entry, Entry) else None
@@ -172,7 +173,7 @@ def data_of(run: Run) -> str:
     """A run's data in a few words: a file, a table's size and columns, a system, or a failure."""
     if named := run.identity.data or ", ".join(Path(file).name for file in run.files):
         return named
-    call, settings = last_call(run), run.started.parameters
+    call, settings = run.last(Call), run.started.parameters
     if _experiments(run):
         return call.entry if call else "your own system"
     stored = next(iter(call.arguments.values()), None) if call else None
@@ -192,24 +193,6 @@ def data_of(run: Run) -> str:
 def _experiments(run: Run) -> bool:
     bench = BENCHES.get(run.started.bench)
     return bool(bench and bench.investigation and "budget" in run.started.parameters)
-
-
-def _result(entry: Entry, run: Run, given: dict[str, Any]) -> Any:
-    """Most results come back by a replay of their call. These three cannot."""
-    name = entry.function.__name__
-    if name == "suggest_threads":
-        from workbench.threads.reopening import reopen_suggestions
-
-        return reopen_suggestions(run, given)
-    if name == "referee":
-        from workbench.tables.reopening import reopen_ruling
-
-        return reopen_ruling(run, stored_arguments(entry, run, given))
-    if name == "fit_law" and last_call(run) is None and entry.data not in given:
-        from workbench.laws.reopening import fit_without_call
-
-        return fit_without_call(run)
-    return replay(entry, run, given)
 
 
 def _only_run(ledger: Ledger) -> str:
@@ -242,8 +225,8 @@ def _investigation(run: Run, given: dict[str, Any]) -> Any:
 
 
 def _budget(run: Run) -> Budget:
-    changes = [event.budget for event in run.read(BudgetSet)]
-    return Budget(**(changes or [run.started.parameters["budget"]])[-1])
+    changed = run.last(BudgetSet)
+    return Budget(**(changed.budget if changed else run.started.parameters["budget"]))
 
 
 def _world(run: Run) -> "Environment[Any] | None":
@@ -251,7 +234,7 @@ def _world(run: Run) -> "Environment[Any] | None":
     from workbench import envs
     from workbench.core.environment import Environment
 
-    call = last_call(run)
+    call = run.last(Call)
     make = getattr(envs, call.entry, None) if call else None
     if not (inspect.isclass(make) and issubclass(make, Environment)):
         return None

@@ -4,7 +4,7 @@ import pytest
 
 from workbench import InputError
 from workbench.stats.columns import stray_text, type_column, type_columns
-from workbench.stats.structure import Structure, detect_structure
+from workbench.stats.structure import detect_groups, detect_time
 
 STEPS = np.arange(200)
 
@@ -36,12 +36,13 @@ def test_time_and_groups_are_found_by_behaviour_and_measures_are_not():
     code = rng.permutation(STEPS % 20)
 
     def found(frame):
-        return detect_structure(type_columns(frame))
+        columns = type_columns(frame)
+        return (time := detect_time(columns)), detect_groups(columns, time)
 
-    assert found(noise.assign(k=code, n=STEPS)) == Structure()
-    assert found(noise.add(code / 5, axis=0).assign(patient_age=code)) == Structure()
-    assert found((noise + rng.normal(size=(20, 5))[code]).assign(k=code)) == Structure(groups="k")
-    assert found(noise.cumsum().assign(n=STEPS).sample(frac=1, random_state=0)) == Structure("n")
+    assert found(noise.assign(k=code, n=STEPS)) == (None, None)
+    assert found(noise.add(code / 5, axis=0).assign(patient_age=code)) == (None, None)
+    assert found((noise + rng.normal(size=(20, 5))[code]).assign(k=code)) == (None, "k")
+    assert found(noise.cumsum().assign(n=STEPS).sample(frac=1, random_state=0)) == ("n", None)
 
 
 def test_dates_that_read_two_ways_are_refused_unless_their_order_is_the_same():

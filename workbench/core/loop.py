@@ -22,7 +22,7 @@ from workbench.core.errors import (
 from workbench.core.hypothesis import Claim, Hypothesis
 from workbench.core.inquiry import Inquiry
 from workbench.core.progress import progress
-from workbench.core.records import BudgetSet, Proposal, Request, Verdict
+from workbench.core.records import BudgetSet, Judgement, Proposal, Request, Verdict
 from workbench.core.trials import Trial, TrialLog
 from workbench.ledger.calls import record_world
 from workbench.ledger.ledger import Ledger, LedgerLike, Run
@@ -215,8 +215,8 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
     @property
     def hypothesis(self) -> Hypothesis[ClaimT] | None:
         """The latest hypothesis."""
-        latest = self.ledger.hypotheses(p.hypothesis for p in self.run.read(Proposal)[-1:])
-        return latest[0] if latest else None
+        proposal = self.run.last(Proposal)
+        return self.ledger.hypotheses([proposal.hypothesis])[0] if proposal else None
 
     @property
     def verdict(self) -> Verdict:
@@ -241,7 +241,7 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
 
     def record(self, hypothesis: Hypothesis[ClaimT]) -> None:
         proposal = Proposal(hypothesis=hypothesis.id, after_experiments=len(self.trials))
-        if [proposal] != self.run.read(Proposal)[-1:]:
+        if proposal != self.run.last(Proposal):
             self.run.write(hypothesis.stored(), proposal)
 
     def perform(self, request: Request, *, by: str = "person", why: str = "") -> Trial:
@@ -366,8 +366,10 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
     @property
     def finished(self) -> bool:
         """Whether its answer has been reviewed, and its budget has not changed since."""
-        raised = any(not event.used for event in self.run.read(BudgetSet)[-1:])
-        return bool(not raised and self.hypothesis and self.hypothesis.review)
+        if (budget := self.run.last(BudgetSet)) and not budget.used:
+            return False
+        proposal = self.run.last(Proposal)
+        return bool(proposal and self.ledger.latest(Judgement, [proposal.hypothesis]))
 
     def _go_on(self, scientist: Scientist) -> None:
         self._mind_earlier_spending()
@@ -379,7 +381,7 @@ class Investigation(Inquiry[ClaimT], Generic[ClaimT, BriefingT]):
                 advance(len(self.trials[-1].rows))
         if final := self.consult(scientist):
             self.test(final)
-        for event in self.run.read(BudgetSet)[-1:]:
+        if event := self.run.last(BudgetSet):
             self.run.write(event.model_copy(update={"used": True}))
 
     def _mind_earlier_spending(self) -> None:

@@ -18,6 +18,8 @@ from workbench.core.secrets import masked
 
 AS_STORED = "as stored"
 """The context in which a record is read back, exactly as it was written."""
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 class Verdict(enum.StrEnum):
@@ -92,10 +94,10 @@ class GeneratorType(enum.StrEnum):
 
 def plain(value: Any) -> Any:
     """Reduce arrays, tuples, enums and models to the types that JSON has."""
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in _SCALARS:
         return value
     if isinstance(value, dict):  # before the abstract classes, which are slow to test for
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(k): v if type(v) in _SCALARS else plain(v) for k, v in value.items()}
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, BaseModel):
@@ -113,8 +115,7 @@ def plain(value: Any) -> Any:
 
 def content_id(content: Any) -> str:
     """Sixteen hex digits that depend on the content alone."""
-    text = json.dumps(plain(content), sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(_CANONICAL.encode(plain(content)).encode()).hexdigest()[:16]
 
 
 def explain(error: ValidationError) -> str:
@@ -156,7 +157,7 @@ class Record(Schema):
     def model_post_init(self, context: Any, /) -> None:
         if context != AS_STORED:
             for name, value in self.__dict__.items():
-                if name not in self.verbatim:
+                if value and name not in self.verbatim:
                     self.__dict__[name] = masked(value)
 
 
@@ -199,7 +200,7 @@ class Evidence(Fact):
     summary: str
     details: Json = {}
     text: str = ""
-    columns: Json = {}
+    columns: Json = Field(default_factory=dict)
 
 
 class RunStarted(Event):

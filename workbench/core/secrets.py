@@ -7,6 +7,7 @@ any excerpt could part a value from its name.
 """
 
 import copy
+import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import is_dataclass
@@ -68,24 +69,26 @@ _CODE_NOT_VALUE = re.compile(
     r"|.* [|=] .*|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+"
 )
 _PLACEHOLDER = re.compile(r"(?:\w+ )?(?:\$\{\w+\}|\$[A-Z_]+|\{.*\}|%\(\w+\)s|%s|\[masked\]|)")
-_FORMATS = re.compile(
-    "|".join(
-        (
-            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----(?:(?!-----)[\s\S]){0,10000}+"
-            r"(?:-----END [A-Z ]{0,40}-----)?)",
-            r"://[^\s:/@]{0,100}:([^\s/]{1,200})(?=@)",
-            r"(?i:authorization)\W{1,6}(?:[A-Za-z][\w-]{2,20} )([\w.+/=~:-]{6,})",
-            r"\b(?:Bearer|Basic) (?=[\w.+/=~-]{0,200}[\d=])([\w.+/=~-]{8,})",
-            r"[?&](?i:key|sig|signature|pass|password|pwd|token|secret|\w{1,20}_(?:key|token))"
-            r"""=([^\s"'&#{\[]{4,})""",
-            r"""\bcurl [^\n]{0,200}?(?:-u|--user) ?["']?[^\s:]{1,80}:([^\s"']{4,})""",
-            r"""(?:Auth|\blogin|Credentials?)\(\s{0,40}[^,()\n]{1,80},\s{0,40}["']([^"'\n]{4,})""",
-            r"\b(sk-[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
-            r"|glpat-[\w-]{16,}|xox[abprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}"
-            r"|hf_[A-Za-z0-9]{20,}|eyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]+)",
-        )
-    )
+# Known formats. A pattern is tried only on text that has one of its marks, in any letter case.
+_FORMATS = {
+    ("-----begin",): r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
+    r"(?:(?!-----)[\s\S]){0,10000}+(?:-----END [A-Z ]{0,40}-----)?)",
+    ("://",): r"://[^\s:/@]{0,100}:([^\s/]{1,200})(?=@)",
+    ("authorization",): r"(?i:authorization)\W{1,6}(?:[A-Za-z][\w-]{2,20} )([\w.+/=~:-]{6,})",
+    ("bearer ", "basic "): r"\b(?:Bearer|Basic) (?=[\w.+/=~-]{0,200}[\d=])([\w.+/=~-]{8,})",
+    ("=",): r"[?&](?i:key|sig|signature|pass|password|pwd|token|secret|\w{1,20}_(?:key|token))"
+    r"""=([^\s"'&#{\[]{4,})""",
+    ("curl ",): r"""\bcurl [^\n]{0,200}?(?:-u|--user) ?["']?[^\s:]{1,80}:([^\s"']{4,})""",
+    ("auth(", "login(", "credential"): r"(?:Auth|\blogin|Credentials?)\(\s{0,40}[^,()\n]{1,80},"
+    r"""\s{0,40}["']([^"'\n]{4,})""",
+}
+_TOKENS = re.compile(
+    r"\b(sk-[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
+    r"|glpat-[\w-]{16,}|xox[abprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}"
+    r"|hf_[A-Za-z0-9]{20,}|eyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]+)"
 )
+_SHORTEST_TOKEN = 15
+
 _SHORTEST_RANDOM = 20
 _LONG_WORD = rf"(?P<value>[A-Za-z0-9+/_-]{{{_SHORTEST_RANDOM},}}+=*)"
 _ANY_LONG_WORD = re.compile(_LONG_WORD)
@@ -100,11 +103,8 @@ _MOST_IN_WORDS = 0.55
 """In a name that a person chose, more of the characters than this lie in pronounceable words."""
 _FEWEST_PIECES = 3
 # Most text has none of these, and is spared the slower patterns.
-_MARKS_OF_NAMES = (*_SECRET_WORDS, *_SECRET_ENDINGS, "key")
-_MARKS_OF_FORMATS = (
-    *("-", "_", "=", "://"),
-    *("auth", "bearer ", "basic ", "login", "credential", "akia", "asia", "aiza", "eyj"),
-)
+_MARKS_OF_NAMES = ("key", *_SECRET_WORDS, *_SECRET_ENDINGS)
+_MARKS = frozenset(_MARKS_OF_NAMES).union(*_FORMATS)
 _MAY_HOLD_A_SECRET = re.compile(r"[=:<(]|--| is | was |[\w-]{16}|\bB(?:earer|asic) ")
 
 
@@ -147,6 +147,9 @@ def each_text(value: Any, change: Callable[[str], str]) -> Any:
         return value
     if isinstance(value, str):
         return value if (changed := change(value)) == value else changed
+    if isinstance(value, dict | Mapping):
+        items = {key: each_text(item, change) for key, item in value.items()}
+        return value if all(map(operator.is_, items.values(), value.values())) else items
     if isinstance(value, BaseModel):
         fields = each_text(value.__dict__, change)
         return value if fields is value.__dict__ else value.model_copy(update=fields)
@@ -157,13 +160,9 @@ def each_text(value: Any, change: Callable[[str], str]) -> Any:
         twin = copy.copy(value)
         twin.__dict__.update(state)
         return twin
-    if isinstance(value, Mapping):
-        items = {key: each_text(item, change) for key, item in value.items()}
-        return value if all(items[key] is item for key, item in value.items()) else items
     if isinstance(value, list) or type(value) is tuple:
         members = [each_text(item, change) for item in value]
-        same = all(new is old for new, old in zip(members, value, strict=True))
-        return value if same else type(value)(members)
+        return value if all(map(operator.is_, members, value)) else type(value)(members)
     return value
 
 
@@ -204,12 +203,25 @@ def _masked_text(text: str) -> str:
 
 
 def _spans(text: str, long_words: re.Pattern[str]) -> list[Span]:
-    spans, lower = list(_random(text, long_words)), text.lower()
-    if any(mark in lower for mark in _MARKS_OF_FORMATS):
-        spans += [found.span(found.lastindex or 0) for found in _FORMATS.finditer(text)]
-    if any(word in lower for word in _MARKS_OF_NAMES):
-        spans += [*_named(text), *_settings(text)]
+    spans: list[Span] = []
+    if long := [word for word in text.split() if len(word) >= _SHORTEST_TOKEN]:
+        if _ANY_LONG_WORD.search(" ".join(long)):
+            spans += _random(text, long_words)
+        if _TOKENS.search(" ".join(long)):
+            spans += (found.span() for found in _TOKENS.finditer(text))
+    if marks := set(filter(text.lower().__contains__, _MARKS)):
+        for own, pattern in _FORMATS.items():
+            if not marks.isdisjoint(own):
+                spans += (found.span(1) for found in re.finditer(pattern, text))
+        if not marks.isdisjoint(_MARKS_OF_NAMES) and any(map(_may_name_secret, text.split())):
+            spans += [*_named(text), *_settings(text)]
     return sorted(span for span in spans if not text.startswith(MASK, span[0]))
+
+
+@lru_cache(maxsize=65_536)
+def _may_name_secret(word: str) -> bool:
+    names = re.findall(r"[\w.-]+", word) + re.findall(r"[\w-]+", word)
+    return any(map(is_secret_name, names))
 
 
 def _named(text: str) -> Iterator[Span]:

@@ -97,7 +97,7 @@ class TrialLog:
             self._attempts += attempts
             if not own and (new or attempts):
                 self._charge()
-            for latest in self.run.read(BudgetSet)[-1:]:
+            if latest := self.run.last(BudgetSet):
                 self.system.budget = Budget(**latest.budget)
 
     @property
@@ -154,7 +154,7 @@ class TrialLog:
 
     def _budgets(self) -> tuple[Budget, dict[str, Any]]:
         """The run's budget, and the one that its system came with."""
-        for latest in self.run.read(BudgetSet)[-1:]:
+        if latest := self.run.last(BudgetSet):
             return Budget(**latest.budget), latest.given
         first = self.run.started.parameters["budget"]
         return Budget(**first), first

@@ -1,11 +1,13 @@
 """`diagnose`: reads the symptoms, and starts a diagnosis or finds it where it was left."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from workbench.core.errors import LedgerError, require_choice, require_count
 from workbench.core.records import content_id
-from workbench.debugging import stored_call
 from workbench.debugging.case import Case
 from workbench.debugging.diagnosis import Diagnosis, Options
 from workbench.debugging.evidence import symptom_evidence
@@ -14,12 +16,30 @@ from workbench.debugging.rounds import runs_in_progress
 from workbench.debugging.spectrum import read_spectrum
 from workbench.debugging.symptoms import Symptoms, SymptomsLike, read_symptoms
 from workbench.files.text import PathLike
-from workbench.ledger.calls import recorded
+from workbench.ledger.calls import Arguments, StoredCall, recorded
 from workbench.ledger.ledger import Ledger, LedgerLike, Run
 from workbench.llm.model import ModelLike, resolve_model
 
 
-@recorded(free=["symptoms"], store=stored_call.store, restore=stored_call.restore)
+def _store(arguments: Arguments, found: Diagnosis) -> Arguments:
+    """The symptoms as they were read, with secrets masked, and never the log itself."""
+    symptoms = TypeAdapter(Symptoms).dump_python(read_symptoms(arguments["symptoms"]), mode="json")
+    places = {
+        name: str(Path(arguments[name]).expanduser().absolute())
+        for name in ("repo", "coverage")
+        if arguments.get(name)
+    }
+    return arguments | places | {"symptoms": symptoms}
+
+
+def _reopen(call: StoredCall) -> Any:
+    call.convert("symptoms", Symptoms)
+    call.require_paths("repo", "Its repository is")
+    call.require_paths("coverage", "Its coverage file is")
+    return call.again()
+
+
+@recorded(free=["symptoms"], store=_store, reopen=_reopen)
 def diagnose(
     symptoms: SymptomsLike | Symptoms,
     repo: PathLike | None = None,

@@ -86,6 +86,9 @@ class LawFit(LawInquiry):
     ) -> None:
         super().__init__(run)
         settings = run.started.parameters | {"columns": dict(columns or {})}
+        key = str(run.started.parameters["rows"])
+        rows = run.ledger.get(Evidence, [key]).get(key, rows)  # a resumed run keeps its own
+
         self._rows, self._table = rows, Table(briefing, rows.columns, settings)
         self._search = TableSearch(self._table, effort)
 

@@ -28,20 +28,16 @@ def record_call(run: Run, entry: str, arguments: Mapping[str, Any]) -> None:
     first = next(iter(stored.values()), None)
     data = content_id(first.get("hash", first) if isinstance(first, dict) else first or run.name)
     call = Call(data=data, entry=entry, arguments=stored)
-    if content_id(call) != content_id(last_call(run)):
+    if content_id(call) != content_id(run.last(Call)):
         run.write(call)
         if run.ledger.path and first == {TYPE: "absent", "type": "DataFrame"}:
             told = "A ledger cannot keep some of these cells, so wb.reopen will ask for them."
             run.audit("notice", "data_not_kept", told)
 
 
-def last_call(run: Run) -> Call | None:
-    return next(reversed(run.read(Call)), None)
-
-
 def arguments_of(run: Run, given: Mapping[str, Any]) -> dict[str, Any]:
     """The run's stored arguments, with those `given` in their place. A missing one is asked for."""
-    call, arguments = last_call(run), dict(given)
+    call, arguments = run.last(Call), dict(given)
     for name, stored in call.arguments.items() if call else ():
         if name in given:
             _require_same_data(run, name, stored, given[name])
@@ -63,7 +59,7 @@ def is_same_table(run: Run, name: str, given: Any) -> bool:
     from workbench.files.table import as_frame
     from workbench.ledger.table_versions import same_rows
 
-    call = last_call(run)
+    call = run.last(Call)
     try:
         old, new = as_frame(restored(run, call and call.arguments.get(name))), as_frame(given)
     except InputError:

@@ -4,7 +4,7 @@ Every argument that an entry point has, or gains, is covered:
 
 - A named run is resumed only with the same data and arguments. Others are refused.
 - A verdict holds only in runs with the identity under which it was reached.
-- `replay` makes the stored call again, and `revise` makes it with changes, in the same run.
+- `replay` brings a run back from its `StoredCall`, and `revise` makes that call with changes.
 """
 
 import functools
@@ -16,10 +16,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, get_args
 
+from pydantic import TypeAdapter
+
 from workbench.core.errors import InputError, LedgerError, require_choice
-from workbench.core.records import Identity, Proposal
+from workbench.core.records import Call, Identity, Proposal
 from workbench.ledger import migrations
-from workbench.ledger.arguments import arguments_of, is_file, is_same_table, last_call, record_call
+from workbench.ledger.arguments import arguments_of, is_file, is_same_table, needs, record_call
 from workbench.ledger.identity import changed_fields, data_name, differences, digest, digests
 from workbench.ledger.ledger import Ledger, Run
 from workbench.ledger.starting import STARTING
@@ -32,15 +34,43 @@ _NO_PART_OF_A_RESULT = ("ledger", "run", "workers", "scheduler", "cache", "repla
 
 
 @dataclass(frozen=True)
+class StoredCall:
+    """The call that made a run, as it is reopened. `given` are the arguments that the user gave."""
+
+    entry: "Entry"
+    run: Run
+    arguments: Arguments
+    given: Arguments
+
+    def again(self) -> Any:
+        """Call the entry point, so that it resumes the run."""
+        arguments = self.arguments | {"ledger": self.run.ledger, "run": self.run.name}
+        unchanged = not self.given.keys() - {"model"}
+        return _Attempt(self.entry, arguments, "replay", trusted=unchanged).make()
+
+    def convert(self, name: str, kind: type) -> None:
+        """Give a stored argument its type back."""
+        if name not in self.given and self.arguments.get(name):
+            self.arguments[name] = TypeAdapter(kind).validate_python(self.arguments[name])
+
+    def require_paths(self, name: str, gone: str) -> None:
+        """Ask for an argument that names paths, if one has moved. `gone` begins the reason."""
+        stored = None if name in self.given else self.arguments.get(name)
+        for path in stored if isinstance(stored, list) else [stored]:
+            if isinstance(path, str) and not os.path.exists(path):
+                raise needs(self.run, name, f"{gone} no longer at {path}.")
+
+
+@dataclass(frozen=True)
 class Entry:
     """An entry point, with the options that `recorded` explains."""
 
     function: Callable[..., Any]
-    free: Collection[str] = ()
-    grows: bool = False
-    afresh: bool = False
-    store: Callable[[Arguments, Any], Arguments | None] | None = None
-    restore: Callable[[Run, Arguments, Arguments], Arguments] | None = None
+    free: Collection[str]
+    grows: bool
+    afresh: bool
+    store: Callable[[Arguments, Any], Arguments | None] | None
+    reopen: Callable[[StoredCall], Any]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By name, since the function's own name now leads to its wrapper."""
@@ -81,7 +111,7 @@ def recorded(
     grows: bool = False,
     afresh: bool = False,
     store: Callable[[Arguments, Any], Arguments | None] | None = None,
-    restore: Callable[[Run, Arguments, Arguments], Arguments] | None = None,
+    reopen: Callable[[StoredCall], Any] = StoredCall.again,
 ) -> Callable[[Callable[P, ResultT]], Callable[P, ResultT]]:
     """Mark an entry point. It takes its data first, takes `ledger=`, and calls `Ledger.start`.
 
@@ -98,12 +128,12 @@ def recorded(
         Whether each call does all its work anew and reaches no verdict, so needs no identity.
     store : function, optional
         Of the arguments and the result: what to store in their place, or None for nothing.
-    restore : function, optional
-        The inverse of `store`, of the run, its arguments, and those among them that were given.
+    reopen : function, optional
+        Of the `StoredCall`: the run's result. By default the call is made again.
     """
 
     def decorate(function: Callable[P, ResultT]) -> Callable[P, ResultT]:
-        entry = Entry(function, free, grows, afresh, store, restore)
+        entry = Entry(function, free, grows, afresh, store, reopen)
 
         @functools.wraps(function)
         def call(*positional: P.args, **named: P.kwargs) -> ResultT:
@@ -120,35 +150,11 @@ def recorded(
     return decorate
 
 
-def stored_arguments(entry: Entry, run: Run, given: Arguments) -> Arguments:
-    """The arguments that made a run. Those `given` must be the same, where the run has them."""
-    if not any(p.kind is p.VAR_KEYWORD for p in entry.parameters.values()):
-        for name in given:
-            require_choice("argument", name, entry.parameters)
-    if last_call(run) is None:
-        return migrations.arguments_without_call(run, given)
-    arguments = arguments_of(run, given)
-    if entry.settings and isinstance(arguments.get("settings"), dict):
-        arguments["settings"] = entry.settings(**arguments["settings"])
-    # `arguments_of` has compared the data, which may come back in another form.
-    compared = {
-        name: value
-        for name, value in _with_paths(entry, given).items()
-        if name not in (entry.data, "model") and not _is_folder(value)
-    }
-    for identity in _identities(entry, run)[-1:]:
-        held = {name: text for name, text in identity.arguments.items() if name in compared}
-        _require_same(entry.defaults, run, held, entry.digests(compared))
-    return entry.restore(run, arguments, given) if entry.restore else arguments
-
-
 def replay(entry: Entry, run: Run, given: Arguments) -> Any:
-    """Call an entry point so that it resumes `run`, also from a read-only file."""
+    """The result of the call that made `run`, also from a read-only file."""
     with run.ledger.reading() as ledger:
         run = ledger.run(run.name)
-        arguments = stored_arguments(entry, run, given) | {"ledger": ledger, "run": run.name}
-        unchanged = last_call(run) is not None and not given.keys() - {"model"}
-        return _Attempt(entry, arguments, "replay", trusted=unchanged).make()
+        return entry.reopen(StoredCall(entry, run, _stored_arguments(entry, run, given), given))
 
 
 def revise(run: Run, **changes: Any) -> Any:
@@ -177,10 +183,10 @@ def record_options(run: Run, options: Arguments, *, finished: bool) -> None:
 
     They are no part of a verdict's key, since the reviewer sees only the experiments.
     """
-    given, known = digests(_with_model_name(options), {}), run.read(Identity)
+    given, known = digests(_with_model_name(options), {}), run.last(Identity)
     if known and finished:
-        _require_same({}, run, known[-1].arguments, given)
-    elif not finished and [identity.arguments for identity in known[-1:]] != [given]:
+        _require_same({}, run, known.arguments, given)
+    elif not finished and (known is None or known.arguments != given):
         run.write(Identity(key="", arguments=given))
 
 
@@ -189,6 +195,30 @@ def by_name(bound: inspect.BoundArguments) -> Arguments:
     for name, parameter in bound.signature.parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             arguments |= arguments.pop(name, {})
+    return arguments
+
+
+def _stored_arguments(entry: Entry, run: Run, given: Arguments) -> Arguments:
+    """The arguments that made a run. Those `given` must be the same, where the run has them."""
+    if not any(p.kind is p.VAR_KEYWORD for p in entry.parameters.values()):
+        for name in given:
+            require_choice("argument", name, entry.parameters)
+    if run.last(Call) is None:
+        return migrations.arguments_without_call(run, given)
+    if entry.afresh and entry.data in given:  # its data may have grown since
+        return dict(given)
+    arguments = arguments_of(run, given)
+    if entry.settings and isinstance(arguments.get("settings"), dict):
+        arguments["settings"] = entry.settings(**arguments["settings"])
+    # `arguments_of` has compared the data, which may come back in another form.
+    compared = {
+        name: value
+        for name, value in _with_paths(entry, given).items()
+        if name not in (entry.data, "model") and not _is_folder(value)
+    }
+    for identity in _identities(entry, run)[-1:]:
+        held = {name: text for name, text in identity.arguments.items() if name in compared}
+        _require_same(entry.defaults, run, held, entry.digests(compared))
     return arguments
 
 
@@ -265,7 +295,7 @@ class _Attempt:
 
     def _moves_on(self, run: Run) -> bool:
         """To run an earlier cell again does not undo what later ones did."""
-        return self.purpose == "revise" or not run.revised_since or last_call(run) is None
+        return self.purpose == "revise" or not run.revised_since or run.last(Call) is None
 
     def _record(self, run: Run, result: Any) -> None:
         entry = self.entry

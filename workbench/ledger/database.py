@@ -121,8 +121,12 @@ class Database:
                 self.freeze()
 
     def query(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
-        with self._lock, self._translated():
-            return self._connection.execute(sql, values).fetchall()
+        try:
+            with self._lock:
+                return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error:
+            with self._translated():
+                raise
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -233,6 +237,12 @@ class Database:
         where, values = ("", []) if run is None else ("WHERE run = ?", [run])
         sql = f'SELECT id, run, seq, created, body FROM "{table}" {where} ORDER BY position'
         return self.query(f"{sql} LIMIT -1 OFFSET ?", [*values, skip])
+
+    def last(self, table: str, run: str) -> str | None:
+        """The body of a run's latest event."""
+        sql = f'SELECT body FROM "{table}" WHERE run = ? ORDER BY seq DESC LIMIT 1'
+        found = self.query(sql, [run]) if self.has(table) else []
+        return found[0][0] if found else None
 
     def has(self, table: str) -> bool:
         sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"

@@ -53,6 +53,8 @@ _STANDARD = (
     Decision,
     Audit,
 )
+_ENCODER = json.JSONEncoder(default=plain)
+
 FILES = "$files"
 """Among a run's parameters, the files that it read, for a job that may write no call."""
 
@@ -219,7 +221,7 @@ class Ledger:
                 if record.ledger_table not in ready:
                     self._database.create(record.ledger_table)
                     ready.add(record.ledger_table)
-                body = json.dumps(plain(record))
+                body = _ENCODER.encode(record.model_dump())
                 self._parse(type(record), body)  # what could not be read back is never written
                 fact_id = record.id if isinstance(record, Fact) else None
                 self._database.insert(record.ledger_table, fact_id, run, created, body)
@@ -361,15 +363,15 @@ class Run:
     @property
     def identity(self) -> Identity:
         """The one that it is held as, or else its latest."""
-        return self.held_as or next(reversed(self.read(Identity)), Identity(key=""))
+        return self.held_as or self.last(Identity) or Identity(key="")
 
     @property
     def revised_since(self) -> bool:
         """Whether a later call gave the run other arguments, on the same data."""
-        own, written = self.identity, self.read(Identity)
-        if not written or own.arguments == written[-1].arguments:
+        own, latest = self.identity, self.last(Identity)
+        if latest is None or own.arguments == latest.arguments:
             return False
-        return own.tables == written[-1].tables or not own.key
+        return own.tables == latest.tables or not own.key
 
     def learnt_from(self, evidence: Iterable[str], data: str, *, changed: bool) -> None:
         """Make the data of a growing run part of its identity.
@@ -407,6 +409,10 @@ class Run:
 
     def read(self, kind: type[EventT], skip: int = 0) -> list[EventT]:
         return self.ledger.read(kind, self.name, skip)
+
+    def last(self, kind: type[EventT]) -> EventT | None:
+        body = self.ledger._database.last(kind.ledger_table, self.name)
+        return self.ledger._parse(kind, body) if body else None
 
     def audit(
         self,

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from workbench.core.records import Evidence, GeneratorType, Identity, Judgement, Proposal
-from workbench.ledger.arguments import last_call, needs, restored
+from workbench.core.records import Call, Evidence, GeneratorType, Identity, Judgement, Proposal
+from workbench.ledger.arguments import needs, restored
 from workbench.ledger.contents import AbsentError
 from workbench.ledger.ledger import Run
 
@@ -26,7 +26,7 @@ def identity_without_record(arguments: Mapping[str, str]) -> Identity:
 
 def arguments_without_identity(run: Run) -> dict[str, Any] | None:
     """What a run's identity can be worked out from: its call, if all of that is at hand."""
-    call = last_call(run)
+    call = run.last(Call)
     if call is None or any(h.generator_type is GeneratorType.LLM for h in _proposed(run)):
         return None  # which model it had was not stored
     try:
@@ -66,9 +66,10 @@ def arguments_without_call(run: Run, given: dict[str, Any]) -> dict[str, Any]:
 
     match run.started.bench:
         case "causal":
-            return given or _graph_arguments(run)
+            return dict(given) or _graph_arguments(run)
         case "laws":
-            require("frame", "The ledger does not hold its rows.")
+            if "frame" not in given:
+                given = given | {"frame": _law_rows(run)}
             return known("target", "units", "effort") | given
         case "tables":
             require("frame", "The ledger holds only the hash of its table.")
@@ -84,7 +85,7 @@ def arguments_without_call(run: Run, given: dict[str, Any]) -> dict[str, Any]:
         case "debugging":
             require("symptoms", "The ledger holds only their hash. It takes repo= too.")
             return known("depth", "max_hypotheses") | given
-    return given
+    return dict(given)
 
 
 def table_in_evidence(evidence: Evidence) -> "pd.DataFrame":
@@ -111,6 +112,14 @@ def _graph_arguments(run: Run) -> dict[str, Any]:
     run.audit("notice", "default_arguments", told)
     methods = [h.proposer for h in _proposed(run) if h.generator_type is GeneratorType.HEURISTIC]
     return {"method": methods[-1]} if methods else {}
+
+
+def _law_rows(run: Run) -> "pd.DataFrame":
+    """A finished fit has its rows as evidence, beside a column that marks some of them."""
+    key = run.started.parameters["rows"]
+    if run.last(Judgement) and (rows := run.ledger.get(Evidence, [key]).get(key)):
+        return table_in_evidence(rows).select_dtypes("number")
+    raise needs(run, "frame", "The ledger does not hold its rows.")
 
 
 def _proposed(run: Run) -> list[Any]:

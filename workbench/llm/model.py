@@ -184,7 +184,7 @@ class Model:
 
     def _resumed(self, prompt: Prompt, run: Run) -> Prompt:
         """Carry on with a repair that was under way when the run was paused."""
-        for last in run.read(ModelCall)[-1:]:
+        if last := run.last(ModelCall):
             unfinished = last.outcome == "invalid" and len(last.messages) // 2 < self.repairs
             if unfinished and last.messages[:1] == prompt.messages:
                 more = repair_request(last.reply.text, last.problem)

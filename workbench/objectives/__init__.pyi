@@ -1,4 +1,4 @@
-from .advisor import Advisor as Advisor, advise as advise
+from .advisor import Advisor as Advisor
 from .claim import (
     Baseline as Baseline,
     Criterion as Criterion,
@@ -8,6 +8,7 @@ from .claim import (
 )
 from .context import load_report as load_report
 from .document import ObjectiveDocument as ObjectiveDocument, load_objective as load_objective
+from .entry import advise as advise
 from .evaluate.outcome import Outcome as Outcome, draw_outcome as draw_outcome
 from .history import Change as Change, Round as Round, Suggestion as Suggestion
 from .profiling.profile import profile as profile

@@ -3,23 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from workbench import llm
-from workbench.core.errors import InputError, require_count
+from workbench.core.errors import InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import DroppedError
 from workbench.core.records import GeneratorType
 from workbench.core.text import counted
-from workbench.files.table import TableLike, as_frame, file_notices
-from workbench.files.text import PathLike
-from workbench.ledger.calls import recorded
-from workbench.ledger.ledger import Ledger, LedgerLike, Run
+from workbench.ledger.ledger import Run
 from workbench.llm.model import ModelLike
-from workbench.objectives import context, drafting, stored_call
+from workbench.objectives import context, drafting
 from workbench.objectives.claim import Objective
-from workbench.objectives.document import ObjectiveDocument, load_objective
+from workbench.objectives.document import ObjectiveDocument
 from workbench.objectives.edits.nearest import misspellings, nearest
 from workbench.objectives.edits.reading import (
     EXAMPLES,
@@ -30,7 +26,6 @@ from workbench.objectives.edits.reading import (
 )
 from workbench.objectives.edits.trade_offs import aims_of, apply_all, trade_offs
 from workbench.objectives.history import Round, Suggestion, differences
-from workbench.objectives.profiling.report import DataReport
 from workbench.objectives.prompt import CONTRACT, Revision, prompt_values
 from workbench.objectives.registry import UNGROUNDED
 from workbench.objectives.revising import Reviser
@@ -56,7 +51,8 @@ class Advisor(Reviser):
 
     Examples
     --------
-    >>> advisor = advise(direction="Predict churn", planning=None)
+    >>> import workbench as wb
+    >>> advisor = wb.advise(direction="Predict churn", planning=None)
     >>> _ = advisor.feedback("Use 10 folds")
     >>> advisor.objective.evaluation.folds
     10
@@ -102,11 +98,12 @@ class Advisor(Reviser):
 
         Examples
         --------
-        >>> advisor = advise(direction="Predict churn", planning=None, model="heuristic")
+        >>> import workbench as wb
+        >>> advisor = wb.advise(direction="Predict churn", planning=None, model="heuristic")
         >>> advisor.feedback("I'd call it a failure if AUC is under 0.75").suggestions[0]
         <Suggestion: Wrong if ROC AUC is no better than 0.75>
         """
-        reading = read_feedback(_words("Feedback", text), self.report)
+        reading = read_feedback(checked_text("Feedback", text), self.report)
         if not (reading.edits or reading.commands or reading.not_understood):
             raise InputError(f"There is no request in that. Try {EXAMPLES}.")
         commands = dict.fromkeys(reading.commands)
@@ -145,10 +142,11 @@ class Advisor(Reviser):
 
         Examples
         --------
-        >>> advise(direction="Predict churn", planning=None).preview("add AUC, 10 folds")
+        >>> import workbench as wb
+        >>> wb.advise(direction="Predict churn", planning=None).preview("add AUC, 10 folds")
         ['Add ROC AUC', 'Use 10 folds']
         """
-        reading = read_feedback(_words("Feedback", text), self.report)
+        reading = read_feedback(checked_text("Feedback", text), self.report)
         refused = apply_all(reading.edits, self.objective, self.report)[1]
         made = (e for e in reading.edits if not any(e.said in words for words in refused))
         fate = "goes to the model" if self._model else "changes nothing, and gets buttons"
@@ -304,94 +302,7 @@ class Advisor(Reviser):
         return found, told, unclear
 
 
-@recorded(free=["objective"], store=stored_call.store, restore=stored_call.restore)
-def advise(
-    table: "TableLike | DataReport | None" = None,
-    target: str | None = None,
-    *,
-    direction: str = "",
-    description: str = "",
-    objective: "Objective | ObjectiveDocument | PathLike | None" = None,
-    planning: PathLike | None = ".planning",
-    model: ModelLike = None,
-    fallback: bool = True,
-    seed: int = 0,
-    ledger: LedgerLike = None,
-    run: str | None = None,
-    **profiling: Any,
-) -> Advisor:
-    """Propose an objective from a table or its report, from a `direction`, or from both.
-
-    The objective is pre-registered: it is locked by its hash before the model is tested.
-
-    Parameters
-    ----------
-    table : DataFrame, path or DataReport, optional
-        With none, DATA_REPORT.md in `planning` grounds it; failing that, only `description` does.
-    target : str, optional
-        The column to predict.
-    direction, description : str
-        What you want to find out, and what the data are, in your own words.
-    objective : Objective, ObjectiveDocument or path, optional
-        A saved objective to carry on from.
-    planning : path or None
-        The folder of DATA_REPORT.md, and of PROJECT.md, which gives context.
-    model : str or Model, optional
-        A language model to advise.
-    fallback : bool
-        If False, a model that fails raises, and the heuristic does not take over.
-    seed : int
-    ledger, run : optional
-        Where to record. A named `run` is resumed.
-    **profiling
-        Passed to `profile`.
-
-    Returns
-    -------
-    Advisor
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_diabetes
-    >>> frame = load_diabetes(as_frame=True).frame
-    >>> str(advise(frame, "target", planning=None, model="heuristic").objective.evaluation)
-    'k-fold, 5 folds, seed 0'
-    """
-    direction, description = _words("direction", direction), _words("description", description)
-    seed = require_count("seed", seed, 0, 2**32 - 1)
-    source = None
-    if objective is not None:
-        given = ObjectiveDocument(objective) if isinstance(objective, Objective) else objective
-        source = given if isinstance(given, ObjectiveDocument) else load_objective(given)
-        target = target or source.objective.target or None
-        if source.objective.task and not isinstance(table, DataReport):
-            profiling.setdefault("task", source.objective.task)
-    if isinstance(table, str | Path) and str(table).lower().endswith(".md"):
-        table = context.load_report(table)
-    elif table is None and (found := context.planned(planning, "DATA_REPORT.md")):
-        table = context.load_report(found)
-    frame = None if isinstance(table, DataReport | None) else as_frame(table)
-    if table is None:
-        if not (direction or source):
-            raise InputError("Give a table and its target, or a direction= to start from.")
-        report = context.described(f"{direction}. {description}", target, profiling.get("task"))
-    else:
-        report = context.report_of(
-            table if frame is None else frame, target, direction, seed, profiling
-        )
-    notes = context.planned(planning, "PROJECT.md")
-    project = context.load_project(notes) if notes else context.Project()
-    brief = context.Brief(report, table is not None, direction, description, project, seed)
-    parameters = {"data": report.digest, "target": report.target, "direction": direction}
-    parameters |= {"description": description, "from": source.objective.digest if source else ""}
-    started = Ledger.open(ledger).start("objectives", parameters | {"seed": seed}, run)
-    advisor = Advisor(started, brief, source, model, fallback)
-    if frame is not None:
-        advisor.notify("table", file_notices(frame))
-    return advisor
-
-
-def _words(what: str, text: object) -> str:
+def checked_text(what: str, text: object) -> str:
     if not isinstance(text, str) or len(text) > MAX_FEEDBACK:
         raise InputError(f"{what} must be text of at most {MAX_FEEDBACK:,} characters.")
     return text.encode(errors="replace").decode().strip()

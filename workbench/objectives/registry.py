@@ -89,8 +89,8 @@ class Registry(Result, Inquiry[Objective]):
 
     @property
     def version(self) -> int:
-        last = self.run.read(Lock)[-1:]
-        return 1 if not last else last[0].version + (self.lock is None)
+        last = self.run.last(Lock)
+        return last.version + (self.lock is None) if last else 1
 
     @property
     def after_the_fact(self) -> bool:
@@ -334,5 +334,5 @@ class Registry(Result, Inquiry[Objective]):
         return any(sighting.digest != objective.digest for sighting in self._seen_results())
 
     def _lock_on(self, objective: Objective) -> Lock | None:
-        last = self.run.read(Lock)[-1:]
-        return last[0] if last and last[0].digest == objective.digest else None
+        last = self.run.last(Lock)
+        return last if last and last.digest == objective.digest else None

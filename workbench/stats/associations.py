@@ -13,14 +13,19 @@ import pandas as pd
 from scipy import sparse, special, stats
 
 from workbench.core.progress import track
-from workbench.stats.bases import ranks
-from workbench.stats.columns import MIN_ROWS, Array, Column, Kind
+from workbench.stats.columns import MIN_ROWS, Array, Column, Kind, ranks
 from workbench.stats.regression import f_test
 
 FIELDS = ["a", "b", "family", "test", "effect", "p", "n", "function_of", "skipped"]
 # How a pair's share of error is split among its tests: a weighted Bonferroni correction.
 WEIGHTS = {"linear": 0.6, "monotone": 0.2, "non_monotone": 0.2}
 _DEGREE = 5
+_PREFERENCE = np.array([1.1, 1.0, 0.9])
+"""For each of those tests: the simplest description stands unless another is clearly stronger."""
+_HEAVY_TAILS = 0.1
+"""The product of two excess kurtoses, for each row, above which Pearson's test is not used."""
+_SPARSE_CELL = 5
+_NEGLIGIBLE = 1e-5
 _CHUNK = 4096
 _SINGLE_PRECISION_ABOVE = 2_000_000
 
@@ -78,12 +83,13 @@ class _Correlations:
         cross, left, right, left_squares, right_squares = self.sums
         with np.errstate(divide="ignore", invalid="ignore"):
             a, b = left_squares - left**2 / n, right_squares - right**2 / n
-            varies = (a > 1e-5 * left_squares) & (b > 1e-5 * right_squares)
+            varies = (a > _NEGLIGIBLE * left_squares) & (b > _NEGLIGIBLE * right_squares)
             r = (cross - left * right / n) / np.sqrt(a * b)
         return np.asarray(np.where(varies, np.clip(r, -1, 1), np.nan))
 
 
 def _polynomials(ranked: Array, present: Array | None) -> list[Array]:
+    """Legendre's polynomials of degree 1 and up, by Bonnet's recursion. Each is as `ranked`."""
     terms = [np.ones_like(ranked), ranked]
     for k in range(1, _DEGREE):
         terms.append((2 * k + 1) / (k + 1) * ranked * terms[k] - k / (k + 1) * terms[k - 1])
@@ -93,6 +99,11 @@ def _polynomials(ranked: Array, present: Array | None) -> list[Array]:
 def _numeric_pairs(
     columns: list[Column], ranked: Array, target: str | None
 ) -> Iterator[tuple[Any, ...]]:
+    """Pearson's, Spearman's and the polynomial tests of every pair of numbers.
+
+    `ranked` is (columns, rows). Sums run over chunks of rows, and give arrays of (left, columns),
+    where the left columns are all of them or the target alone.
+    """
     names = [column.name for column in columns]
     if len(names) < 2 or (target is not None and target not in names):
         return
@@ -123,16 +134,15 @@ def _numeric_pairs(
     bends = [pair for pair in r if max(pair) > 1]
     curves = np.nan_to_num([r[pair] for pair in bends])
     # Every polynomial of a two-valued column is the same line; a tie goes to the lower degree.
-    bend = (np.abs(curves).T * [1 - 1e-5 * sum(pair) for pair in bends]).T.argmax(axis=0)
+    bend = (np.abs(curves).T * [1 - _NEGLIGIBLE * sum(pair) for pair in bends]).T.argmax(axis=0)
     effects = np.array([r[0, 0], r[1, 1], np.take_along_axis(curves, bend[None], 0)[0]])
     p = f_test(np.nan_to_num(effects) ** 2, 1, n - 2)
     p[2] *= len(bends)
     weighted = p / np.array(list(WEIGHTS.values()))[:, None, None]
     # With heavy tails on both sides, one shared outlier would decide Pearson's test.
     excess = np.maximum(fourth / [len(values) for values in known] - 3, 0)
-    weighted[0][np.outer(excess[some], excess) > 0.1 * n] = np.inf
-    # The simplest description stands unless another is clearly stronger.
-    strength = np.nan_to_num(np.abs(effects)) * np.array([1.1, 1.0, 0.9])[:, None, None]
+    weighted[0][np.outer(excess[some], excess) > _HEAVY_TAILS * n] = np.inf
+    strength = np.nan_to_num(np.abs(effects)) * _PREFERENCE[:, None, None]
     choice = np.where(np.isinf(weighted), -1, strength).argmax(axis=0)
     best = np.minimum(weighted.min(axis=0), 1)
     families = list(WEIGHTS)
@@ -189,13 +199,14 @@ def _contingency(a: Column, b: Column) -> tuple[Any, ...]:
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / n
     statistic = ((table - expected) ** 2 / expected).sum()
     freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
-    if expected.min() < 5 and freedom > 1:  # each statistic errs upward in a different sparse case
+    if expected.min() < _SPARSE_CELL and freedom > 1:
+        # Pearson's and the likelihood ratio each err upward in a different sparse case.
         statistic = min(statistic, 2 * special.xlogy(table, table / expected).sum())
     p = special.chdtrc(freedom, max(statistic, 0))
     effect = np.sqrt(max(0, statistic / n - freedom / (n - 1)) / (min(table.shape) - 1))
     if freedom == 1:
         effect = np.sign(table[1, 1] - expected[1, 1]) * np.sqrt(statistic / n)
-        if expected.min() < 5:
+        if expected.min() < _SPARSE_CELL:
             test, p = "fisher_exact", stats.fisher_exact(table).pvalue
     return _row(a, b, "contingency", test, effect, p, n)
 

@@ -1,4 +1,4 @@
-"""Columns as regressors: ranks, indicators and splines. Arrays have a row for each observation."""
+"""Columns as regressors: indicators and splines. Arrays have a row for each observation."""
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -8,17 +8,6 @@ from workbench.stats.columns import MAX_LEVELS, Array, Column
 _CUBIC = 3
 
 
-def ranks(values: Array) -> Array:
-    """Mid-ranks scaled to lie within (-1, 1). NaN stays NaN."""
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    ordered = values[order]
-    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
-    counts = np.diff(starts, append=len(order))
-    result = np.full(len(values), np.nan)
-    result[order] = np.repeat((2 * starts + counts) / max(len(order), 1) - 1, counts)
-    return result
-
-
 def standardised(values: Array) -> Array:
     """Mean 0 and variance 1 down each column, with 0 for missing."""
     values = np.asfortranarray(values)
@@ -26,7 +15,7 @@ def standardised(values: Array) -> Array:
     count = np.maximum(len(values) - missing.sum(axis=0), 1)
     centred = values - np.where(missing, 0, values).sum(axis=0) / count
     centred[missing] = 0
-    spread = np.sqrt(np.vecdot(centred, centred, axis=0) / count)
+    spread = np.sqrt(np.vecdot(centred.T, centred.T) / count)
     return np.asarray(centred / np.where(spread > 0, spread, 1))
 
 

@@ -1,6 +1,7 @@
 """The one column typer: what kind of thing each column is, and its values as numbers."""
 
 import enum
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -9,12 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from workbench.core.records import content_id
 from workbench.files import dates
 from workbench.stats.names import Role, suggests
 
 Array: TypeAlias = NDArray[Any]
 MAX_LEVELS = 50
-MAX_MISSING = 0.8
+MAX_MISSING, _ENOUGH_PRESENT = 0.8, 200
+"""A column that lacks more than this share of its values is used only if it has so many."""
+_SHORTEST_COUNTER = 20
 MIN_ROWS = 10
 FEW_VALUES = 5
 _ROWS_PER_LABEL = 5
@@ -52,6 +56,10 @@ class Column:
         """Each distinct value's place in sorted order. Missing values share the last place."""
         return np.unique(self.values, return_inverse=True)[1]
 
+    @cached_property
+    def ranks(self) -> Array:
+        return ranks(self.values)
+
     @property
     def nominal(self) -> bool:
         """Whether the values are labels with no order and no scale."""
@@ -79,7 +87,7 @@ class Column:
     @property
     def unusable(self) -> str | None:
         """Why no relationship of this column can be tested, or None."""
-        if self.present.mean() < 1 - MAX_MISSING and self.present.sum() < 200:
+        if self.present.mean() < 1 - MAX_MISSING and self.present.sum() < _ENOUGH_PRESENT:
             return "too many missing"
         if self.present.sum() < MIN_ROWS:
             return "too few rows"
@@ -87,6 +95,23 @@ class Column:
 
     def take(self, rows: Array) -> "Column":
         return replace(self, values=self.values[rows])
+
+
+def ranks(values: Array) -> Array:
+    """Mid-ranks scaled to lie within (-1, 1). NaN stays NaN."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    ordered = values[order]
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    counts = np.diff(starts, append=len(order))
+    result = np.full(len(values), np.nan)
+    result[order] = np.repeat((2 * starts + counts) / max(len(order), 1) - 1, counts)
+    return result
+
+
+def checksum(columns: Mapping[str, Column]) -> str:
+    """Tells one table from another, so that a run is not resumed on other data."""
+    sums = {n: np.nansum(c.values * np.linspace(1, 2, len(c.values))) for n, c in columns.items()}
+    return content_id({name: f"{total:.10g}" for name, total in sums.items()})
 
 
 def type_columns(frame: pd.DataFrame) -> dict[str, Column]:
@@ -125,7 +150,7 @@ def type_column(series: pd.Series) -> Column:
         return column
     if len(distinct) == 2:
         return replace(column, kind=Kind.BINARY)
-    if len(levels) > min(MAX_LEVELS, max(len(known) / 2, 5)):
+    if len(levels) > min(MAX_LEVELS, max(len(known) / 2, FEW_VALUES)):
         return replace(column, kind=Kind.IDENTIFIER)
     if kind == Kind.NUMERIC and np.all(distinct % 1 == 0):
         named = suggests(name, Role.IDENTIFIER)
@@ -141,7 +166,7 @@ def is_counter(column: Column) -> bool:
     known = column.values[column.present]
     return bool(
         not column.levels
-        and len(known) >= 20
+        and len(known) >= _SHORTEST_COUNTER
         and np.ptp(known) == len(known) - 1
         and np.all(np.diff(np.sort(known)) == 1)
     )
@@ -189,6 +214,5 @@ def _native(series: pd.Series) -> pd.Series:
 
 def _dates(cells: pd.Series) -> pd.Series:
     mend = "Convert them with pandas.to_datetime, and give it dayfirst=True or dayfirst=False."
-    return dates.read(cells, repr(cells.name), elsewhere=dates.order_of_monthly(cells), mend=mend)[
-        0
-    ]
+    monthly = dates.order_of_monthly(cells)
+    return dates.read(cells, repr(cells.name), elsewhere=monthly, mend=mend)[0]

@@ -60,18 +60,6 @@ def conditional_dependence(
 def holm(p_values: Sequence[float]) -> list[float]:
     """Correct p-values by Holm's (1979) method, so that any error among them is that rare.
 
-    Parameters
-    ----------
-    p_values
-        One for each test.
-
-    Returns
-    -------
-    list of float
-        In the same order.
-
-    Examples
-    --------
     >>> holm([0.04, 0.01])
     [0.04, 0.02]
     """

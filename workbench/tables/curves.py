@@ -4,14 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from workbench.stats.bases import indicators, ranks, spline
-from workbench.stats.columns import Array, Column
-from workbench.stats.regression import Span, explained
+from workbench.stats.bases import indicators, spline
+from workbench.stats.columns import Array, Column, ranks
+from workbench.stats.regression import TINY, Span, explained
 from workbench.tables.sample import Term
 
 _MAX_JUMPS = 8
 _JUMP_SCORE = 4.5
 _SIZES = (1, 4, 8, 16, 32)
+_ROWS_PER_TERM = 8
+_LEAST_NEW = 0.2
+"""The sum of squares of a step that must lie outside the span, for it to be tried."""
 _TERM_COST = 2.5
 """A little above the 2 of Akaike's criterion."""
 
@@ -29,7 +32,11 @@ def flexible(
     values: Array, span: Span, targets: Array, room: int = 40, jumps: bool = True
 ) -> Callable[[Array], Array]:
     """The spline, chosen by a penalised fit, and the steps through which `values` act."""
-    sizes = [size for size in _SIZES if size == 1 or size <= min(span.freedom / 8, max(room, 4))]
+    sizes = [
+        size
+        for size in _SIZES
+        if size == 1 or size <= min(span.freedom / _ROWS_PER_TERM, max(room, _SIZES[1]))
+    ]
     size, cuts = 1, []
     if len(sizes) > 1 and len(np.unique(values)) > 2:
         left, losses = span.residual(targets), []
@@ -45,15 +52,19 @@ def flexible(
 
 
 def _jumps(values: Array, span: Span, targets: Array) -> list[float]:
-    """Thresholds at which a target jumps, which no smooth curve can follow."""
+    """Thresholds of `values` (rows,) at which one of `targets` (rows, k) jumps.
+
+    No smooth curve can follow a jump. They are added one at a time, by the score test of a step at
+    every gap between values, which running sums give at once.
+    """
     order, jumps = np.argsort(values), []
     below = np.arange(1, len(values))
     cuts = np.diff(values[order]) > 0
     for _ in range(_MAX_JUMPS):
         left = span.residual(targets)[order]
         room = below - below**2 / len(values) - (span.basis[order].cumsum(0)[:-1] ** 2).sum(1)
-        gains = (left.cumsum(axis=0)[:-1] ** 2 / np.maximum(left.var(axis=0), 1e-300)).max(axis=1)
-        gains = np.where(cuts & (room > 0.2), gains / np.maximum(room, 0.2), 0)
+        gains = (left.cumsum(axis=0)[:-1] ** 2 / np.maximum(left.var(axis=0), TINY)).max(axis=1)
+        gains = np.where(cuts & (room > _LEAST_NEW), gains / np.maximum(room, _LEAST_NEW), 0)
         if gains.max() < _JUMP_SCORE**2:
             break
         jumps.append(float(values[order[gains.argmax()]]))

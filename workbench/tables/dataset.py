@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError, require_choice
-from workbench.core.records import content_id
 from workbench.files.table import TableLike, as_frame, find_column
-from workbench.stats.columns import Array, Column, Kind, type_columns
+from workbench.stats.columns import Array, Column, Kind, checksum, type_columns
 from workbench.stats.names import Role, suggests
 from workbench.stats.structure import clocks_among, detect_groups, detect_time
 from workbench.tables.claim import WEIGHTINGS, RelationshipClaim
@@ -25,6 +24,7 @@ Groups: TypeAlias = Override | Sequence[str]
 """An `Override`, or the columns of nested groups, outermost first."""
 MAX_COLUMNS = 2000
 ROW_ORDER = "the order of the rows"
+_MISSING, _NOISY_BITS = 1e300, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +103,7 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """Tells this table from another, so that a named run is not resumed on other data."""
-        weights = np.linspace(1, 2, self.rows)
-        sums = {n: np.nansum(c.values * weights) for n, c in self.columns.items()}
-        return content_id({name: f"{total:.10g}" for name, total in sums.items()})
+        return checksum(self.columns)
 
     @cached_property
     def order(self) -> Array:
@@ -115,7 +112,8 @@ class Dataset:
         weights = [] if self.survey_weights is None else [self.survey_weights]
         for values in [*(self.columns[name].values for name in sorted(self.columns)), *weights]:
             # Without the last bits, in which one processor's arithmetic differs from another's.
-            bits = (np.nan_to_num(values + 0.0, nan=1e300).view(np.uint64) + 2**15) >> 16
+            bits = np.nan_to_num(values + 0.0, nan=_MISSING).view(np.uint64)
+            bits = (bits + 2 ** (_NOISY_BITS - 1)) >> _NOISY_BITS
             hashes = pd.util.hash_array(hashes ^ bits)
         if len(np.unique(hashes)) < self.rows:  # equal rows would stand together
             repeat = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)

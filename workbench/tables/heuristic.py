@@ -11,15 +11,23 @@ from scipy.special import ndtri
 
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.text import listed
-from workbench.stats.bases import indicators, ranks, standardised
-from workbench.stats.columns import Array, Kind
+from workbench.stats.bases import indicators, standardised
+from workbench.stats.columns import MIN_ROWS, Array, Kind, ranks
 from workbench.stats.regression import Span, f_test
 from workbench.tables.claim import UNKNOWN_DIRECTION, RelationshipClaim, refutation
 from workbench.tables.relationships import Sweep
 
 _MAX_ROWS = 20_000
 _MAX_CONFOUNDERS = 3
-_CLEAR = 0.001
+_CLEAR, _RELATED, _UNRELATED = 0.001, 0.01, 0.05
+"""The p-values that count as each of these."""
+_PAIRS_PER_LEAD, _FEWEST_PAIRS = 50, 500
+"""How many of the strongest candidates are ranked."""
+_PROXY = 0.97
+"""Columns that correlate more than this may measure one thing."""
+_MAX_MODIFIER_LABELS, _MAX_TRIED = 6, 20
+_SHORTEST_SERIES = 30
+_FITTED_TERMS = 4
 _UNKNOWN = f"The {UNKNOWN_DIRECTION}"
 
 
@@ -45,7 +53,9 @@ class Heuristic:
 
     def leads(self, most: int) -> list[Lead]:
         """The strongest candidates, those that no other column explains first."""
-        leads = [self._lead(pair) for pair in self.pairs[: max(50 * most, 500)]]
+        leads = [
+            self._lead(pair) for pair in self.pairs[: max(_PAIRS_PER_LEAD * most, _FEWEST_PAIRS)]
+        ]
         return sorted(leads, key=lambda lead: not lead.direct)[:most]
 
     def propose(self, most: int) -> Iterator[Hypothesis[RelationshipClaim]]:
@@ -104,13 +114,14 @@ class Heuristic:
 
     @cached_property
     def _correlations(self) -> Array:
+        """(columns, columns), of the columns or, where rows have a time, of their innovations."""
         values = self._levels.to_numpy()
         persistence = (values[1:] * values[:-1]).mean(axis=0) if self.dataset.time else 0.0
-        news = standardised(values[1:] - persistence * values[:-1])
-        return np.asarray(news.T @ news / len(news))
+        innovations = standardised(values[1:] - persistence * values[:-1])
+        return np.asarray(innovations.T @ innovations / len(innovations))
 
     def _p(self, r: Any) -> Array:
-        return f_test(np.square(r), 1, len(self._rows) - 4)
+        return f_test(np.square(r), 1, len(self._rows) - _FITTED_TERMS)
 
     def _given_each(self, a: str, b: str) -> tuple[Array, Array, Array]:
         """Each column's correlation with `a` and with `b`, and theirs given that column."""
@@ -126,7 +137,7 @@ class Heuristic:
             return Lead(pair, tuple(common[:_MAX_CONFOUNDERS]), direct=True)
         first, second, left = np.abs(self._given_each(a, b))
         whole = first[place[b]]
-        explains = (self._p(np.minimum(first, second)) < 0.01) & (left < whole)
+        explains = (self._p(np.minimum(first, second)) < _RELATED) & (left < whole)
         explains[[place[a], place[b]]] = False
         names = list(place)
         shared = [names[i] for i in np.argsort(left, kind="stable") if explains[i]]
@@ -136,7 +147,7 @@ class Heuristic:
 
     def _mechanism(self, lead: Lead, cause: str, effect: str) -> tuple[str, str]:
         columns, pair = self.dataset.columns, lead.relationship
-        if abs(pair.effect) > 0.97:
+        if abs(pair.effect) > _PROXY:
             return "proxy_relationship", "They are so alike that they may measure one thing."
         if not lead.direct:
             by = listed(lead.shared) if lead.shared else "the rows' order or groups"
@@ -145,10 +156,14 @@ class Heuristic:
             return "direct_causal", ""
         x, y = self._levels[cause].to_numpy(), self._levels[effect].to_numpy()
         absent = ~columns[effect].present[self._rows]
-        if absent.sum() >= 10 and Span(len(x)).p_values(absent[:, None] * 1.0, x) < _CLEAR:
+        if absent.sum() >= MIN_ROWS and Span(len(x)).p_values(absent[:, None] * 1.0, x) < _CLEAR:
             return "measurement_bias", f"Whether {effect} is recorded depends on {cause}."
-        labels = [c for c in columns.values() if c.kind == Kind.BINARY or 2 < len(c.levels) <= 6]
-        for column in [c for c in labels if c.name not in (cause, effect)][:20]:
+        labels = [
+            c
+            for c in columns.values()
+            if c.kind == Kind.BINARY or 2 < len(c.levels) <= _MAX_MODIFIER_LABELS
+        ]
+        for column in [c for c in labels if c.name not in (cause, effect)][:_MAX_TRIED]:
             groups = indicators(column.values[self._rows])
             span = Span(len(x)).plus(np.column_stack([x, x**2, groups]))
             if span.p_values(groups * x[:, None], y) < _CLEAR / len(labels):
@@ -181,7 +196,7 @@ class Heuristic:
         if not self.dataset.time or a not in self._levels or b not in self._levels:
             return ""
         x, y = self._levels[a].to_numpy(), self._levels[b].to_numpy()
-        if len(x) < 30:
+        if len(x) < _SHORTEST_SERIES:
             return ""
         span = Span(len(x) - 2).plus(np.column_stack([y[1:-1], y[:-2], np.arange(len(x) - 2)]))
         leads = span.p_values(np.column_stack([x[1:-1], x[:-2]]), y[2:]) < _CLEAR
@@ -192,10 +207,12 @@ class Heuristic:
         place = self._places
         if a not in place or b not in place:
             return ""
-        for other in sorted((self.neighbours[b] - self.neighbours[a] - {a}) & set(place))[:20]:
+        for other in sorted((self.neighbours[b] - self.neighbours[a] - {a}) & set(place))[
+            :_MAX_TRIED
+        ]:
             first, _, left = np.abs(self._given_each(a, other))
             alone, given = first[place[other]], left[place[b]]
-            if self._p(alone) > 0.05 and self._p(given) < _CLEAR and given > 2 * alone:
+            if self._p(alone) > _UNRELATED and self._p(given) < _CLEAR and given > 2 * alone:
                 return (
                     f"{a} and {other} are unrelated until {b} is held fixed, which suggests that "
                     f"both are causes of {b}."

@@ -13,18 +13,18 @@ from workbench.stats.structure import clocks_among
 from workbench.tables import questions, wording
 from workbench.tables.adjustment.parts import parts_of_outcome
 from workbench.tables.adjustment.series import delayed
+from workbench.tables.analysis import Analysis
 from workbench.tables.checks import missing, robustness, unstated
 from workbench.tables.checks.order import undated_series
 from workbench.tables.checks.unstated import Suspicion
 from workbench.tables.claim import RelationshipClaim
 from workbench.tables.dataset import Dataset
+from workbench.tables.estimate import IN_THE_CLAIM, Specification
 from workbench.tables.estimators.choice import with_ratios
 from workbench.tables.estimators.effect import figure
-from workbench.tables.finding import IN_THE_CLAIM, Case
 from workbench.tables.outcomes import with_follow_up
 from workbench.tables.reviewing import review_of, table_notices, undecided
 from workbench.tables.sample import Sample, pair_sample
-from workbench.tables.trial import Trial
 
 _DELAYS = (1, 2)
 _COPY = 0.9995
@@ -44,18 +44,18 @@ def judge(dataset: Dataset, claim: RelationshipClaim, rigor: str, seed: int) -> 
     prepared = _prepared(dataset, claim, rigor, seed, spared)
     if isinstance(prepared, str):
         return undecided(prepared, notices=notices)
-    trial, unit = _tried(*prepared)
-    if gapped := _dropped_by_outcome(trial):
+    analysis, unit = _analysed(*prepared)
+    if gapped := _dropped_by_outcome(analysis):
         prepared = _prepared(dataset, claim, rigor, seed, {*spared, *gapped})
         if isinstance(prepared, str):
             return undecided(prepared, notices=notices)
-        complete, (trial, unit) = trial, _tried(*prepared)
-        if conflict := _weigh_complete_rows(trial, complete, gapped):
+        complete, (analysis, unit) = analysis, _analysed(*prepared)
+        if conflict := _weigh_complete_rows(analysis, complete, gapped):
             return undecided(conflict, notices=notices)
-    trial.found.effect = with_ratios(trial.found.sample, claim, trial.found.effect)
-    _bound_missing_outcomes(trial)
-    _ask_about_design(trial, dataset)
-    return review_of(trial, dataset, unit)
+    analysis.found.effect = with_ratios(analysis.found.sample, claim, analysis.found.effect)
+    _bound_missing_outcomes(analysis)
+    _ask_about_design(analysis, dataset)
+    return review_of(analysis, dataset, unit)
 
 
 def _as_counted(dataset: Dataset, claim: RelationshipClaim, rigor: str, seed: int) -> Review:
@@ -87,8 +87,8 @@ def _roles(claim: RelationshipClaim) -> dict[str, str]:
 
 def _prepared(
     dataset: Dataset, claim: RelationshipClaim, rigor: str, seed: int, fill: Collection[str]
-) -> tuple[Case, Sample] | str:
-    """The case and its rows, or why there are none. The gaps in the columns `fill` are filled."""
+) -> tuple[Specification, Sample] | str:
+    """The specification and its rows, or why there are none. Gaps in `fill` are filled."""
     cause, effect, roles = claim.cause_key, claim.effect_key, _roles(claim)
     table = dataset.shuffled
     dated = cause == dataset.given_time or bool(clocks_among({cause: table.columns[cause]}))
@@ -135,7 +135,7 @@ def _prepared(
         sample = replace(sample.take(np.argsort(sample.x.values)), serial=True)
     outcome = table.columns[effect]
     labels = len(outcome.levels) if outcome.nominal else 1  # one was picked
-    return Case(table, claim, barred, rigor, seed, claim.searched * labels, filled), sample
+    return Specification(table, claim, barred, rigor, seed, claim.searched * labels, filled), sample
 
 
 def _rows(table: Dataset, claim: RelationshipClaim, needed: Collection[str]) -> Sample | None:
@@ -156,38 +156,39 @@ def _is_outcome(column: Column, outcome: Column) -> bool:
     )
 
 
-def _tried(case: Case, sample: Sample) -> tuple[Trial, float]:
-    """The trial, and the step of the cause that its effect is for."""
-    trial = _at_best_delay(case, sample)
-    widest = max(map(abs, trial.found.effect.interval))
+def _analysed(spec: Specification, sample: Sample) -> tuple[Analysis, float]:
+    """The analysis, and the step of the cause that its effect is for."""
+    analysis = _at_best_delay(spec, sample)
+    widest = max(map(abs, analysis.found.effect.interval))
     if not (sample.y.levels and not sample.x.levels and widest > 1):
-        return trial, 1.0
+        return analysis, 1.0
     # No chance changes by more than 1, so the slope is given for a step that is small enough.
     unit = 10.0 ** -np.ceil(np.log10(widest))
     rescaled = replace(sample.x, values=sample.x.values / unit)
-    return _at_best_delay(case, replace(sample, x=rescaled)), unit
+    return _at_best_delay(spec, replace(sample, x=rescaled)), unit
 
 
-def _at_best_delay(case: Case, sample: Sample) -> Trial:
-    """The trial of the same moment, unless only that of a delayed effect succeeds."""
-    trial = Trial(case, sample)
-    if case.indirect or case.claim.randomised or case.claim.follow_up:
-        return trial
-    if trial.found.sample.since_start is not None:  # its event study shows any delay
-        return trial
+def _at_best_delay(spec: Specification, sample: Sample) -> Analysis:
+    """The analysis of the same moment, unless only that of a delayed effect succeeds."""
+    analysis = Analysis(spec, sample)
+    if spec.indirect or spec.claim.randomised or spec.claim.follow_up:
+        return analysis
+    if analysis.found.sample.since_start is not None:  # its event study shows any delay
+        return analysis
     for steps in _DELAYS:
-        if not trial.failures or not (earlier := delayed(sample, case.dataset, steps)):
+        if not analysis.failures or not (earlier := delayed(sample, spec.dataset, steps)):
             break
-        later = Trial(case, earlier, steps)
-        trial = trial if later.failures else later
-    return trial
+        later = Analysis(spec, earlier, steps)
+        analysis = analysis if later.failures else later
+    return analysis
 
 
-def _dropped_by_outcome(trial: Trial) -> list[str]:
+def _dropped_by_outcome(analysis: Analysis) -> list[str]:
     """The columns whose gaps cost rows, if those rows' outcomes are unlike the others'."""
-    claim, table, sample = trial.claim, trial.case.dataset, trial.found.sample
+    claim, table, sample = analysis.claim, analysis.spec.dataset, analysis.found.sample
     used = [*sample.adjusted, *claim.instruments, *claim.front_door]
-    used += [table.time] if table.time in sample.structure else []
+    if table.time in sample.structure:
+        used.append(table.time)
     gapped = [name for name in used if not table.columns[name].present.all()]
     if not gapped or (whole := _rows(table, claim, ())) is None:
         return []
@@ -196,12 +197,11 @@ def _dropped_by_outcome(trial: Trial) -> list[str]:
     return gapped if sample.rows < whole.rows and missing.tied_to_outcome(whole, lacking) else []
 
 
-def _weigh_complete_rows(trial: Trial, complete: Trial, gapped: list[str]) -> str:
-    """Hold the trial of all rows against that of the complete ones. Says why, if neither stands."""
-    ours, theirs = trial.found.effect, complete.found.effect
-    start = (
-        f"The rows that lack {listed(gapped)} have another {trial.claim.effect_key} than the rest"
-    )
+def _weigh_complete_rows(analysis: Analysis, complete: Analysis, gapped: list[str]) -> str:
+    """Compare the analyses of all rows and of complete ones. Says why, if neither stands."""
+    ours, theirs = analysis.found.effect, complete.found.effect
+    outcome = analysis.claim.effect_key
+    start = f"The rows that lack {listed(gapped)} have another {outcome} than the rest"
     if not (ours.known and theirs.known):
         return f"{start}, so leaving them out gives no fair estimate."
     figures = f"Without them the effect is {wording.size(theirs)}"
@@ -210,14 +210,14 @@ def _weigh_complete_rows(trial: Trial, complete: Trial, gapped: list[str]) -> st
             f"{start}. {figures}, which selects by the outcome; with them it is "
             f"{wording.size(ours)}, which is not fully adjusted. Neither is a fair estimate."
         )
-    passed = not complete.failures or (None if trial.failures else False)
-    trial.note("missing", passed, f"{start}, so they are kept. {figures}.")
+    passed = not complete.failures or (None if analysis.failures else False)
+    analysis.note("missing", passed, f"{start}, so they are kept. {figures}.")
     return ""
 
 
-def _bound_missing_outcomes(trial: Trial) -> None:
+def _bound_missing_outcomes(analysis: Analysis) -> None:
     """Where outcomes are missing unequally, only what holds across the bounds stands."""
-    claim, table, found = trial.claim, trial.case.dataset, trial.found
+    claim, table, found = analysis.claim, analysis.spec.dataset, analysis.found
     outcome = [table.columns[name].present for name in (claim.effect_key, *claim.follow_up)]
     lacking = Column(claim.effect_key, Kind.BINARY, 1.0 - np.all(outcome, axis=0))
     if not lacking.values.any() or not found.effect.known:
@@ -242,48 +242,47 @@ def _bound_missing_outcomes(trial: Trial) -> None:
     else:
         sentence += "Too few outcomes are left to bound the effect."
     found.effect = effect
-    stands = not trial.failures and (bool(effect.sign) or (found.curved and effect.known))
-    trial.note("missing", stands, sentence, first=True)
+    stands = not analysis.failures and (bool(effect.sign) or (found.curved and effect.known))
+    analysis.note("missing", stands, sentence, first=True)
     if stands:
-        trial.remarks.append(sentence)
+        analysis.remarks.append(sentence)
 
 
-def _ask_about_design(trial: Trial, dataset: Dataset) -> None:
+def _ask_about_design(analysis: Analysis, dataset: Dataset) -> None:
     """What the table suggests about the design but nobody has stated. Each is a question."""
-    claim, sample = trial.claim, trial.found.sample
-    if trial.plain.serial and not trial.failures and not claim.randomised:
-        check = robustness.trend(trial.found.sample)
-        trial.note(check.name, check.passed, check.sentence)
-    if not trial.case.indirect:
-        _weigh(trial, dataset, unstated.unstated_panel(sample, dataset, trial.case.barred))
-    _weigh(trial, dataset, unstated.unstated_people(sample, dataset))
-    if outcome := unstated.unstated_outcome(trial.plain, claim):
-        _weigh(trial, dataset, outcome)
+    claim, sample = analysis.claim, analysis.found.sample
+    if analysis.plain.serial and not analysis.failures and not claim.randomised:
+        analysis.add(robustness.trend(analysis.found.sample))
+    if not analysis.spec.indirect:
+        _weigh(analysis, dataset, unstated.unstated_panel(sample, dataset, analysis.spec.barred))
+    _weigh(analysis, dataset, unstated.unstated_people(sample, dataset))
+    if outcome := unstated.unstated_outcome(analysis.plain, claim):
+        _weigh(analysis, dataset, outcome)
         if outcome.decisive:  # a ratio of bare counts would pass for one of rates
-            kept = {k: ratio for k, ratio in trial.found.effect.ratios.items() if k != "rate"}
-            trial.found.effect = replace(trial.found.effect, ratios=kept)
+            kept = {k: ratio for k, ratio in analysis.found.effect.ratios.items() if k != "rate"}
+            analysis.found.effect = replace(analysis.found.effect, ratios=kept)
     settled = dataset.given_time is not None or claim.randomised or claim.flag
-    if trial.failures or settled or sample.serial or sample.assignment.clusters is not None:
+    if analysis.failures or settled or sample.serial or sample.assignment.clusters is not None:
         return
     if clock := undated_series(dataset, claim.cause_key, claim.effect_key, sample.adjusted):
         sentence = (
-            f"Neighbouring rows are alike in {trial.pair}, as in a time series. Give "
+            f"Neighbouring rows are alike in {analysis.pair}, as in a time series. Give "
             f"time={clock!r} if they are in order of time, and time=False if not."
         )
-        _weigh(trial, dataset, Suspicion("order", sentence, (questions.time(clock),), False))
+        _weigh(analysis, dataset, Suspicion("order", sentence, (questions.time(clock),), False))
 
 
-def _weigh(trial: Trial, dataset: Dataset, suspicion: Suspicion | None) -> None:
+def _weigh(analysis: Analysis, dataset: Dataset, suspicion: Suspicion | None) -> None:
     """Ask, and withhold the verdict unless the answer would not change it."""
     if suspicion is None:
         return
-    trial.questions[:0] = suspicion.asked
+    analysis.questions[:0] = suspicion.asked
     if suspicion.decisive:
-        trial.note(suspicion.check, False, suspicion.sentence, first=True)
-    elif not trial.failures:
-        claim, case, ours = trial.claim, trial.case, trial.found.effect
+        analysis.note(suspicion.check, False, suspicion.sentence, first=True)
+    elif not analysis.failures:
+        claim, spec, ours = analysis.claim, analysis.spec, analysis.found.effect
         other = judge(
-            dataset, claim.model_copy(update=suspicion.asked[0].yes), case.rigor, case.seed
+            dataset, claim.model_copy(update=suspicion.asked[0].yes), spec.rigor, spec.seed
         )
         low, high = other.details.get("interval", (np.nan, np.nan))
         alike = low <= ours.interval[1] and ours.interval[0] <= high
@@ -295,6 +294,6 @@ def _weigh(trial: Trial, dataset: Dataset, suspicion: Suspicion | None) -> None:
             name = scale if scale.startswith("log ") else "effect"
             then = f"the {name} is {value:+.3g} ({figure(low)} to {figure(high)})"
         agrees = other.verdict == Verdict.SUPPORTED and alike
-        trial.note(
+        analysis.note(
             suspicion.check, None if agrees else False, f"{suspicion.sentence} If so, {then}."
         )

@@ -22,7 +22,7 @@ _EVENT = re.compile(r"event|dead|died|death|deceas|expired|fail|relaps|recur|pro
 _RAISED, _LOWERED = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
 
 
-class Outcome(enum.StrEnum):
+class OutcomeKind(enum.StrEnum):
     MEASUREMENT = "measurement"
     CHANCE = "two-valued"
     COUNT = "count"
@@ -30,12 +30,12 @@ class Outcome(enum.StrEnum):
     TIME = "censored time"
 
 
-def outcome_of(sample: Sample) -> Outcome:
+def outcome_of(sample: Sample) -> OutcomeKind:
     if sample.follow_up:
-        return Outcome.TIME if sample.follow_up.censored else Outcome.RATE
+        return OutcomeKind.TIME if sample.follow_up.censored else OutcomeKind.RATE
     if sample.y.levels:
-        return Outcome.CHANCE
-    return Outcome.COUNT if is_count(sample.y) else Outcome.MEASUREMENT
+        return OutcomeKind.CHANCE
+    return OutcomeKind.COUNT if is_count(sample.y) else OutcomeKind.MEASUREMENT
 
 
 def are_tallies(column: Column) -> bool:

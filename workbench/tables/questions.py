@@ -2,6 +2,14 @@
 
 from workbench.tables.claim import Question
 
+_ROLES = {
+    "groups": "Does {column} name groups of rows, such as subjects or sites?",
+    "event": "Does {column} mark the rows whose {effect} ended in the event, and was not censored?",
+    "censored": "Does {column} mark the rows whose {effect} was censored, with no event seen?",
+    "entry": "Is {column} the time from which each row was at risk?",
+    "exposure": "Is {column} the time, or the number at risk, over which {effect} was counted?",
+}
+
 
 def came_before(column: str, cause: str) -> Question:
     text = f"Did {column} come before {cause}?"
@@ -26,12 +34,6 @@ def time(clock: str | bool) -> Question:
     return Question(key="time", text=text, column=column, yes={"time": clock}, no={"time": False})
 
 
-def groups(column: str) -> Question:
-    text = f"Does {column} name groups of rows, such as subjects or sites?"
-    yes, no = {"groups": column}, {"groups": False}
-    return Question(key="groups", text=text, column=column, yes=yes, no=no)
-
-
 def counts(column: str) -> Question:
     text = f"Does {column} count how many cases each row stands for?"
     yes, no = {"weights": column, "weighting": "frequency"}, {"weights": False}
@@ -44,26 +46,7 @@ def weighting(column: str) -> Question:
     return Question(key="weights", text=text, column=column, yes=yes, no=no)
 
 
-def event(column: str, effect: str) -> Question:
-    text = f"Does {column} mark the rows whose {effect} ended in the event, and was not censored?"
-    return Question(
-        key="event", text=text, column=column, yes={"event": column}, no={"event": False}
-    )
-
-
-def censored(column: str, effect: str) -> Question:
-    text = f"Does {column} mark the rows whose {effect} was censored, with no event seen?"
-    yes, no = {"censored": column}, {"censored": False}
-    return Question(key="censored", text=text, column=column, yes=yes, no=no)
-
-
-def entry(column: str) -> Question:
-    text = f"Is {column} the time from which each row was at risk?"
-    yes, no = {"entry": column}, {"entry": False}
-    return Question(key="entry", text=text, column=column, yes=yes, no=no)
-
-
-def exposure(column: str, effect: str) -> Question:
-    text = f"Is {column} the time, or the number at risk, over which {effect} was counted?"
-    yes, no = {"exposure": column}, {"exposure": False}
-    return Question(key="exposure", text=text, column=column, yes=yes, no=no)
+def role(field: str, column: str, effect: str = "") -> Question:
+    """Whether a column is the claim's `field`, one of `_ROLES`."""
+    text = _ROLES[field].format(column=column, effect=effect)
+    return Question(key=field, text=text, column=column, yes={field: column}, no={field: False})

@@ -5,20 +5,52 @@ from typing import Any
 
 from workbench.core.errors import InputError, require_choice, require_count
 from workbench.core.hypothesis import Hypothesis
-from workbench.core.records import GeneratorType, Judgement, Review
+from workbench.core.records import Call, GeneratorType, Judgement, Review
 from workbench.files.table import TableLike
-from workbench.ledger.calls import recorded
+from workbench.ledger.arguments import needs
+from workbench.ledger.calls import StoredCall, recorded
 from workbench.ledger.ledger import Ledger, LedgerLike
 from workbench.tables.claim import ESTIMANDS, RIGORS, RelationshipClaim
 from workbench.tables.dataset import Clock, Dataset, Groups, Override
 from workbench.tables.design import Names, as_names, from_dag, resolved
-from workbench.tables.exploration import Exploration, TableHypothesis
+from workbench.tables.inquiry import TableHypothesis, TableInquiry
 from workbench.tables.judging import judge
 from workbench.tables.relationships import Sweep
-from workbench.tables.ruling import Ruling, Source
+from workbench.tables.ruling import Origin, Ruling
 
 
-@recorded()
+class Refereed(TableInquiry):
+    """A run of `referee`. It also answers for the fields of its latest `Ruling`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not (hasattr(Ruling, name) or name in Ruling.__annotations__):
+            raise AttributeError(name)
+        return getattr(self.ruling(), name)
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.ruling()), *self.notices])
+
+    @property
+    def hypothesis(self) -> TableHypothesis:
+        return self.hypotheses[-1]
+
+    def ruling(self, hypothesis: TableHypothesis | None = None) -> Ruling:
+        """The verdict on a hypothesis, by default the latest, with its effect and interval."""
+        return super().ruling(hypothesis or self.hypothesis)
+
+
+def _reopen(call: StoredCall) -> Refereed:
+    """The claim is in the run, with its design, so only the table is needed."""
+    run, given = call.run, call.arguments
+    dataset = Dataset.of(*map(given.get, ("frame", "time", "groups", "weights", "weighting")))
+    if run.last(Call) is None and dataset.digest != run.started.parameters["table"]:
+        raise needs(run, "frame", "That is not the table that it was made from.")
+    found = Refereed(run, Sweep(dataset), seed=given.get("seed", 0))
+    found.rigor = found.hypotheses[0].suggested_rigor
+    return found
+
+
+@recorded(reopen=_reopen)
 def referee(
     frame: TableLike,
     cause: str,
@@ -158,7 +190,7 @@ def referee(
     claim = resolved(claim if dag is None else from_dag(dag, claim, dataset), dataset)
     review = judge(dataset, claim, rigor, seed)
     # The run is made only when it is needed, to record the claim or to test it again.
-    source = Source(claim, partial(_start_run, claim, review, dataset, seed, ledger))
+    source = Origin(claim, partial(_start_run, claim, review, dataset, seed, ledger))
     if ledger is not None:
         source.run()
     return Ruling.of(review, source)
@@ -166,7 +198,7 @@ def referee(
 
 def _start_run(
     claim: RelationshipClaim, review: Review, dataset: Dataset, seed: int, ledger: LedgerLike
-) -> tuple[Exploration, TableHypothesis]:
+) -> tuple[Refereed, TableHypothesis]:
     sweep = Sweep(dataset, only=(claim.cause_key, claim.effect_key))
     evidence = list(sweep.evidence())
     cited = tuple(piece.id for piece in evidence)
@@ -174,7 +206,7 @@ def _start_run(
     book = Ledger.open(ledger)
     with book.transaction():
         run = book.start("tables", {"table": dataset.digest, "seed": seed})
-        inquiry = Exploration(run, sweep, claim.suggested_rigor, seed)
+        inquiry = Refereed(run, sweep, claim.suggested_rigor, seed)
         run.write(*evidence)
         inquiry.record(hypothesis)
         run.write(Judgement(hypothesis=hypothesis.id, review=review))

@@ -65,6 +65,7 @@ class Sweep:
             tested[name] = [float(f"{value:.3g}") for value in tested[name]]
         strongest = (-tested["effect"].abs()).argsort(kind="stable")
         self._tested = tested.iloc[strongest].reset_index(drop=True)
+        self._keys: dict[tuple[str, str], str] = {}
 
     def __len__(self) -> int:
         return len(self._tested)
@@ -75,7 +76,7 @@ class Sweep:
     @cached_property
     def relationships(self) -> pd.DataFrame:
         """Every tested pair, strongest first. `key` is its evidence's id in the ledger."""
-        return _keyed(self._tested)
+        return self._keyed(self._tested)
 
     @cached_property
     def candidates(self) -> pd.DataFrame:
@@ -83,7 +84,7 @@ class Sweep:
         pairs = self._tested
         groups = set(self.dataset.group_names) - {self.target}
         labelled = pairs["a"].isin(groups) | pairs["b"].isin(groups)
-        return _keyed(
+        return self._keyed(
             pairs[pairs["q"].le(MAX_Q) & pairs["effect"].abs().ge(MIN_EFFECT) & ~labelled]
         )
 
@@ -97,8 +98,15 @@ class Sweep:
     def keys(self, first: str, second: str) -> tuple[str, ...]:
         """The key of the relationship of two columns, if it was tested."""
         a, b = sorted((first, second))
-        pair = self._tested[self._tested["a"].eq(a) & self._tested["b"].eq(b)]
-        return tuple(evidence.id for evidence in _evidence(pair))
+        if (a, b) not in self._keys:
+            self._keyed(self._tested[self._tested["a"].eq(a) & self._tested["b"].eq(b)])
+        return (self._keys[a, b],) if (a, b) in self._keys else ()
+
+    def _keyed(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        keyed, keys = pairs.reset_index(drop=True), [evidence.id for evidence in _evidence(pairs)]
+        keyed.insert(0, "key", keys)
+        self._keys.update(zip(zip(pairs["a"], pairs["b"], strict=True), keys, strict=True))
+        return keyed
 
 
 def sweep(
@@ -143,12 +151,6 @@ def unsigned(pair: Any, dataset: Dataset) -> bool:
     """Whether a relationship has a strength but no direction, as a hump or many labels have."""
     labels = dataset.columns[pair.a].nominal or dataset.columns[pair.b].nominal
     return labels or pair.family == "non_monotone"
-
-
-def _keyed(pairs: pd.DataFrame) -> pd.DataFrame:
-    keyed = pairs.reset_index(drop=True)
-    keyed.insert(0, "key", [evidence.id for evidence in _evidence(pairs)])
-    return keyed
 
 
 def _evidence(pairs: pd.DataFrame) -> Iterator[Evidence]:

@@ -30,7 +30,7 @@ _MARKS = {True: "passed", False: "failed", None: "note"}
 
 
 @dataclass(eq=False)
-class Source:
+class Origin:
     """Where a ruling came from, so that it can be tested again."""
 
     claim: RelationshipClaim
@@ -117,7 +117,7 @@ class Ruling(Result):
     event_study: pd.DataFrame = field(default_factory=pd.DataFrame, compare=False)
 
     @classmethod
-    def of(cls, review: Review, source: Source | None = None) -> "Ruling":
+    def of(cls, review: Review, source: Origin | None = None) -> "Ruling":
         """The ruling in a stored review, such as `hypothesis.review`."""
         details: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
@@ -232,8 +232,8 @@ class Ruling(Result):
         words = ESTIMAND_WORDS.get(self.estimand)
         return f"{self.contrast}: {words}, by {self.method}." if words else ""
 
-    def _origin(self) -> Source:
-        source: Source | None = self.__dict__.get("_source")
+    def _origin(self) -> Origin:
+        source: Origin | None = self.__dict__.get("_source")
         if source is None:
             raise InputError(
                 "This ruling was made without its table. Take it from wb.referee, or from "

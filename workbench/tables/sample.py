@@ -8,8 +8,8 @@ import numpy as np
 
 from workbench.core.errors import InputError, unknown
 from workbench.stats.arrays import numbered
-from workbench.stats.bases import indicators, ranks, spline
-from workbench.stats.columns import MAX_LEVELS, MIN_ROWS, Array, Column, Kind
+from workbench.stats.bases import indicators, spline
+from workbench.stats.columns import MAX_LEVELS, MIN_ROWS, Array, Column, Kind, ranks
 from workbench.stats.names import is_control
 from workbench.stats.regression import LeastSquares, Span, explained, group_means
 from workbench.stats.sandwich import Sandwich
@@ -18,6 +18,7 @@ from workbench.tables.follow_up import FollowUp
 
 ROWS_PER_TERM = 5
 _RARE = 5
+_RUN_LENGTH = 50
 _MAX_MATCHED = 10
 """Blocks that are typically no larger than this are matched sets."""
 
@@ -199,7 +200,7 @@ class Sample:
         """At most so many rows, for searches. Runs of rows stay together."""
         if self.rows <= most:
             return self
-        runs = np.arange(self.rows) // 50
+        runs = np.arange(self.rows) // _RUN_LENGTH
         return self.take(np.flatnonzero(runs % -(-self.rows // most) == 0))
 
 

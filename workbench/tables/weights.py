@@ -10,6 +10,7 @@ from workbench.stats.columns import MAX_LEVELS, Array, Column, type_column
 from workbench.stats.names import Role, suggests, words
 
 MAX_COUNTED = 2_000_000
+_MAX_CELLS, _LEAST_FILLED = 20_000, 0.25
 
 
 def read_weights(frame: pd.DataFrame, name: str, weighting: str | None) -> tuple[Array, str]:
@@ -49,11 +50,11 @@ def likely_counts(frame: pd.DataFrame, columns: dict[str, Column]) -> str | None
 
 def _is_cross_table(frame: pd.DataFrame) -> bool:
     """Whether each row is one cell of a grid of labels, and the grid is largely there."""
-    if len(frame) > 20_000:
+    if len(frame) > _MAX_CELLS:
         return False
     cells = frame.astype(str)
     sizes = [size for size in cells.nunique().tolist() if size < len(frame)]  # less a row counter
     if len(sizes) < max(frame.shape[1] - 1, 2) or max(sizes) > MAX_LEVELS:
         return False
     grid = cells.loc[:, cells.nunique() < len(frame)]
-    return not grid.duplicated().any() and math.prod(sizes) <= 4 * len(frame)
+    return not grid.duplicated().any() and math.prod(sizes) <= len(frame) / _LEAST_FILLED

@@ -9,15 +9,16 @@ from typing import Any
 from workbench.core.errors import InputError, MissingExtraError, require_count
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.progress import track
-from workbench.core.records import Audit, RunStarted
+from workbench.core.records import Audit, Call, RunStarted
 from workbench.core.text import counted
 from workbench.files.text import PathLike
-from workbench.ledger.calls import recorded
+from workbench.ledger.arguments import needs
+from workbench.ledger.calls import Arguments, StoredCall, recorded
 from workbench.ledger.ledger import FILES, Ledger, LedgerLike, Run
 from workbench.llm.calls import ModelCall
 from workbench.llm.model import ModelLike, resolve_model
 from workbench.llm.proposing import propose
-from workbench.threads import prompt, reopening
+from workbench.threads import prompt
 from workbench.threads.claim import ThreadClaim, ThreadSuggestion
 from workbench.threads.embedding import (
     DEFAULT_MODEL,
@@ -38,7 +39,39 @@ MAX_AUDITED_PROBLEMS = 1_000
 _TEMPLATE_CHARACTERS = 3_000
 
 
-@recorded(afresh=True, store=reopening.store)
+def _files_of(messages: Any) -> list[str]:
+    """The absolute paths of the messages, or none unless all of them are in files."""
+    sources = messages if isinstance(messages, list | tuple) else [messages]
+    if not all(isinstance(source, str | Path) for source in sources):
+        return []
+    return [str(Path(str(source)).expanduser().absolute()) for source in sources]
+
+
+def _store(arguments: Arguments, found: Suggestions) -> Arguments | None:
+    """Files are only named, by the record of the run if that says enough. Of a table, the user's
+    own messages are kept.
+    """
+    files, dayfirst = _files_of(arguments["messages"]), arguments.get("dayfirst")
+    if not files:
+        return {"messages": found.history.frame()}
+    if files == found.run.files and dayfirst is None and found.run.last(Call) is None:
+        return None
+    return {"messages": files, "dayfirst": dayfirst}
+
+
+def _reopen(call: StoredCall) -> Suggestions:
+    """Nothing is proposed again, so no embedding is needed."""
+    run, messages = call.run, call.arguments.setdefault("messages", call.run.files)
+    if isinstance(messages, list) and not messages:
+        raise needs(run, "messages", "The ledger holds only quotations from them.")
+    call.require_paths("messages", "They are")
+    found = Suggestions(run, read_messages(messages, dayfirst=call.arguments.get("dayfirst")))
+    if not found.hypotheses and run.ledger.read(ThreadSuggestion, run.name):
+        raise needs(run, "messages", "These are not the messages that it was made from.")
+    return found
+
+
+@recorded(afresh=True, store=_store, reopen=_reopen)
 def suggest_threads(
     messages: "Source | Iterable[Source]",
     *,
@@ -105,7 +138,7 @@ def suggest_threads(
         )
 
     def embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:
-        vectors, new = embed_once(embedder, texts, _store(cache, book))
+        vectors, new = embed_once(embedder, texts, _cache_file(cache, book))
         found.embedded += new
         return vectors
 
@@ -116,7 +149,7 @@ def suggest_threads(
         return track(parts, "Asking the model")
 
     with book.writing_only(RunStarted, Audit, ModelCall, ThreadSuggestion):
-        files = reopening.files_of(messages)
+        files = _files_of(messages)
         found = Suggestions(book.start("threads", {FILES: files} if files else {}, run), history)
         _audit_problems(history, found.run)
         if len(own) > 1:
@@ -150,7 +183,7 @@ def _embedder(source: PathLike | Embedder, run: Run, fallback: bool) -> Embedder
     return None
 
 
-def _store(cache: PathLike | bool | None, ledger: Ledger) -> Path | None:
+def _cache_file(cache: PathLike | bool | None, ledger: Ledger) -> Path | None:
     if cache is None:
         cache = ledger.path is not None
     if isinstance(cache, bool):

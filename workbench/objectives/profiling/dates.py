@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.objectives.profiling.prediction import binned, unexplained
-from workbench.stats.bases import ranks
-from workbench.stats.columns import MIN_ROWS, Array, Column, Kind
+from workbench.stats.columns import MIN_ROWS, Array, Column, Kind, ranks
 from workbench.stats.names import words
 from workbench.stats.regression import f_test
 

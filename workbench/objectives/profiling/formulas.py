@@ -10,7 +10,7 @@ from workbench.objectives.profiling.prediction import binned, class_error, label
 from workbench.objectives.profiling.report import Leak
 from workbench.stats.bases import standardised
 from workbench.stats.columns import Array, Column, Kind
-from workbench.stats.regression import LeastSquares, Span
+from workbench.stats.formulas import best_pair, fewest_terms, unexplained_by_line
 
 Found = tuple[list[str], str]
 """The columns of a formula, and the words for its form."""
@@ -21,7 +21,7 @@ _MAX_RULE_TERMS = 6
 _MAX_COLUMNS = 400
 _MAX_CROSSED = 16
 _MAX_FORMULAS = 3
-_MAX_ROWS = 2000
+_MAX_ROWS, _ROWS_PER_TERM = 2000, 10
 
 
 def formula_leaks(
@@ -57,28 +57,6 @@ def formula_leaks(
                 partners=partners,
             )
         columns = [column for column in columns if column.name not in (late or names)]
-
-
-def unexplained_by_line(
-    terms: Array, y: Array, order: Array | None = None, trim: float = 0.0
-) -> float:
-    """The share of y's variance that a weighted sum leaves, on the rows that have every term.
-
-    With an `order`, it is the share of y's changes along it. `trim` forgives the worst rows.
-    """
-    table = np.column_stack([y, terms])[slice(None) if order is None else order]
-    table = table[~np.isnan(table).any(axis=1)]
-    table = table if order is None else np.diff(table, axis=0)
-    if len(table) < 3 * terms.shape[1] + 7:
-        return 1.0
-    kept = table = standardised(table)
-    for _ in range(3 if trim else 1):
-        slopes = LeastSquares(Span(len(kept)), kept[:, 1:], kept[:, 0]).coefficients
-        left = (table - kept.mean(axis=0)) @ np.r_[1, -slopes]
-        best = np.argsort(np.abs(left))[: len(left) - int(trim * len(left))]
-        kept = table[best]
-    spread = kept[:, 0].var()
-    return float(np.mean(left[best] ** 2) / spread) if spread > 1e-9 else 1.0
 
 
 def _strength(values: Array, y: Array) -> float:
@@ -129,44 +107,10 @@ def _formula(columns: list[Column], y: Column, order: Array | None) -> Found | N
 
 
 def _fewest(terms: Array, y: Array, exact: Callable[[list[int]], bool], most: int) -> list[int]:
-    """Terms that pass `exact`: the best pair, then forward selection, then pruning."""
     rows = np.flatnonzero(~np.isnan(y))
     rows = rows[:: -(-len(rows) // _MAX_ROWS)]
-    terms, y = terms[rows], standardised(y[rows])
-    chosen = _best_pair(terms, y)
-    while not exact(chosen):
-        complete = ~np.isnan(terms[:, chosen]).any(axis=1)
-        if len(chosen) >= min(most, terms.shape[1], complete.sum() // 10):
-            return []
-        table = standardised(np.column_stack([y, terms])[complete])
-        basis = np.linalg.qr(table[:, 1:][:, chosen])[0]
-        left = table - basis @ (basis.T @ table)
-        sizes = (left[:, 1:] ** 2).sum(axis=0)
-        gains = np.where(sizes > 1e-8, (left[:, 0] @ left[:, 1:]) ** 2 / (sizes + 1e-300), 0)
-        if not gains.any():
-            return []
-        chosen.append(int(gains.argmax()))
-    for place in chosen[::-1]:
-        fewer = [other for other in chosen if other != place]
-        if fewer and exact(fewer):
-            chosen = fewer
-    return chosen
-
-
-def _best_pair(terms: Array, y: Array) -> list[int]:
-    """Tries every pair, since the two ends of a difference may each be unrelated to it."""
-    has, x = (~np.isnan(terms)).astype(float), standardised(terms)
-    n = np.maximum(has.T @ has, 1)
-    mean_x, mean_y = x.T @ has / n, (has.T * y) @ has / n
-    xx = (x**2).T @ has / n - mean_x**2
-    xz = x.T @ x / n - mean_x * mean_x.T
-    xy = (x.T * y) @ has / n - mean_x * mean_y
-    yy = (has.T * y**2) @ has / n - mean_y**2
-    determinant = xx * xx.T - xz**2
-    usable = (determinant > 1e-11) & (yy > 1e-6) & (n >= 0.3 * len(y))
-    explained = xy**2 * xx.T - 2 * xy * xy.T * xz + xy.T**2 * xx
-    share = np.where(usable, explained / np.maximum(determinant * yy, 1e-300), -1)
-    return list(dict.fromkeys(map(int, np.unravel_index(share.argmax(), share.shape))))
+    terms, y = terms[rows], y[rows]
+    return fewest_terms(terms, y, exact, min(most, len(y) // _ROWS_PER_TERM), best_pair(terms, y))
 
 
 def _rule(columns: list[Column], y: Column) -> Found | None:

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import special, stats
 
 from workbench.core.progress import track
-from workbench.objectives.profiling.formulas import formula_leaks, unexplained_by_line
+from workbench.objectives.profiling.formulas import formula_leaks
 from workbench.objectives.profiling.prediction import binned, label_error, unexplained
 from workbench.objectives.profiling.report import CONFIDENCES, ROW_ORDER, Confidence, Leak
 from workbench.objectives.profiling.task import Task
-from workbench.stats.bases import ranks
-from workbench.stats.columns import Array, Column, Kind
+from workbench.stats.columns import Array, Column, Kind, ranks
+from workbench.stats.formulas import unexplained_by_line
 from workbench.stats.regression import f_test
 
 MAX_ROWS = 5000

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from workbench.stats.bases import ranks
-from workbench.stats.columns import Array, Column
+from workbench.stats.columns import Array, Column, ranks
 
 FOLDS = 5
 _FEWEST_IN_CLASS = 5

@@ -10,8 +10,8 @@ import numpy as np
 
 from workbench.objectives.profiling.prediction import FOLDS, folds_of
 from workbench.objectives.profiling.report import Reliance
-from workbench.stats.bases import indicators, ranks, standardised
-from workbench.stats.columns import Array, Column
+from workbench.stats.bases import indicators, standardised
+from workbench.stats.columns import Array, Column, ranks
 
 MAX_COLUMNS = 30
 _MAX_LEVELS = 20

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.core.errors import InputError, require_choice
-from workbench.core.records import content_id
 from workbench.files.table import TableLike, as_frame, find_column
 from workbench.objectives.catalogue import CLASSIFICATION, REGRESSION, TASKS
 from workbench.objectives.profiling.dates import date_parts, late_dates
-from workbench.stats.columns import MIN_ROWS, Array, Column, Kind, type_columns
+from workbench.stats.columns import MIN_ROWS, Array, Column, Kind, checksum, type_columns
 from workbench.stats.names import Role, suggests
 from workbench.stats.structure import detect_groups, detect_time
 
@@ -89,11 +88,7 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        """Tells this table from another."""
-        weights = np.linspace(1, 2, len(self.frame))
-        return content_id(
-            {name: f"{np.nansum(c.values * weights):.10g}" for name, c in self.columns.items()}
-        )
+        return checksum(self.columns)
 
     @cached_property
     def identifiers(self) -> list[str]:

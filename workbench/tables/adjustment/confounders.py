@@ -9,11 +9,10 @@ import numpy as np
 
 from workbench.stats.bases import expand, spline, standardised
 from workbench.stats.columns import MAX_LEVELS, Array, Column, Kind
-from workbench.stats.regression import Span, explained, f_test
+from workbench.stats.regression import TINY, Span, explained, f_test
 from workbench.tables.curves import curve, flexible, with_ranks
-from workbench.tables.estimators.effect import ALPHA
-from workbench.tables.estimators.shape import Dependence, dependence
-from workbench.tables.sample import Sample, Term
+from workbench.tables.estimators.shape import ShapeFit, fit_shape
+from workbench.tables.sample import ROWS_PER_TERM, Sample, Term
 
 SEARCH_ROWS = 10_000
 _MAX_CANDIDATES = 40
@@ -27,6 +26,10 @@ _LEAST_COMPLETE = 30
 _MAX_PRODUCTS, _PRODUCT_SCORE = 5, 3
 _RELATED_TO_ONE, _RELATED_TO_BOTH = 0.01, 0.15
 """The p-values at which a column is a suspect."""
+_SCREEN_SIZES = {0: 1, 40: 4, 300: 8}
+"""By the rows to spare, the size of the spline by which a candidate is screened."""
+_SURFACE_COLUMNS, _SURFACE_SIZE, _SURFACE_P = 3, 4, 0.01
+_INDEX_SIZE, _PRODUCT_LABELS = 6, 4
 _TWO_TESTS = 1.5
 """The correction for testing a line and a curve, which are much alike."""
 GONE = 0.1
@@ -34,7 +37,7 @@ GONE = 0.1
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Candidate:
     """A column related to both cause and effect, and their correlation once it is held fixed."""
 
     name: str
@@ -104,7 +107,7 @@ def candidates(sample: Sample, barred: Collection[str]) -> list[str]:
     )
 
 
-def suspects(sample: Sample, found: Dependence, names: Iterable[str]) -> list[Suspect]:
+def suspects(sample: Sample, found: ShapeFit, names: Iterable[str]) -> list[Candidate]:
     """The named columns that relate to both, the one that leaves least of the association first."""
     return _Screen(sample, found.targets, names).suspects()
 
@@ -112,7 +115,7 @@ def suspects(sample: Sample, found: Dependence, names: Iterable[str]) -> list[Su
 def search(sample: Sample, barred: Collection[str]) -> Sample:
     """Add, one at a time, the column that explains most of the association, until none is left."""
     start = small = sample.thinned(SEARCH_ROWS)
-    found = dependence(small)
+    found = fit_shape(small)
     pool = candidates(small, barred)
     screen = _Screen(small, found.targets, pool)
     targets = with_ranks(np.column_stack([found.feature, small.targets]))
@@ -129,7 +132,7 @@ def search(sample: Sample, barred: Collection[str]) -> Sample:
         if not column.present.all():
             small = small.adding(partial(_line, column.name))
         screen.remove(column.name, small.span)
-        found = dependence(small)
+        found = fit_shape(small)
         if not column.present.all() and before.strength - found.strength > small.rows**-0.5:
             incomplete.append(column.name)
     if found.p <= GONE:
@@ -148,7 +151,7 @@ class _Screen:
 
     def __init__(self, sample: Sample, targets: Array, names: Iterable[str]) -> None:
         self.span, self.left = sample.span, sample.span.residual(targets)
-        size = 1 if self.span.freedom < 40 else 4 if self.span.freedom < 300 else 8
+        size = max(s for least, s in _SCREEN_SIZES.items() if max(self.span.freedom, 0) >= least)
         self.lines: dict[str, Array] = {}
         self.blocks: dict[str, Array] = {}
         relevance = {}
@@ -175,15 +178,15 @@ class _Screen:
                 kept = sizes > 1e-8
                 bases[other] = (basis - added @ overlap) @ (turns[:, kept] / np.sqrt(sizes[kept]))
 
-    def suspects(self) -> list[Suspect]:
+    def suspects(self) -> list[Candidate]:
         found = []
         for name, basis in self.blocks.items():
             p = self._p(name)
             if p.max() < _RELATED_TO_BOTH and p.min() < _RELATED_TO_ONE:
                 inside = basis.T @ self.left
                 sums = self.left.T @ self.left - inside.T @ inside
-                spread = np.sqrt(max(sums[0, 0] * sums[1, 1], 1e-300))
-                found.append(Suspect(name, float(sums[0, 1] / spread)))
+                spread = np.sqrt(max(sums[0, 0] * sums[1, 1], TINY))
+                found.append(Candidate(name, float(sums[0, 1] / spread)))
         return sorted(found, key=lambda suspect: round(abs(suspect.remaining), 9))
 
     def _p(self, name: str) -> Array:
@@ -205,7 +208,7 @@ def _joint_terms(sample: Sample, targets: Array, pool: Collection[str]) -> Sampl
     values = _parts(owners, sample)
     for _ in range(_MAX_PRODUCTS):
         scores = [
-            (values.T * left) @ values / np.sqrt((values.T * left) ** 2 @ values**2 + 1e-300)
+            (values.T * left) @ values / np.sqrt((values.T * left) ** 2 @ values**2 + TINY)
             for left in sample.span.residual(targets).T
         ]
         weaker = np.triu(np.abs(scores).min(axis=0), 1)
@@ -222,21 +225,25 @@ def _joint_terms(sample: Sample, targets: Array, pool: Collection[str]) -> Sampl
         return sample
     held = [name for name in sample.adjusted if len(sample.others[name].levels) <= MAX_LEVELS]
     surfaces: list[Term] = [partial(_index, held, side) for side in (0, 1) if held]
-    surfaces += [partial(_surface, *two) for two in itertools.combinations(held[:3], 2)]
+    surfaces += [
+        partial(_surface, *two) for two in itertools.combinations(held[:_SURFACE_COLUMNS], 2)
+    ]
     for term in surfaces:
-        if (surface := term(sample)).shape[1] < min(sample.span.freedom / 5, sample.room):
+        if (surface := term(sample)).shape[1] < min(
+            sample.span.freedom / ROWS_PER_TERM, sample.room
+        ):
             p = sample.span.p_values(surface, with_ranks(targets)).reshape(2, 2)
-            if p.max(axis=1).min() < ALPHA / 5:
+            if p.max(axis=1).min() < _SURFACE_P:
                 sample = sample.adding(term)
     return sample
 
 
 def _levels(column: Column) -> list[float | None]:
-    """The four most common labels, or None for a number."""
+    """The most common labels, or None for a number."""
     if not column.nominal:
         return [None]
     levels, counts = np.unique(column.values[column.present], return_counts=True)
-    return list(np.sort(levels[np.argsort(-counts, kind="stable")[:4]]))
+    return list(np.sort(levels[np.argsort(-counts, kind="stable")[:_PRODUCT_LABELS]]))
 
 
 def _parts(owners: list[tuple[str, float | None]], sample: Sample) -> Array:
@@ -255,9 +262,12 @@ def _index(names: list[str], side: int, sample: Sample) -> Array:
     lines = Span(sample.rows).plus(np.hstack([_line(name, sample) for name in names]))
     target = sample.targets[:, side]
     fitted = target - lines.residual(target)
-    return spline(np.round(standardised(fitted), 9), 6)
+    return spline(np.round(standardised(fitted), 9), _INDEX_SIZE)
 
 
 def _surface(first: str, second: str, sample: Sample) -> Array:
-    a, b = (expand(sample.others[name], 4)[:, :6] for name in (first, second))
+    a, b = (
+        expand(sample.others[name], _SURFACE_SIZE)[:, : _SURFACE_SIZE + 2]
+        for name in (first, second)
+    )
     return np.asarray((a[:, :, None] * b[:, None, :]).reshape(sample.rows, -1))

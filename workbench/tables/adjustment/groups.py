@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.stats.arrays import numbered
-from workbench.stats.bases import expand, indicators, ranks
-from workbench.stats.columns import MAX_LEVELS, Array, Column, Kind
+from workbench.stats.bases import expand, indicators
+from workbench.stats.columns import MAX_LEVELS, Array, Column, Kind, ranks
 from workbench.stats.regression import Span, group_means
 from workbench.stats.structure import MANY_GROUPS, clustering, group_candidates, names_units
 from workbench.tables.claim import RelationshipClaim

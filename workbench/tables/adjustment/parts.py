@@ -5,18 +5,23 @@ Holding such a column fixed holds the outcome fixed, which would hide any effect
 
 import numpy as np
 
-from workbench.stats.bases import ranks, standardised
-from workbench.stats.columns import Array, Column, Kind
+from workbench.stats.bases import standardised
+from workbench.stats.columns import MIN_ROWS, Array, Column, Kind, ranks
+from workbench.stats.formulas import fewest_terms, unexplained_by_line
 from workbench.stats.regression import Span
 from workbench.stats.structure import MANY_GROUPS, names_units
 from workbench.tables.sample import Sample
 
 _EXACT = 3e-4
 """The share of variance that rounding may leave unexplained in a formula."""
-_ECHO, _CLOSE_ECHO = 0.9, 0.98
+_COPY, _CLOSE_COPY = 0.9, 0.98
 """Squared correlations at which a column may be, and very likely is, a noisy copy."""
 _ADDS = 0.01
-_MAX_TERMS = 12
+"""The p-value below which one column tells more about the cause than another does."""
+_UNRELATED = 0.05
+"""Below this squared correlation of values, that of ranks is not worth working out."""
+_MAX_BANDS, _ROWS_PER_LABEL, _FEWEST_OUTSIDE = 10, 5, 3
+_MAX_FORMULAS, _MAX_TERMS, _LEAST_PRESENT = 3, 12, 0.6
 _MAX_ROWS = 2000
 
 
@@ -26,10 +31,10 @@ def parts_of_outcome(sample: Sample) -> dict[str, str]:
     x, y = sample.x, sample.y
     found = dict.fromkeys(_formula_terms(y, [x, *sample.others.values()]), f"part of {y.name}")
     for name, column in sample.others.items():
-        if column.kind in (Kind.IDENTIFIER, Kind.TIME) or column.present.sum() < 10:
+        if column.kind in (Kind.IDENTIFIER, Kind.TIME) or column.present.sum() < MIN_ROWS:
             continue
         recoded = _cut_from(column, y) or _cut_from(y, column) or _merged_from(y, column)
-        if recoded or _echoes(column, sample):
+        if recoded or _is_noisy_copy(column, sample):
             found[name] = f"{y.name} in another form"
         elif _cut_from(column, x) or _likeness(column, x) > 1 - _EXACT:
             found[name] = f"{x.name} in another form"
@@ -40,20 +45,25 @@ def _likeness(a: Column, b: Column) -> float:
     """The larger squared correlation, of values or of ranks."""
     if a.nominal or b.nominal:
         return 0.0
-    pair = np.column_stack([a.values, b.values])[a.present & b.present]
-    linear = float(standardised(pair).prod(axis=1).mean()) ** 2
-    if linear < 0.05:
+    both = a.present & b.present
+    linear = _squared_correlation(a.values[both], b.values[both])
+    if linear < _UNRELATED:
         return linear
-    ranked = standardised(np.column_stack([ranks(values) for values in pair.T]))
-    return max(linear, float(ranked.prod(axis=1).mean()) ** 2)
+    if both.all():
+        return max(linear, _squared_correlation(a.ranks, b.ranks))
+    return max(linear, _squared_correlation(ranks(a.values[both]), ranks(b.values[both])))
+
+
+def _squared_correlation(a: Array, b: Array) -> float:
+    return float(standardised(a) @ standardised(b) / max(len(a), 1)) ** 2
 
 
 def _cut_from(coarse: Column, fine: Column) -> bool:
     """Whether each of `coarse`'s few values stands for its own range of `fine`."""
     both = coarse.present & fine.present
     labels, values = coarse.values[both], fine.values[both]
-    count = len(np.unique(labels))
-    if not 1 < count <= min(10, len(labels) / 5):
+    count = np.count_nonzero(np.bincount(coarse.codes[both]))
+    if not 1 < count <= min(_MAX_BANDS, len(labels) / _ROWS_PER_LABEL):
         return False
     if count >= MANY_GROUPS and count == len(np.unique(values)):  # groups, each with its value
         return False
@@ -61,7 +71,7 @@ def _cut_from(coarse: Column, fine: Column) -> bool:
         return count == len(np.unique(values)) == len(np.unique(labels + 1j * values))
     order = np.argsort(values, kind="stable")
     changes = np.diff(labels[order]) != 0
-    if np.bincount(coarse.codes[both]).max() > len(labels) - 3:
+    if np.bincount(coarse.codes[both]).max() > len(labels) - _FEWEST_OUTSIDE:
         return False
     return bool(changes.sum() == count - 1 and np.all(np.diff(values[order])[changes] > 0))
 
@@ -72,75 +82,45 @@ def _merged_from(outcome: Column, labels: Column) -> bool:
         return False
     codes, values = labels.values[labels.present], outcome.values[labels.present]
     count, rarer = len(np.unique(codes)), min(values.sum(), len(values) - values.sum())
-    return bool(
-        5 * count <= len(codes) and rarer >= 5 and len(np.unique(2 * codes + values)) == count
-    )
+    enough = min(len(codes) / count, rarer) >= _ROWS_PER_LABEL
+    return bool(enough and len(np.unique(2 * codes + values)) == count)
 
 
-def _echoes(column: Column, sample: Sample) -> bool:
+def _is_noisy_copy(column: Column, sample: Sample) -> bool:
     """A near copy of the outcome, which tells nothing more about the cause."""
     likeness = _likeness(column, sample.y)
-    if likeness < _ECHO:
+    if likeness < _COPY:
         return False
     x, y = sample.targets[column.present].T
     copy, span = column.values[column.present], Span(len(x))
     adds = span.plus(np.column_stack([y, ranks(y)])).p_values(copy[:, None], x)
     lacks = span.plus(np.column_stack([copy, ranks(copy)])).p_values(y[:, None], x)
     return bool(
-        likeness > 1 - _EXACT or (adds > _ADDS and (likeness > _CLOSE_ECHO or lacks < _ADDS))
+        likeness > 1 - _EXACT or (adds > _ADDS and (likeness > _CLOSE_COPY or lacks < _ADDS))
     )
 
 
 def _formula_terms(outcome: Column, columns: list[Column]) -> list[str]:
     """Columns that give the outcome exactly, as a weighted sum or as a product of powers."""
+    numbers = [c for c in columns if c.kind in (Kind.NUMERIC, Kind.BINARY)]
     if outcome.kind != Kind.NUMERIC:
         return []
-    numbers = [c for c in columns if c.kind in (Kind.NUMERIC, Kind.BINARY)]
     found: list[str] = []
-    for logs in (False, True):
-        values = np.column_stack([outcome.values, *(column.values for column in numbers)])
-        if logs:
-            values = np.log(np.where(values > 0, values, np.nan))
-        usable = np.mean(~np.isnan(values), axis=0) > 0.6
-        if not usable[0]:
-            continue
-        rows = ~np.isnan(values[:, 0])
-        for _ in range(3):  # an outcome may appear in several formulas
-            places = np.flatnonzero(usable)
-            terms = places[_exact_terms(values[rows][:, places])]
-            found += [numbers[place - 1].name for place in terms]
-            usable[terms] = False
-            if not len(terms):
+    values = np.array([column.values for column in (outcome, *numbers)]).T
+    for table in (values, np.log(np.where(values > 0, values, np.nan))):
+        usable = np.mean(~np.isnan(table), axis=0) > _LEAST_PRESENT
+        table, places = table[~np.isnan(table[:, 0])], np.flatnonzero(usable[1:])
+        for _ in range(_MAX_FORMULAS if usable[0] else 0):
+            chosen = _exact_terms(table[:, 1 + places], table[:, 0])
+            if not chosen:
                 break
+            found += [numbers[place].name for place in places[chosen]]
+            places = np.delete(places, chosen)
     return found
 
 
-def _exact_terms(values: Array) -> list[int]:
-    """The fewest columns that reproduce column 0, by forward selection and then pruning."""
-    left = standardised(values)
-    chosen: list[int] = []
-    for _ in range(min(_MAX_TERMS, values.shape[1] - 1, len(values) // 4)):
-        sizes = (left**2).sum(axis=0)
-        gains = np.where(sizes > 1e-8, (left[:, 0] @ left) ** 2 / np.maximum(sizes, 1e-8), 0)
-        best = 1 + int(gains[1:].argmax())
-        if not gains[best]:
-            break
-        chosen.append(best)
-        left = left - np.outer(left[:, best], left[:, best] @ left / sizes[best])
-        if _is_exact(values, chosen):
-            for place in chosen[::-1]:
-                if _is_exact(values, fewer := [other for other in chosen if other != place]):
-                    chosen = fewer
-            return chosen
-    return []
+def _exact_terms(terms: Array, y: Array) -> list[int]:
+    def exact(places: list[int]) -> bool:
+        return unexplained_by_line(terms[:, places], y) < _EXACT
 
-
-def _is_exact(values: Array, places: list[int]) -> bool:
-    table = values[:, [0, *places]]
-    table = table[~np.isnan(table).any(axis=1)]
-    if len(table) < len(places) + 10 or not np.ptp(table[:, 0]):
-        return False
-    left = Span(len(table)).plus(table[:, 1:]).residual(table[:, 0])
-    # Smooth series fit each other closely without any formula; their changes do not.
-    scale = min(table[:, 0].var(), np.diff(table[:, 0]).var() / 2)
-    return bool(left.var() < _EXACT * scale or left.var() < 1e-20 * table[:, 0].var())
+    return fewest_terms(terms, y, exact, _MAX_TERMS)

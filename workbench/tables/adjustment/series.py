@@ -16,7 +16,7 @@ from workbench.stats.arrays import numbered
 from workbench.stats.bases import indicators, spline
 from workbench.stats.columns import MIN_ROWS, Array, Column, Kind
 from workbench.stats.names import Role, suggests, words
-from workbench.stats.regression import Span, f_test
+from workbench.stats.regression import TINY, Span, f_test
 from workbench.stats.structure import MANY_GROUPS, clustering
 from workbench.tables.adjustment.groups import shared
 from workbench.tables.dataset import Dataset
@@ -29,13 +29,20 @@ _STOPPING = 1 / 3
 """A cause that stops again in more of the series that took it up goes on and off."""
 _REPEATED = 1.5
 """With this many rows to a moment, the table is a panel or a series of cross-sections."""
-_LEAST_DELAYED = 30
+_LEAST_DELAYED, _FEWEST_DELAYED_PAIRS = 30, 20
 _LEAST_SEASONAL = 40
 _FREEDOM_KEPT = 0.6
 """The share of the rows to spare that the calendar's terms must leave."""
 _OVER_A_YEAR, _SECONDS_A_DAY = 400, 86400
 _LONGEST_SEASON = 60
-_SEASON_ROWS = 5000
+_SEASON_ROWS, _FEWEST_SEASONS = 5000, 4
+_LAGS = {0: 1, 25: 2, 60: 3}
+"""By the length of a series, how many of its past values are held fixed one by one."""
+_OLDER_LAGS = (slice(3, 6), slice(6, 12))
+_MOMENTS_PER_KNOT, _TREND_SIZES = 25, (3, 24)
+_MAX_CYCLES, _FEWEST_TURNS, _HARMONICS = 3, 3, (1, 2, 3)
+_OVERSAMPLING, _NEIGHBOURS, _PEAK = 8, 21, 4
+"""A cycle stands `_PEAK * log(rows)` times above the median of so many frequencies round it."""
 
 
 def with_time(sample: Sample, dataset: Dataset, guess: bool) -> Sample:
@@ -98,7 +105,7 @@ def delayed(sample: Sample, dataset: Dataset, steps: int) -> Sample | None:
     if np.any((np.diff(clock.values[order]) == 0) & (np.diff(codes[order]) == 0)):
         return None
     same = codes[order[steps:]] == codes[order[:-steps]]
-    if same.sum() < 20:
+    if same.sum() < _FEWEST_DELAYED_PAIRS:
         return None
     return replace(sample.take(order[:-steps][same]), y=sample.y.take(order[steps:][same]))
 
@@ -195,17 +202,17 @@ def _serial(sample: Sample, clock: str, forced: bool) -> Sample:
     assert sample.time is not None
     pasts = [] if short else [_past(target, first) for target in targets.T]
 
-    def remembers(span: Span) -> bool:
+    def follows_own_past(span: Span) -> bool:
         own = [span.p_values(past, t) for past, t in zip(pasts, targets.T, strict=False)]
         return bool(own) and shared(np.array(own))
 
-    if remembers(span):
+    if follows_own_past(span):
         span, held = span.plus(np.hstack(pasts)), [PAST]
     for name, block in _calendar(sample, sample.time.values):
         fits = span.freedom - block.shape[1] > _FREEDOM_KEPT * base.freedom
         if fits and shared(span.p_values(block, targets), 2):
             span, held = span.plus(block), [*held, name]
-    if held and PAST not in held and remembers(span):  # a strong season can hide it at first
+    if held and PAST not in held and follows_own_past(span):  # a strong season can hide it at first
         span, held = span.plus(np.hstack(pasts)), [PAST, *held]
     if not held:
         return replace(sample, serial=forced)
@@ -218,15 +225,15 @@ def _serial(sample: Sample, clock: str, forced: bool) -> Sample:
 def _depth(first: Array) -> int:
     """How many past values series of this length can spare."""
     length = len(first) / len(np.unique(first))
-    return 1 if length < 25 else 2 if length < 60 else 3
+    return max(lags for least, lags in _LAGS.items() if length >= least)
 
 
 def _past(values: Array, first: Array) -> Array:
     """The last three values, and the means of older ones. A series' start stands in for before."""
     place = np.arange(len(values))
     depth = _depth(first)
-    lags = [values[np.maximum(place - lag, first)] for lag in range(1, 13 if depth == 3 else 3)]
-    older = [np.mean(lags[3:6], axis=0), np.mean(lags[6:], axis=0)] if depth == 3 else []
+    lags = [values[np.maximum(place - lag - 1, first)] for lag in range(_OLDER_LAGS[-1].stop)]
+    older = [np.mean(lags[some], axis=0) for some in _OLDER_LAGS if depth == max(_LAGS.values())]
     # As differences, since the lags of a smooth series are too alike for the arithmetic.
     recent = [np.diff(lags[: order + 1], order, axis=0)[0] for order in range(depth)]
     return np.column_stack([*recent, *(mean - lags[0] for mean in older)])
@@ -234,7 +241,10 @@ def _past(values: Array, first: Array) -> Array:
 
 def _calendar(sample: Sample, moments: Array) -> Iterator[tuple[str, Array]]:
     yield "the trend", spline(moments, 1)
-    yield "the trend", spline(moments, int(np.clip(len(np.unique(moments)) // 25, 3, 24)))
+    yield (
+        "the trend",
+        spline(moments, int(np.clip(len(np.unique(moments)) // _MOMENTS_PER_KNOT, *_TREND_SIZES))),
+    )
     if sample.time is not None and sample.time.kind == Kind.TIME:
         stamps = pd.DatetimeIndex(np.round(moments * _SECONDS_A_DAY).astype("datetime64[s]"))
         for name, part in (("hour", stamps.hour), ("weekday", stamps.day_of_week)):
@@ -245,24 +255,30 @@ def _calendar(sample: Sample, moments: Array) -> Iterator[tuple[str, Array]]:
         if season := _season(sample.targets):
             yield f"a season of {season} rows", np.eye(season)[np.arange(sample.rows) % season]
         for period in _periods(sample.targets):
-            turns = 2 * np.pi * np.outer(np.arange(sample.rows) / period, (1, 2, 3))
+            turns = 2 * np.pi * np.outer(np.arange(sample.rows) / period, _HARMONICS)
             yield f"a cycle of {period:.3g} rows", np.hstack([np.sin(turns), np.cos(turns)])
 
 
 def _season(targets: Array) -> int | None:
-    """The number of rows after which both series most clearly repeat a pattern of any shape."""
+    """The number of rows after which both `targets` (rows, 2) most clearly repeat a pattern.
+
+    Each length is tried by a one-way analysis of variance of the AR(1) innovations on their phase.
+    """
     centred = targets - targets.mean(axis=0)
     persistence = (centred[1:] * centred[:-1]).sum(axis=0) / (centred**2).sum(axis=0)
-    news = (centred[1:] - persistence * centred[:-1])[:_SEASON_ROWS].T
-    news, place = news - news.mean(axis=1, keepdims=True), np.arange(news.shape[1])
-    lengths = np.arange(2, min(_LONGEST_SEASON, len(place) // 4) + 1)
+    innovations = (centred[1:] - persistence * centred[:-1])[:_SEASON_ROWS].T
+    innovations, place = (
+        innovations - innovations.mean(axis=1, keepdims=True),
+        np.arange(innovations.shape[1]),
+    )
+    lengths = np.arange(2, min(_LONGEST_SEASON, len(place) // _FEWEST_SEASONS) + 1)
     between = [
-        [np.sum(np.bincount(phase, series) ** 2 / np.bincount(phase)) for series in news]
+        [np.sum(np.bincount(phase, series) ** 2 / np.bincount(phase)) for series in innovations]
         for phase in place % lengths[:, None]
     ]
-    shares = np.array(between) / np.maximum((news**2).sum(axis=1), 1e-300)
+    shares = np.array(between) / np.maximum((innovations**2).sum(axis=1), TINY)
     p = f_test(shares, lengths[:, None] - 1, len(place) - lengths[:, None])
-    best = np.log(p + 1e-300).sum(axis=1).argmin()
+    best = np.log(p + TINY).sum(axis=1).argmin()
     return int(lengths[best]) if shared(p[best], len(lengths) // 5 + 1) else None
 
 
@@ -271,15 +287,19 @@ def _periods(targets: Array) -> list[float]:
 
     They are peaks over the running median of a Hann-windowed periodogram of `targets` (rows, 2).
     """
-    rows, fine = len(targets), 8
+    rows, fine = len(targets), _OVERSAMPLING
     centred = (targets - targets.mean(axis=0)).T
     power = np.abs(np.fft.rfft(centred * np.hanning(rows), fine * rows)) ** 2
-    floor = np.array([median_filter(series[::fine], 21, mode="mirror") for series in power])
-    height = (power / np.maximum(np.repeat(floor, fine, 1)[:, : power.shape[1]], 1e-300)).max(0)
-    height[: 3 * fine] = 0
+    floor = np.array(
+        [median_filter(series[::fine], _NEIGHBOURS, mode="mirror") for series in power]
+    )
+    height = (power / np.maximum(np.repeat(floor, fine, 1)[:, : power.shape[1]], TINY)).max(0)
+    height[: _FEWEST_TURNS * fine] = 0
     periods: list[float] = []
-    while len(periods) < 3 and height.max() > 4 * np.log(rows):
-        around = np.arange(max(height.argmax() - 2 * fine, 3 * fine), height.argmax() + 2 * fine)
+    while len(periods) < _MAX_CYCLES and height.max() > _PEAK * np.log(rows):
+        around = np.arange(
+            max(height.argmax() - 2 * fine, _FEWEST_TURNS * fine), height.argmax() + 2 * fine
+        )
         around = around[around < len(height)]
         peak = around[power[:, around].prod(axis=0).argmax()]
         periods.append(fine * rows / peak)

@@ -17,6 +17,9 @@ from workbench.tables.sample import Sample, pair_sample
 
 _MAX_ROWS = 5000
 _MAX_KEYS = 8
+_SHORTEST_RUN = 3
+"""Equal neighbours form runs of at least this mean length where they are cells of a table."""
+_HELD_SIZE, _KEY_SIZE = 4, 8
 _CLEAR_SCORE = 2.3
 _PLAINLY_SMOOTH = 0.5
 _INFLATION = 0.1
@@ -33,31 +36,33 @@ def undated_series(
             orders[name] = np.argsort(column.values)
     for clock, order in orders.items():
         columns = {name: c.take(order[:_MAX_ROWS]) for name, c in dataset.columns.items()}
-        if (sample := pair_sample(columns, cause, effect)) and _wanders(sample, held):
+        if (sample := pair_sample(columns, cause, effect)) and _is_autocorrelated(sample, held):
             return clock
     return None
 
 
-def _wanders(sample: Sample, held: Iterable[str]) -> bool:
+def _is_autocorrelated(sample: Sample, held: Iterable[str]) -> bool:
     """Whether neighbours are alike in cause and effect, beyond what the sort keys explain."""
     targets = sample.targets
-    if not _alike(Span(sample.rows), targets):
+    if not _neighbours_alike(Span(sample.rows), targets):
         return False
     others = [c for c in sample.others.values() if not is_counter(c) and c.kind != Kind.TIME]
     rows = np.column_stack([column.codes for column in (sample.x, sample.y, *others)])
     runs = 1 + np.count_nonzero(np.diff(rows, axis=0).any(axis=1))
-    if runs <= sample.rows / 3 and runs == len(np.unique(rows, axis=0)):  # counts, written out
+    if runs <= sample.rows / _SHORTEST_RUN and runs == len(
+        np.unique(rows, axis=0)
+    ):  # counts, written out
         return False
     cells, last = _sort_keys([sample.x, sample.y, *others])
     span = Span(sample.rows, (cells,))
     for name in held:
-        span = span.plus(expand(sample.others[name], 4)) if name in sample.others else span
+        span = span.plus(expand(sample.others[name], _HELD_SIZE)) if name in sample.others else span
     if last is not None:
-        span = span.plus(flexible(last.values, span, targets, 8, jumps=False)(last.values))
-    return _alike(span, targets)
+        span = span.plus(flexible(last.values, span, targets, _KEY_SIZE, jumps=False)(last.values))
+    return _neighbours_alike(span, targets)
 
 
-def _alike(span: Span, targets: Array) -> bool:
+def _neighbours_alike(span: Span, targets: Array) -> bool:
     left = span.residual(targets)
     keys = left.std(axis=0) < 1e-6 * targets.std(axis=0)
     likeness = (left[1:] * left[:-1]).sum(axis=0) / np.maximum((left**2).sum(axis=0), TINY)
@@ -84,7 +89,7 @@ def _sort_keys(columns: list[Column]) -> tuple[Array, Column | None]:
         runs, key = min(found, key=lambda pair: pair[0])
         # A scale with many steps, such as a year, explains a smooth trend and no more.
         scale = not key.levels and key not in columns[:2] and key.codes.max() >= MANY_GROUPS
-        if scale or runs > rows / 3:
+        if scale or runs > rows / _SHORTEST_RUN:
             return cells, key
         cells = np.r_[0, np.cumsum(~inside | (np.diff(key.codes) != 0))]
     return cells, None

@@ -51,7 +51,7 @@ def permute(
     first = np.unique(cells, return_index=True)[1]
     span = _span_of_cells(sample, cells, first, np.bincount(cells, weights))
     if sample.since_start is not None:
-        causes, units = _dealt_starts(sample, first, count, rng)
+        causes, units = _permuted_starts(sample, first, count, rng)
     else:
         blocks = sample.assignment.blocks
         if blocks is None or not claim.randomised:
@@ -66,7 +66,7 @@ def permute(
     return Permutations(int(rivals), count, int(units))
 
 
-def _dealt_starts(
+def _permuted_starts(
     sample: Sample, first: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, int]:
     """In a panel it is the times of starting that are dealt: (cells, 1 + count), and the units."""
@@ -76,8 +76,8 @@ def _dealt_starts(
     series, period = sample.assignment.groups[first], sample.time.codes[first]
     starts = np.full(series.max() + 1, np.inf)
     np.minimum.at(starts, series, np.where(sample.since_start[first] >= 0, period, np.inf))
-    dealt = starts[_shuffles(np.zeros(len(starts), int), count, rng)]
-    return (period[:, None] >= dealt[series]) * 1.0, len(starts)
+    permuted = starts[_shuffles(np.zeros(len(starts), int), count, rng)]
+    return (period[:, None] >= permuted[series]) * 1.0, len(starts)
 
 
 def _contrasted(sample: Sample, levels: Levels) -> tuple[Array, Sample]:

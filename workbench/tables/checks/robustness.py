@@ -9,7 +9,7 @@ from workbench.core.records import Check
 from workbench.stats.columns import Array, Column, Kind
 from workbench.stats.regression import TINY, LeastSquares, Span, group_means
 from workbench.tables.estimators.effect import ALPHA
-from workbench.tables.estimators.shape import Dependence
+from workbench.tables.estimators.shape import ShapeFit
 from workbench.tables.sample import Sample
 
 _SUBSAMPLES = 100
@@ -20,7 +20,10 @@ _PERIODS_DIFFER, _FADED = 0.01, 0.25
 _FOLDS = 5
 _MIN_ROBUSTNESS = 0.05
 _MAX_GROUPS = 12
-_MIN_GROUP_ROWS = 15
+_MIN_GROUP_ROWS, _MIN_GROUP_SPREAD = 15, 1e-3
+_FITTED_TERMS = 4
+_PROBE = 500
+_STRETCHES = 20
 
 
 def grouping_columns(sample: Sample, names: Iterable[str]) -> list[Column]:
@@ -29,7 +32,7 @@ def grouping_columns(sample: Sample, names: Iterable[str]) -> list[Column]:
 
 
 def is_grouping(column: Column) -> bool:
-    return column.kind == Kind.CATEGORICAL or len(np.unique(column.values[:500])) <= _MAX_GROUPS
+    return column.kind == Kind.CATEGORICAL or len(np.unique(column.values[:_PROBE])) <= _MAX_GROUPS
 
 
 def trend(sample: Sample) -> Check:
@@ -51,7 +54,7 @@ def trend(sample: Sample) -> Check:
     return Check(name="trend", passed=bool(passed), sentence=sentence)
 
 
-def opposite_groups(sample: Sample, found: Dependence, groups: list[Column]) -> str | None:
+def opposite_groups(sample: Sample, found: ShapeFit, groups: list[Column]) -> str | None:
     """A sentence on a column in one of whose groups the effect clearly runs the other way."""
     cause, outcome = sample.span.residual(found.targets).T
     tries = sum(int(column.codes.max()) + 1 for column in groups)
@@ -65,7 +68,7 @@ def opposite_groups(sample: Sample, found: Dependence, groups: list[Column]) -> 
     return None
 
 
-def stability(sample: Sample, found: Dependence, rng: np.random.Generator) -> Check:
+def stability(sample: Sample, found: ShapeFit, rng: np.random.Generator) -> Check:
     cause, outcome = sample.span.residual(found.targets).T
     sums = np.bincount(_units(sample), cause * outcome)
     agree = sum(sums[rng.random(len(sums)) < 0.5].sum() > 0 for _ in range(_SUBSAMPLES))
@@ -77,7 +80,7 @@ def stability(sample: Sample, found: Dependence, rng: np.random.Generator) -> Ch
     )
 
 
-def stability_in_time(sample: Sample, found: Dependence) -> Check:
+def stability_in_time(sample: Sample, found: ShapeFit) -> Check:
     check = Check(name="time", passed=None, sentence="The rows have no order in time to test.")
     if sample.time is None and not sample.serial:
         return check
@@ -102,7 +105,7 @@ def stability_in_time(sample: Sample, found: Dependence) -> Check:
     )
 
 
-def held_out_gain(sample: Sample, found: Dependence, rng: np.random.Generator) -> Check:
+def held_out_gain(sample: Sample, found: ShapeFit, rng: np.random.Generator) -> Check:
     """Cross-validation of the adjusted outcome on the adjusted cause. Neighbours stay together."""
     cause = sample.span.beyond(found.shape.block)
     outcome, units = sample.span.residual(found.shape.response), _units(sample)
@@ -122,7 +125,7 @@ def held_out_gain(sample: Sample, found: Dependence, rng: np.random.Generator) -
     )
 
 
-def hidden_confounder(sample: Sample, found: Dependence) -> Check:
+def hidden_confounder(sample: Sample, found: ShapeFit) -> Check:
     """Cinelli and Hazlett's (2020) robustness value."""
     f2 = found.strength**2 / max(1 - found.strength**2, 1e-6)
     needed = float((np.sqrt(f2**2 + 4 * f2) - f2) / 2)
@@ -139,7 +142,7 @@ def _units(sample: Sample) -> Array:
     """Codes of the pieces that are resampled whole: groups, stretches of time, or rows."""
     if sample.assignment.groups is not None:
         return sample.assignment.groups
-    return np.arange(sample.rows) // (max(sample.rows // 20, 1) if sample.serial else 1)
+    return np.arange(sample.rows) // (max(sample.rows // _STRETCHES, 1) if sample.serial else 1)
 
 
 def _slopes(cause: Array, outcome: Array, codes: Array) -> tuple[Array, Array]:
@@ -149,7 +152,7 @@ def _slopes(cause: Array, outcome: Array, codes: Array) -> tuple[Array, Array]:
     spread = np.maximum(np.bincount(codes, cause**2), 1e-100)
     slopes = np.bincount(codes, cause * outcome) / spread
     squares = (outcome - slopes[codes] * cause) ** 2
-    classical = np.bincount(codes, squares) / np.maximum(counts - 4, 1) / spread
+    classical = np.bincount(codes, squares) / np.maximum(counts - _FITTED_TERMS, 1) / spread
     robust = np.bincount(codes, squares * cause**2) / spread**2
-    usable = (counts >= _MIN_GROUP_ROWS) & (spread > 1e-3 * spread.sum())
+    usable = (counts >= _MIN_GROUP_ROWS) & (spread > _MIN_GROUP_SPREAD * spread.sum())
     return slopes, np.where(usable, np.sqrt(np.maximum(classical, robust)) + 1e-12, np.inf)

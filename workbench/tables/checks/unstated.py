@@ -63,7 +63,7 @@ def _censoring(times: Column, columns: list[Column]) -> Suspicion | None:
         name, stem = flag.name, words(flag.name)
         paired = bool(stem) and set(stem) < set(words(times.name))  # as OS is with OS.time
         spelt = {True, False} <= set(map(status, flag.levels))
-        event, censored = questions.event(name, times.name), questions.censored(name, times.name)
+        event, censored = (questions.role(key, name, times.name) for key in ("event", "censored"))
         if suggests(name, Role.CENSORED) and not spelt:
             asked: tuple[Question, ...] = (censored,)
             advice = f"censored={name!r}"
@@ -99,7 +99,7 @@ def _entry(sample: Sample, columns: list[Column]) -> Suspicion | None:
                 f"If each row is at risk only from {column.name} on, the time before it must not "
                 f"count: give entry={column.name!r}, or else entry=False."
             )
-            return Suspicion("entry", sentence, (questions.entry(column.name),))
+            return Suspicion("entry", sentence, (questions.role("entry", column.name),))
         if _is_wait(column, sample.x):
             sentence = (
                 f"{column.name} is known under one label of {sample.x.name} alone. If it is the "
@@ -149,7 +149,7 @@ def _exposure(counts: Column, columns: list[Column], randomised: bool) -> Suspic
         f"give exposure={name!r}, or else exposure=False."
     )
     # In a trial such a column is more often a baseline, and the counts compare fairly without it.
-    asked = questions.exposure(name, counts.name)
+    asked = questions.role("exposure", name, counts.name)
     return Suspicion("exposure", sentence, (asked,), decisive=bool(named) or not randomised)
 
 

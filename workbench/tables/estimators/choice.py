@@ -11,14 +11,14 @@ from workbench.stats.columns import MIN_ROWS, Kind
 from workbench.tables.claim import RelationshipClaim
 from workbench.tables.estimators import arms, logistic, rates, slopes, staggered, survival
 from workbench.tables.estimators.effect import Effect, Levels
-from workbench.tables.outcomes import Outcome, outcome_of
+from workbench.tables.outcomes import OutcomeKind, outcome_of
 from workbench.tables.sample import Sample
 
 Estimator: TypeAlias = Callable[[Sample, RelationshipClaim, Levels], Effect]
 Ratios: TypeAlias = Callable[[Sample, RelationshipClaim, Levels], dict[str, Effect]]
 
 
-class Design(enum.StrEnum):
+class DesignKind(enum.StrEnum):
     """Rows, clusters and blocks share their estimators: they differ in `Sample.assignment`."""
 
     GROUPS = "rows, clusters or blocks"
@@ -32,8 +32,8 @@ class Design(enum.StrEnum):
 class Rule:
     """`ratios` adds figures to a ruling that do not bear on its verdict."""
 
-    designs: Collection[Design]
-    outcomes: Collection[Outcome]
+    designs: Collection[DesignKind]
+    outcomes: Collection[OutcomeKind]
     method: str
     estimator: Estimator
     ratios: Ratios | None = None
@@ -56,52 +56,54 @@ def _per(effect: Effect, gap: float) -> Effect:
     return replace(effect, value=float(effect.value / gap), error=float(effect.error / gap))
 
 
-_COMPARED = (Design.GROUPS, Design.MATCHED)
-_PLAIN = (Outcome.MEASUREMENT, Outcome.CHANCE, Outcome.COUNT)
+_COMPARED = (DesignKind.GROUPS, DesignKind.MATCHED)
+_PLAIN = (OutcomeKind.MEASUREMENT, OutcomeKind.CHANCE, OutcomeKind.COUNT)
 RULES = (
-    Rule(_COMPARED, [Outcome.MEASUREMENT], "Regression adjustment", _difference),
+    Rule(_COMPARED, [OutcomeKind.MEASUREMENT], "Regression adjustment", _difference),
     Rule(
-        [Design.GROUPS],
-        [Outcome.CHANCE],
+        [DesignKind.GROUPS],
+        [OutcomeKind.CHANCE],
         "Regression adjustment, with risk and odds ratios",
         _difference,
         logistic.odds_ratio,
     ),
     Rule(
-        [Design.MATCHED],
-        [Outcome.CHANCE],
+        [DesignKind.MATCHED],
+        [OutcomeKind.CHANCE],
         "Regression adjustment, with the odds ratio of a conditional logistic regression",
         _difference,
         logistic.conditional_odds_ratio,
     ),
     Rule(
         _COMPARED,
-        [Outcome.COUNT],
+        [OutcomeKind.COUNT],
         "Regression adjustment, with the rate ratio of a Poisson regression",
         _difference,
         rates.ratio_of_counts,
     ),
-    Rule(_COMPARED, [Outcome.RATE], "Poisson regression", rates.rate_ratio),
-    Rule(_COMPARED, [Outcome.TIME], "Cox regression, stratified by block", survival.hazard_ratio),
+    Rule(_COMPARED, [OutcomeKind.RATE], "Poisson regression", rates.rate_ratio),
     Rule(
-        [Design.STAGGERED],
-        [*_PLAIN, Outcome.RATE],
+        _COMPARED, [OutcomeKind.TIME], "Cox regression, stratified by block", survival.hazard_ratio
+    ),
+    Rule(
+        [DesignKind.STAGGERED],
+        [*_PLAIN, OutcomeKind.RATE],
         "Comparison with the units not yet treated",
         staggered.not_yet_treated,
     ),
-    Rule([Design.INSTRUMENT], _PLAIN, "Two-stage least squares", slopes.two_stage),
-    Rule([Design.FRONT_DOOR], _PLAIN, "Pearl's front-door formula", slopes.front_door),
+    Rule([DesignKind.INSTRUMENT], _PLAIN, "Two-stage least squares", slopes.two_stage),
+    Rule([DesignKind.FRONT_DOOR], _PLAIN, "Pearl's front-door formula", slopes.front_door),
 )
 
 
-def design_of(sample: Sample, claim: RelationshipClaim) -> Design:
+def design_of(sample: Sample, claim: RelationshipClaim) -> DesignKind:
     if claim.instruments:
-        return Design.INSTRUMENT
+        return DesignKind.INSTRUMENT
     if claim.front_door:
-        return Design.FRONT_DOOR
+        return DesignKind.FRONT_DOOR
     if sample.since_start is not None:
-        return Design.STAGGERED
-    return Design.MATCHED if sample.matched else Design.GROUPS
+        return DesignKind.STAGGERED
+    return DesignKind.MATCHED if sample.matched else DesignKind.GROUPS
 
 
 def rule_for(sample: Sample, claim: RelationshipClaim) -> Rule:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench.stats.associations import WEIGHTS
-from workbench.stats.bases import excess_kurtosis, indicators, ranks
+from workbench.stats.bases import excess_kurtosis, indicators
 from workbench.stats.columns import Array, Kind
 from workbench.stats.regression import MIN_FREEDOM, LeastSquares
 from workbench.tables.estimators.effect import ALPHA
@@ -20,13 +20,15 @@ _LINE_SHARE = 0.7
 _CLEAR = 1e-6
 _HOPELESS = 0.1
 """Above this p-value the robust test could change nothing, and is spared."""
-_CURVE_FREEDOM = 20
+_DEGREES = {20: 2, 100: 3, 300: 5}
+"""By the rows to spare, the degree of the polynomial of ranks that stands for a curve."""
+_LABELS_WEIGHT, _ONLY_WEIGHT = 0.7, 0.8
 _DRIFTS = 0.6
 """The autocorrelation above which a regressor is differenced."""
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class ResponseShape:
     """One way to depend on the cause. `weight` is its share of the error that is allowed."""
 
     name: str
@@ -36,11 +38,11 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Dependence:
+class ShapeFit:
     """`p` is that of the best `shape`, corrected for the choice."""
 
     p: float
-    shape: Shape
+    shape: ResponseShape
     strength: float
     """The partial correlation of the outcome with the best shape, unsigned."""
     feature: Array
@@ -60,7 +62,7 @@ class Dependence:
         return np.column_stack([self.feature, self.shape.response])
 
 
-def dependence(sample: Sample, straight: bool = False) -> Dependence:
+def fit_shape(sample: Sample, straight: bool = False) -> ShapeFit:
     """Fit each shape, or a `straight` line alone, with a weighted Bonferroni correction."""
     shapes = _shapes(sample)[: 1 if straight else None]
     fits = [LeastSquares(sample.span, shape.block, shape.response) for shape in shapes]
@@ -71,7 +73,7 @@ def dependence(sample: Sample, straight: bool = False) -> Dependence:
     chances += [_p(sample, fit, shape) for fit, shape in zip(fits[1:], shapes[1:], strict=False)]
     corrected = [p / shape.weight for p, shape in zip(chances, shapes, strict=True)]
     best = int(np.argmin(corrected))
-    return Dependence(
+    return ShapeFit(
         p=min(*corrected, 1.0),
         shape=shapes[best],
         strength=float(np.sqrt(fits[best].share)),
@@ -81,7 +83,7 @@ def dependence(sample: Sample, straight: bool = False) -> Dependence:
     )
 
 
-def _p(sample: Sample, fit: LeastSquares, shape: Shape) -> float:
+def _p(sample: Sample, fit: LeastSquares, shape: ResponseShape) -> float:
     """The more cautious of the classical and the robust test. Labels get that one in pairs."""
     if not fit.share or fit.span.freedom < MIN_FREEDOM:
         return 1.0
@@ -91,26 +93,26 @@ def _p(sample: Sample, fit: LeastSquares, shape: Shape) -> float:
     return max(fit.p, sample.sandwich(fit).wald(added, added.T @ shape.response)[1])
 
 
-def _shapes(sample: Sample) -> list[Shape]:
+def _shapes(sample: Sample) -> list[ResponseShape]:
     x, y = sample.x, sample.y.values
     if x.nominal:
-        shapes = [Shape("group difference", 0.7, indicators(x.values), y)]
+        shapes = [ResponseShape("group difference", _LABELS_WEIGHT, indicators(x.values), y)]
     else:
-        shapes = [Shape("linear", WEIGHTS["linear"], x.values[:, None], y)]
+        shapes = [ResponseShape("linear", WEIGHTS["linear"], x.values[:, None], y)]
     scales = [column for column in (x, sample.y) if column.kind == Kind.NUMERIC]
     # The past is held fixed in values, which would leave the ranks of a series dependent.
     if not sample.serial and any(
         excess_kurtosis(column.values) > _HEAVY_TAILS for column in scales
     ):
-        block, y = shapes[0].block if x.nominal else ranks(x.values)[:, None], ranks(y)
+        block, y = shapes[0].block if x.nominal else x.ranks[:, None], sample.y.ranks
         name = "group difference" if x.nominal else "monotone"
-        shapes.append(Shape(name, WEIGHTS["monotone"], block, y))
-    if x.kind == Kind.NUMERIC and sample.span.freedom >= _CURVE_FREEDOM:
-        degree = 2 if sample.span.freedom < 100 else 3 if sample.span.freedom < 300 else 5
-        block = np.polynomial.legendre.legvander(ranks(x.values), degree)[:, 1:]
+        shapes.append(ResponseShape(name, WEIGHTS["monotone"], block, y))
+    if x.kind == Kind.NUMERIC and sample.span.freedom >= min(_DEGREES):
+        degree = max(d for freedom, d in _DEGREES.items() if sample.span.freedom >= freedom)
+        block = np.polynomial.legendre.legvander(x.ranks, degree)[:, 1:]
         block = _innovations(block, sample) if sample.serial else block
-        shapes.append(Shape("curved", WEIGHTS["non_monotone"], block, y))
-    return [replace(shapes[0], weight=0.8)] if len(shapes) == 1 else shapes
+        shapes.append(ResponseShape("curved", WEIGHTS["non_monotone"], block, y))
+    return [replace(shapes[0], weight=_ONLY_WEIGHT)] if len(shapes) == 1 else shapes
 
 
 def _innovations(block: Array, sample: Sample) -> Array:

@@ -32,7 +32,8 @@ def subgroups(
         name = f"{label:g}" if isinstance(label, float) else str(label)
         figures = found.row() if found.known else Effect().row()
         rows.append({"subgroup": name, **figures, "n": len(members), "estimand": found.estimand})
-        known += [found] if found.known and found.error > 0 else []
+        if found.known and found.error > 0:
+            known.append(found)
     if len(known) < 2:
         sentence = f"Too few subgroups of {claim.by} have an estimate to compare them."
         return rows, Check(name="subgroups", passed=None, sentence=sentence)

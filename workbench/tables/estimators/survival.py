@@ -13,8 +13,8 @@ import numpy as np
 from scipy import stats
 
 from workbench.core.records import Check
-from workbench.stats.bases import expand, ranks
-from workbench.stats.columns import Array
+from workbench.stats.bases import expand
+from workbench.stats.columns import Array, ranks
 from workbench.stats.regression import MIN_FREEDOM, LeastSquares, Span
 from workbench.stats.sandwich import Error
 from workbench.tables.claim import RelationshipClaim

@@ -14,11 +14,11 @@ from workbench.tables.adjustment.series import with_time
 from workbench.tables.checks import robustness
 from workbench.tables.checks.permutation import permute
 from workbench.tables.claim import Question
+from workbench.tables.estimate import Estimate, Specification
 from workbench.tables.estimators.choice import measure
 from workbench.tables.estimators.effect import ALPHA, Levels
-from workbench.tables.estimators.shape import dependence
+from workbench.tables.estimators.shape import fit_shape
 from workbench.tables.estimators.staggered import net_of_panel
-from workbench.tables.finding import Case, Finding
 from workbench.tables.relationships import MIN_EFFECT
 from workbench.tables.sample import Sample
 
@@ -29,16 +29,18 @@ _OBSERVED_PERMUTATIONS = 199, 0.15
 """Without randomisation they are only a rough check on the interval."""
 _ONE_SIDED = 1.645
 _MAX_SUSPECTS = 8
+_SHRUNK, _TRACE = 1 / 4, 1 / 3
+"""The share of an effect that adjustment must take to explain it, and may leave as a trace."""
 
 
-class Trial:
+class Analysis:
     """Runs the checks. Its `failures` are verdicts with their reasons, of which the first holds."""
 
-    def __init__(self, case: Case, sample: Sample, delay: int = 0) -> None:
-        claim = case.claim
-        self.case, self.claim, self.delay, self.plain = case, claim, delay, sample
+    def __init__(self, spec: Specification, sample: Sample, delay: int = 0) -> None:
+        claim = spec.claim
+        self.spec, self.claim, self.delay, self.plain = spec, claim, delay, sample
         self.alpha = ALPHA * (_DELAY_WEIGHT if delay else 1)
-        self.rng = np.random.default_rng(case.seed)
+        self.rng = np.random.default_rng(spec.seed)
         self.pair = f"{claim.cause_key} and {claim.effect_key}"
         self.checks: list[Check] = []
         self.failures: list[tuple[Verdict, str]] = []
@@ -47,7 +49,7 @@ class Trial:
         self.sensitivity: list[dict[str, Any]] = []
         self.sought: list[str] = []
         self.start = self.found = self._find(self._structured(guess=not claim.named))
-        if case.rigor != "basic" and not claim.named:
+        if spec.rigor != "basic" and not claim.named:
             self._search()
         levels = self.found.effect.levels
         if self.found is not self.start and sample.x.nominal:
@@ -76,18 +78,22 @@ class Trial:
         sentence: str,
         otherwise: Verdict = Verdict.INCONCLUSIVE,
         first: bool = False,
-        **details: Any,
+    ) -> None:
+        passed = passed if passed is None else bool(passed)
+        self.add(Check(name=name, passed=passed, sentence=sentence), otherwise, first)
+
+    def add(
+        self, check: Check, otherwise: Verdict = Verdict.INCONCLUSIVE, first: bool = False
     ) -> None:
         """Record a check. A failure that is put `first` gives the verdict, whatever else failed."""
-        passed = passed if passed is None else bool(passed)
-        self.checks.append(Check(name=name, passed=passed, sentence=sentence, details=details))
-        if passed is False:
-            self.failures.insert(0 if first else len(self.failures), (otherwise, sentence))
+        self.checks.append(check)
+        if check.passed is False:
+            self.failures.insert(0 if first else len(self.failures), (otherwise, check.sentence))
 
     def _structured(self, guess: bool) -> Sample:
         """The rows with their groups, then what the claim holds fixed, then their time."""
-        claim, dataset = self.claim, self.case.dataset
-        sample = with_groups(self.plain, dataset, claim, self.case.barred, absorb=guess)
+        claim, dataset = self.claim, self.spec.dataset
+        sample = with_groups(self.plain, dataset, claim, self.spec.barred, absorb=guess)
         # It is an instrument that must be as good as random, so the terms are chosen for it.
         chosen = sample.others[claim.instruments[0]] if claim.instruments else sample.x
         # Chance leaves no confounding for curves to remove, and to choose them would bias a test.
@@ -97,31 +103,31 @@ class Trial:
         timed = dataset.given_time or not (claim.randomised or claim.flag)
         return with_time(held, dataset, guess) if timed else held
 
-    def _unadjusted(self, levels: Levels) -> Finding:
+    def _unadjusted(self, levels: Levels) -> Estimate:
         """The bare comparison. Where the cause went to whole clusters, it still counts those."""
         start, sample = self.start.sample, self.plain
         same_rows = start.rows == sample.rows and not start.serial
         whole = same_rows and start.assignment.units is not None
-        if not self.case.indirect and start.span.size == 1 and (whole or not start.structure):
+        if not self.spec.indirect and start.span.size == 1 and (whole or not start.structure):
             return self.start
         if whole:
             sample = replace(sample, assignment=replace(start.assignment, blocks=None))
         claim = self.claim.model_copy(update={"instruments": (), "front_door": ()})
-        return Finding(replace(self.case, claim=claim), sample, measure(sample, claim, levels))
+        return Estimate(replace(self.spec, claim=claim), sample, measure(sample, claim, levels))
 
-    def _find(self, sample: Sample, levels: Levels = None) -> Finding:
-        return Finding(self.case, sample, measure(sample, self.claim, levels))
+    def _find(self, sample: Sample, levels: Levels = None) -> Estimate:
+        return Estimate(self.spec, sample, measure(sample, self.claim, levels))
 
     def _search(self) -> None:
         """Hold fixed the column that reverses the effect, else those that weaken or hide it."""
-        start, barred = self.start, self.case.barred
+        start, barred = self.start, self.spec.barred
         if not start.effect.known or (self.delay and start.p > self.alpha):
             return
         if start.sample.serial and not start.visible:  # any other series would move it a little
             return
         small = start.sample.thinned(confounders.SEARCH_ROWS)
-        best = start.shape if small is start.sample else dependence(small)
-        quick = dependence(small, straight=True) if best.sloped or best.curved_p > ALPHA else best
+        best = start.shape if small is start.sample else fit_shape(small)
+        quick = fit_shape(small, straight=True) if best.sloped or best.curved_p > ALPHA else best
         pool = confounders.candidates(small, barred)
         ranked = confounders.suspects(small, quick, pool)
         noise = small.span.freedom**-0.5
@@ -143,11 +149,11 @@ class Trial:
             self.questions.append(questions.came_before(name, self.claim.cause_key))
 
     def _check(self) -> None:
-        found, rigor = self.found, self.case.rigor
+        found, rigor = self.found, self.spec.rigor
         independent = "No order or clustering of the rows affects this pair."
         self.note("rows", True, " ".join(found.sample.structure.values()) or independent)
         for check in found.effect.checks:
-            self.note(check.name, check.passed, check.sentence, **check.details)
+            self.add(check)
         if not found.effect.known:
             impossible = np.isfinite(found.effect.value) and np.isfinite(found.effect.error)
             uncounted = np.isfinite(found.effect.value) and not impossible
@@ -163,57 +169,50 @@ class Trial:
             self._stated_adjustment()
         elif not self.sought and self.start.visible:
             self.note("confounders", True, f"No other column changes how {self.pair} relate.")
-        if not (self.case.indirect or self.failures) and found.sample.since_start is None:
+        if not (self.spec.indirect or self.failures) and found.sample.since_start is None:
             self._opposite_groups()
-        if rigor == "decision" and not self.failures and not self.case.indirect:
-            sample = (
-                found.sample if found.sample.since_start is None else net_of_panel(found.sample)
-            )
-            shape = found.shape if sample is found.sample else dependence(sample)
-            made = [
-                robustness.stability(sample, shape, self.rng),
-                robustness.stability_in_time(sample, shape),
-                robustness.held_out_gain(sample, shape, self.rng),
-            ]
-            for check in made:
-                self.note(
-                    check.name, check.passed, check.sentence, Verdict.UNSTABLE, **check.details
-                )
-            if not self.claim.randomised:
-                check = robustness.hidden_confounder(sample, shape)
-                self.note(check.name, check.passed, check.sentence, **check.details)
+        if rigor == "decision" and not self.failures and not self.spec.indirect:
+            self._robustness()
+
+    def _robustness(self) -> None:
+        sample = self.found.sample
+        if sample.since_start is not None:
+            sample = net_of_panel(sample)
+        shape = self.found.shape if sample is self.found.sample else fit_shape(sample)
+        self.add(robustness.stability(sample, shape, self.rng), Verdict.UNSTABLE)
+        self.add(robustness.stability_in_time(sample, shape), Verdict.UNSTABLE)
+        self.add(robustness.held_out_gain(sample, shape, self.rng), Verdict.UNSTABLE)
+        if not self.claim.randomised:
+            self.add(robustness.hidden_confounder(sample, shape))
 
     def _significance(self) -> None:
-        found, searched = self.found, self.case.searched
+        found, searched = self.found, self.spec.searched
         allowing = f", allowing for a search of {searched:,} relationships" if searched > 1 else ""
         labels = ", allowing for every pair of labels" if found.effect.contrasts else ""
         chance = f"{wording.p_text(self.p)}{allowing or labels}"
         passed = self.p <= self.alpha
         sentence = f"By {found.effect.method}, {chance}."
-        randomised = self.claim.randomised and not self.case.indirect
+        randomised = self.claim.randomised and not self.spec.indirect
         count, allowed = _RANDOMISED_PERMUTATIONS if randomised else _OBSERVED_PERMUTATIONS
-        dealt = None
+        permuted = None
         if (randomised or found.ordinary) and not found.curved:
-            dealt = permute(found.sample, self.claim, found.effect.levels, count, self.rng)
-        details: dict[str, Any] = {"p": self.p}
-        if dealt:
-            units = "rows" if dealt.units == found.sample.rows else "units"
-            permuted = (
-                f"{dealt.rivals} of {count} permutations of {self.claim.cause_key} among the "
-                f"{dealt.units:,} {units} do as well as it does"
+            permuted = permute(found.sample, self.claim, found.effect.levels, count, self.rng)
+        details = {"p": self.p}
+        failure = None if passed else self._no_effect(chance)
+        if permuted:
+            units = "rows" if permuted.units == found.sample.rows else "units"
+            outcome = (
+                f"{permuted.rivals} of {count} permutations of {self.claim.cause_key} among the "
+                f"{permuted.units:,} {units} do as well as it does"
             )
-            sentence, details["permutation_p"] = f"{permuted}. {sentence}", dealt.p
+            sentence, details["permutation_p"] = f"{outcome}. {sentence}", permuted.p
             # A permutation weights the rows as a plain regression does.
-            if passed and dealt.p > allowed and (randomised or found.effect.estimand != "att"):
-                self.failures.append((Verdict.INCONCLUSIVE, f"{self._finding()} But {permuted}."))
-                self.checks.append(
-                    Check(name="phantoms", passed=False, sentence=sentence, details=details)
-                )
-                return
-        name = "phantoms" if dealt or found.ordinary else "chance"
-        self.checks.append(Check(name=name, passed=passed, sentence=sentence, details=details))
-        if not passed:
-            self.failures.append(self._no_effect(chance))
+            if passed and permuted.p > allowed and (randomised or found.effect.estimand != "att"):
+                failure = Verdict.INCONCLUSIVE, f"{self._finding()} But {outcome}."
+        name = "phantoms" if permuted or found.ordinary else "chance"
+        self.checks.append(Check(name=name, passed=not failure, sentence=sentence, details=details))
+        if failure:
+            self.failures.append(failure)
 
     def _finding(self) -> str:
         return wording.finding(self.found.sample, self.found.effect, self.found.curved, self.delay)
@@ -247,16 +246,16 @@ class Trial:
         ranks_differ = self.found.ordinary and self.found.shape.p <= ALPHA
         return bool(bound * step < MIN_EFFECT * scale and not ranks_differ)
 
-    def _shrank(self, before: Finding) -> bool:
+    def _shrank(self, before: Estimate) -> bool:
         """Whether adjustment took the association away, and not only the power to see it."""
         was, now = before.effect, self.found.effect
         # The slope between two drifting series is arbitrary, and that of a hump is nothing.
         if self.found.sample.serial or (before.curved and not was.sign):
             return self.found.shape.strength < before.shape.strength / 2
         moved = (was.value - now.value) * np.sign(was.value)
-        return bool(moved > max(abs(was.value) / 4, now.error))
+        return bool(moved > max(_SHRUNK * abs(was.value), now.error))
 
-    def _reverses(self, before: Finding, errors: float = 1) -> bool:
+    def _reverses(self, before: Estimate, errors: float = 1) -> bool:
         was, now = before.effect, self.found.effect
         clear = abs(was.value) > was.error and abs(now.value) > errors * now.error
         return bool(clear and was.value * now.value < 0 and (was.sign or not before.curved))
@@ -271,8 +270,8 @@ class Trial:
             self.note("reversal", False, f"{turn} {doubt}", Verdict.CONFOUNDED)
             return
         # A noisy measure of a confounder leaves such a trace.
-        trace = found.shape.strength < min(MIN_EFFECT, start.shape.strength / 3)
-        trace &= found.curved or abs(found.effect.value) < abs(start.effect.value) / 3
+        trace = found.shape.strength < min(MIN_EFFECT, _TRACE * start.shape.strength)
+        trace &= found.curved or abs(found.effect.value) < _TRACE * abs(start.effect.value)
         if self.p <= self.alpha and start.p > self.alpha:
             self.note("confounders", False, f"Only adjustment shows an effect. {doubt}")
         elif self.p <= self.alpha and trace:
@@ -293,7 +292,7 @@ class Trial:
     def _stated_adjustment(self) -> None:
         claim, found, held = self.claim, self.found, list(self.claim.held)
         sentence = "Nothing was adjusted for, as the design asks."
-        if held and self.raw.effect.known and not self.case.indirect:
+        if held and self.raw.effect.known and not self.spec.indirect:
             sentence = wording.both_figures(self.raw.effect, found.effect, held)
             if self._reverses(self.raw):
                 self.remarks.append(
@@ -302,12 +301,12 @@ class Trial:
         elif held:
             sentence = f"{listed(held)} {'is' if len(held) == 1 else 'are'} held fixed, as asked."
         self.note("confounders", not self.failures or None, sentence)
-        if claim.randomised or self.case.indirect:
+        if claim.randomised or self.spec.indirect:
             return
         self._guessed_structure()
         small = found.sample.thinned(2 * confounders.SEARCH_ROWS)
-        pool = confounders.candidates(small, self.case.barred)
-        for suspect in confounders.suspects(small, dependence(small), pool)[:_MAX_SUSPECTS]:
+        pool = confounders.candidates(small, self.spec.barred)
+        for suspect in confounders.suspects(small, fit_shape(small), pool)[:_MAX_SUSPECTS]:
             other = measure(confounders.adjust(small, [suspect.name]), claim, found.effect.levels)
             if other.known:
                 self.sensitivity.append({"also_adjusted_for": suspect.name, **other.row()})
@@ -329,7 +328,7 @@ class Trial:
         if not other.effect.known or other.effect.covers(stated.effect.value):
             return
         names = [n for n, s in guessed.structure.items() if stated.sample.structure.get(n) != s]
-        if (clock := self.case.dataset.time) in names and clock not in stated.sample.structure:
+        if (clock := self.spec.dataset.time) in names and clock not in stated.sample.structure:
             self.questions.append(questions.time(str(clock)))
         sentence = (
             f"With {listed(names)} held fixed too, the effect would be "
@@ -344,11 +343,12 @@ class Trial:
         sample = self.found.sample.by_unit()
         small = sample.thinned(confounders.SEARCH_ROWS)
         names = [*sample.adjusted]
-        names += [] if self.claim.named else confounders.candidates(small, self.case.barred)
+        if not self.claim.named:
+            names += confounders.candidates(small, self.spec.barred)
         groups = robustness.grouping_columns(sample, names)
         if not groups:
             return
-        shape = self.found.shape if sample is self.found.sample else dependence(sample)
+        shape = self.found.shape if sample is self.found.sample else fit_shape(sample)
         split = robustness.opposite_groups(sample, shape, groups)
         sentence = split or "In no group does the effect clearly run the other way."
         self.note("reversal", not split, sentence, Verdict.UNSTABLE)

@@ -1,4 +1,4 @@
-"""A claim with what its trial needs, and the effect that one sample shows."""
+"""A claim with what its analysis needs, and the effect that one sample shows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 from workbench.tables.claim import RelationshipClaim
 from workbench.tables.dataset import Dataset
 from workbench.tables.estimators.effect import ALPHA, Effect
-from workbench.tables.estimators.shape import Dependence, dependence
+from workbench.tables.estimators.shape import ShapeFit, fit_shape
 from workbench.tables.sample import Sample
 
 IN_THE_CLAIM = "in the claim"
@@ -17,8 +17,8 @@ _CURVE_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
-class Case:
-    """A claim with all that its trial needs. `barred` columns are never adjusted for, and why."""
+class Specification:
+    """A claim with what its analysis needs. `barred` columns are never adjusted for, and why."""
 
     dataset: Dataset
     claim: RelationshipClaim
@@ -36,23 +36,23 @@ class Case:
 
 
 @dataclass(eq=False)
-class Finding:
+class Estimate:
     """The effect in one sample, and how surprising it is."""
 
-    case: Case
+    spec: Specification
     sample: Sample
     effect: Effect
 
     @cached_property
-    def shape(self) -> Dependence:
-        return dependence(self.sample)
+    def shape(self) -> ShapeFit:
+        return fit_shape(self.sample)
 
     @property
     def ordinary(self) -> bool:
         """Whether an unweighted regression of the outcome on the cause speaks of this effect."""
         sample = self.sample
         unusual = (sample.follow_up, sample.weights, sample.since_start)
-        return not self.case.indirect and all(part is None for part in unusual)
+        return not self.spec.indirect and all(part is None for part in unusual)
 
     @property
     def curved(self) -> bool:
@@ -63,7 +63,7 @@ class Finding:
     @property
     def p(self) -> float:
         """The chance that the best of the whole search would do as well (Šidák's correction)."""
-        p, searched = self.effect.p, self.case.searched
+        p, searched = self.effect.p, self.spec.searched
         if self.ordinary and searched > 1:
             ranked = self.curved or self.shape.shape.name == "monotone"
             p = self.shape.p if ranked else max(self.shape.p, p)
