@@ -24,7 +24,7 @@ from workbench.ledger.replica import Replica, last_decided
 from workbench.widgets import cards, mirror
 from workbench.widgets.forms import claim_fields, form_fields, form_values, validated
 from workbench.widgets.plots import evidence_view, worded
-from workbench.widgets.selection import Selection
+from workbench.widgets.selection import Filters
 from workbench.widgets.view import View, action, table_picture
 from workbench.widgets.whole_ledger import WholeLedger
 
@@ -96,7 +96,7 @@ class Board(View):
             self._restore(given)
             self._catch_up()
         views = self.recorded("browse")
-        self.selection = Selection.model_validate((views[-1].state if views else {}) | chosen)
+        self.selection = Filters.model_validate((views[-1].state if views else {}) | chosen)
         self._load()
         super().__init__(self.run)
 
@@ -113,12 +113,12 @@ class Board(View):
 
     @action()
     def browse(self, **changes: Any) -> None:
-        """Filter, sort or turn the page: see `Selection` for the names."""
+        """Filter, sort or turn the page: see `Filters` for the names."""
         if changes.get("run"):
             if self._whole is None:
                 raise InputError("This board shows one result. Board(ledger=...) has every run.")
             self.run.ledger.run(changes["run"])
-        self.selection = validated(Selection, self.selection.model_dump() | {"page": 0} | changes)
+        self.selection = validated(Filters, self.selection.model_dump() | {"page": 0} | changes)
         self.record("browse", **self.selection.model_dump())
         self._reload()
 
@@ -209,7 +209,7 @@ class Board(View):
             self.record("next_round", after=after)
         self._load()
         order = "newest" if self._whole else self.selection.order  # a ledger shows every round
-        self.browse(**Selection(run=self.selection.run).model_dump() | {"order": order})
+        self.browse(**Filters(run=self.selection.run).model_dump() | {"order": order})
 
     @action(replies=True)
     def evidence(self, id: str, start: int = 0) -> list[dict[str, Any]]:
@@ -348,7 +348,7 @@ class Board(View):
 
     def _turn_to(self, made: Hypothesis[Any]) -> str:
         if made not in self.visible:
-            self.selection = Selection(order=self.selection.order, run=self.selection.run)
+            self.selection = Filters(order=self.selection.order, run=self.selection.run)
         place = self.visible.index(made) if made in self.visible else 0
         self.browse(page=place // PAGE, tab="hypotheses")
         return made.id

@@ -195,6 +195,3 @@ def _unlinked(variables: tuple[str, ...]) -> nx.DiGraph:
         x, y = 1.05 * radius * math.sin(angle), -radius * math.cos(angle)
         graph.nodes[name].update(x=round(x, 3), y=round(y, 3))
     return graph
-
-
-PANEL = CausalLab

@@ -12,6 +12,7 @@ import pandas as pd
 
 from workbench.core.errors import InputError
 from workbench.core.inquiry import Inquiry
+from workbench.core.pictures import figure_bytes
 from workbench.core.records import Action, content_id
 from workbench.files.table import TableLike, as_frame
 from workbench.files.text import decode, unix_lines, write_file
@@ -24,7 +25,7 @@ from workbench.ledger.ledger import Ledger, LedgerLike
 from workbench.widgets import findings, sketch
 from workbench.widgets.edits import GraphEdits
 from workbench.widgets.findings import DataFindings, Structure
-from workbench.widgets.view import action, figure_bytes, figure_picture
+from workbench.widgets.view import action, figure_picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,7 +105,7 @@ class GraphEditor(GraphEdits):
             if first and not _same_input(first, origin, marks, places):
                 name = f"editor-{content_id([origin, marks, places])}"
         self.run = store.start("editor", {}, name)
-        self._history = sketch.History(self.recorded())
+        self._history = sketch.UndoStack(self.recorded())
         opened = self.recorded("open")[-1:]
         # A new starting graph under an old name is one more edit, so Undo brings the old back.
         self._replaced = bool(

@@ -24,7 +24,7 @@ class GraphEdits(View):
 
     fixed: bool
     _rules: sketch.Rules
-    _history: sketch.History
+    _history: sketch.UndoStack
     _labels: dict[str, Any]
     _cycle: list[Edge]
     _pinned: list[list[str]] | None = None

@@ -1,11 +1,10 @@
 """`Lab`: the person is the scientist. This is the part that every bench's panel shares."""
 
-import importlib
-import importlib.util
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
+from workbench.benches import BENCHES, load
 from workbench.core.budget import Budget
 from workbench.core.environment import Environment
 from workbench.core.errors import InputError, require_choice
@@ -22,7 +21,7 @@ _TOLD = ("interrupted", "budget_changed")
 class Lab(View):
     """Experiment on a world, or on your own system, by hand.
 
-    `Lab(world)` makes the `PANEL` of `workbench.widgets.<world.bench>_lab`, a subclass of this.
+    `Lab(world)` makes the subclass that `workbench/benches.py` lists for the world's bench.
 
     Parameters
     ----------
@@ -47,10 +46,9 @@ class Lab(View):
         panel = cls
         if cls is Lab:
             investigation_type(world)  # refuses what cannot be experimented on
-            module = f"workbench.widgets.{world.bench}_lab"
-            if importlib.util.find_spec(module) is None:
+            if not BENCHES[world.bench].lab:
                 raise InputError(f"The {world.bench} bench has no Lab. Use wb.discover(world).")
-            panel = importlib.import_module(module).PANEL
+            panel = load(BENCHES[world.bench].lab)
         made: Self = super().__new__(panel)
         return made
 

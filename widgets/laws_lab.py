@@ -286,6 +286,3 @@ def _scatter(across: str, x: Array, up: str, y: Array) -> dict[str, Any]:
     shown = thinned(points[np.isfinite(points).all(axis=1)]).to_numpy()
     logs = {"log_x": spans_decades(shown[:, 0]), "log_y": spans_decades(shown[:, 1])}
     return {"x": across, "y": up, "points": shown, **logs}
-
-
-PANEL = LawsLab

@@ -11,10 +11,10 @@ from workbench.causal.claim import REFUTED_IF, GraphClaim
 from workbench.causal.fit import GraphFit
 from workbench.causal.plots import edge_evidence
 from workbench.core.hypothesis import Hypothesis
+from workbench.core.pictures import figure_bytes
 from workbench.core.text import plot_text
 from workbench.graphs.adjustment import Edge
 from workbench.graphs.excerpt import unexplained_pairs
-from workbench.widgets.view import figure_bytes
 
 MOST_PERTURBATIONS = 6
 

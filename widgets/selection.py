@@ -18,7 +18,7 @@ _ORDERS: dict[str, Callable[[Hypothesis[Any]], Any]] = {
 }
 
 
-class Selection(Schema):
+class Filters(Schema):
     """Which cards are on show."""
 
     tab: Literal["hypotheses", "dropped"] = "hypotheses"

@@ -40,7 +40,7 @@ class CycleError(InputError):
         self.cycle = cycle
 
 
-class History:
+class UndoStack:
     """Undo and redo, rebuilt from the ledger's actions so that they outlast a restart."""
 
     def __init__(self, actions: Iterable[Action]) -> None:

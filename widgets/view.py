@@ -4,10 +4,7 @@ Python owns the state. A subclass's `describe` says what to show; its script dra
 back the names of `@action` methods. Called from code, the same methods block and raise.
 """
 
-import base64
 import inspect
-import io
-import json
 import logging
 import threading
 import time
@@ -21,8 +18,9 @@ import traitlets
 
 from workbench.core import style
 from workbench.core.errors import InputError, StoppedError, WorkbenchError
+from workbench.core.pictures import png_base64
 from workbench.core.progress import listening
-from workbench.core.records import Action, plain
+from workbench.core.records import Action, plain, without_nan
 from workbench.ledger.ledger import Run
 from workbench.widgets.warning_routes import warnings_to
 
@@ -133,7 +131,7 @@ class View(anywidget.AnyWidget):
             path = self.run.ledger.path
             shown = {**self.describe(), "ledger": path.name if path else None}
             self.notices = self.opening_notices()
-            self.content = _finite(shown) | {"revision": self.content.get("revision", 0) + 1}
+            self.content = without_nan(shown) | {"revision": self.content.get("revision", 0) + 1}
 
     def wait(self) -> None:
         """Return once the slow work that the browser started is over."""
@@ -170,7 +168,7 @@ class View(anywidget.AnyWidget):
             if not hasattr(method, "action"):
                 raise InputError(f"There is no action {message.get('action')!r}. Reload the page.")
             value = method(self, **message.get("arguments", {}))
-            return _finite(value) if replies else None
+            return without_nan(value) if replies else None
 
         def answer(ok: bool, value: Any = None) -> None:
             send({"id": message.get("id"), "ok": ok, "value": value})
@@ -256,14 +254,8 @@ class View(anywidget.AnyWidget):
         return "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
 
 
-def figure_bytes(figure: "Figure", format: str) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format=format, dpi=110, bbox_inches="tight", facecolor="white")
-    return picture.getvalue()
-
-
 def figure_picture(figure: "Figure") -> dict[str, str]:
-    return {"image/png": base64.b64encode(figure_bytes(figure, "png")).decode()}
+    return {"image/png": png_base64(figure)}
 
 
 def table_picture(
@@ -278,8 +270,3 @@ def table_picture(
         "text/html": '<table class="tex2jax_ignore mathjax_ignore">'
         f"<caption>{escape(caption)}</caption>{body}</table>"
     }
-
-
-def _finite(value: Any) -> Any:
-    """The value as strict JSON, which has null where Python has NaN or infinity."""
-    return json.loads(json.dumps(plain(value)), parse_constant=lambda _: None)

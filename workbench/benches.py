@@ -14,17 +14,25 @@ class Bench:
     """`result` answers for its hypotheses, where an entry point's own result cannot.
 
     A bench that experiments has an `investigation`, and a function that makes a `stand_in` for a
-    system that is not at hand.
+    system that is not at hand. It may have a `lab`: the subclass of `Lab` that is its panel.
     """
 
     result: str
     investigation: str = ""
     stand_in: str = ""
+    lab: str = ""
 
 
 BENCHES = {
-    "causal": Bench("causal:GraphFit", "causal:CausalRun", "causal.stand_in:stand_in"),
-    "laws": Bench("laws:LawFit", "laws:LawRun", "laws.reopening:stand_in"),
+    "causal": Bench(
+        "causal:GraphFit",
+        "causal:CausalRun",
+        "causal.stand_in:stand_in",
+        "widgets.causal_lab:CausalLab",
+    ),
+    "laws": Bench(
+        "laws:LawFit", "laws:LawRun", "laws.reopening:stand_in", "widgets.laws_lab:LawsLab"
+    ),
     "tables": Bench("tables:Exploration"),
     "objectives": Bench("objectives:Advisor"),
     "debugging": Bench("debugging:Diagnosis"),

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from workbench import Evidence
 from workbench.core.errors import LedgerError
 from workbench.core.inquiry import Inquiry
-from workbench.core.records import Audit, Evidence, Judgement, Review
+from workbench.core.records import Audit, Judgement, Review
 
 
 class Guess(wb.Claim):

@@ -254,3 +254,19 @@ def test_polars_and_arrow_frames_and_decimals():
 def test_a_column_without_a_name_is_a_notice(read):
     (notice,) = read("Dose,Control,\n1,2,3\n2,3,4\n3,4,5\n").attrs["notices"]
     assert "column_3" in notice
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json", ".xlsx", ".parquet"])
+def test_accents_written_apart_make_no_new_label(tmp_path, suffix):
+    joined, apart = "caf\u00e9", "cafe\u0301"
+    table, path = (
+        pd.DataFrame({apart: [joined, apart, None], "n": [1, 2, 3]}),
+        tmp_path / f"t{suffix}",
+    )
+    if suffix == ".json":
+        table.to_json(path, orient="records")
+    else:
+        write = {".csv": table.to_csv, ".xlsx": table.to_excel, ".parquet": table.to_parquet}
+        write[suffix](path, index=False)
+    assert wb.read_table(path)[joined].value_counts().to_dict() == {joined: 2}
+    assert wb.read_table(path, text=[apart])[joined].dropna().tolist() == [joined, apart]

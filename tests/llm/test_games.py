@@ -16,7 +16,7 @@ from workbench.benchmarks.llm import compare, leaderboard
 from workbench.game import RECORDINGS, STORY, Game, play, play_all, replay
 from workbench.game.ranking import interval, summarise
 from workbench.relay_game import RelayGame
-from workbench.widgets.relay import Relay
+from workbench.widgets import Relay
 
 EDGE = ("Gene_A", "Gene_B")
 REPLIES = [observe(), "Let me think.", intervene("Gene_A"), propose(), propose(EDGE), submit(EDGE)]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from workbench import InputError
 from workbench.benchmarks import leaks
-from workbench.core.errors import InputError
 
 
 @cache

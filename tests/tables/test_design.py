@@ -280,3 +280,11 @@ def test_a_label_that_decides_the_outcome_still_has_an_interval():
     low, high = wb.referee(table, "grade", "cured", confounders=list(fixed)).interval
     assert 0.6 < low < 0.9  # Newcombe's interval for 12 of 12 against 0 of 12 starts at 0.66
     assert high == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", [4, 74])
+def test_controls_that_are_few_among_the_treated_give_no_wild_interval(seed):
+    name = "effect on the treated"
+    table, design, truth = DESIGNS[name](np.random.default_rng([seed, list(DESIGNS).index(name)]))
+    low, high = wb.referee(pd.DataFrame(table), "x", "y", **design).interval
+    assert 0 < low < truth < high

@@ -5,7 +5,7 @@ import pytest
 import workbench as wb
 from workbench import llm, tables
 from workbench.benchmarks.tables import error_rates
-from workbench.llm.calls import ModelError
+from workbench.llm import ModelError
 
 SHOP = tables.shop_data(400)
 

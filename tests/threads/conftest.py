@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from workbench.threads.embedding import DEFAULT_MODEL, OnnxEmbedder
+from workbench.threads import OnnxEmbedder
+from workbench.threads.embedding import DEFAULT_MODEL
 
 os.environ["HF_ENDPOINT"] = "http://127.0.0.1:9"  # no test may download a model
 _GIVEN_MODEL = os.environ.get("WORKBENCH_EMBEDDING_MODEL", "")

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from workbench import envs
+from workbench import Claim, Evidence, Hypothesis, Ledger, Verdict, envs
 from workbench.causal import knock_out_screen
-from workbench.core.hypothesis import Claim, Hypothesis
 from workbench.core.inquiry import DroppedError, Inquiry
-from workbench.core.records import Evidence, Review, Verdict
-from workbench.ledger.ledger import Ledger
+from workbench.core.records import Review
 
 HEIGHTS = {"day": [1, 2, 3, 4], "height": [2.0, 4.5, 7.0, 9.0]}
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 import workbench as wb
 from tests.widgets.support import Garden, Growth, chain_data, click
-from workbench.core.records import Evidence
+from workbench import Evidence
 from workbench.widgets import Board
 from workbench.widgets.forms import form_fields, form_values
 from workbench.widgets.plots import evidence_view

@@ -2,7 +2,7 @@ import pytest
 
 import workbench as wb
 from tests.widgets.support import chain_data, click, penguins
-from workbench.core.records import Evidence
+from workbench import Evidence
 from workbench.debugging import example_failure
 from workbench.widgets import Board
 from workbench.widgets.plots import evidence_view

@@ -24,7 +24,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from workbench.core.executor import run_all
 from workbench.threads.embedding import DEFAULT_MODEL, OnnxEmbedder, embed_once, unit
 from workbench.threads.example import EXAMPLE, Passage, deal, passages_of, score_threads
-from workbench.threads.grouping import SEMANTIC, Settings, find_groups
+from workbench.threads.grouping import SEMANTIC, Thresholds, find_groups
 from workbench.threads.suggestions import LEXICAL, suggest_threads
 from workbench.threads.words import word_counts
 
@@ -123,7 +123,7 @@ def _docstrings() -> list[list[str]]:
     return [own for own in found if len(own) >= 4 and all(uses[s] == 1 for s in own)]
 
 
-def _ours(own: pd.DataFrame, embedder: OnnxEmbedder, settings: Settings) -> float:
+def _ours(own: pd.DataFrame, embedder: OnnxEmbedder, settings: Thresholds) -> float:
     texts, topics = list(own["text"]), pd.factorize(own["topic_id"])[0]
     groups = find_groups(
         texts, topics, word_counts(texts)[0], lambda t: embed_once(embedder, t)[0], settings
@@ -132,7 +132,7 @@ def _ours(own: pd.DataFrame, embedder: OnnxEmbedder, settings: Settings) -> floa
 
 
 def _beside_peer(
-    own: pd.DataFrame, embedder: OnnxEmbedder, settings: Settings = SEMANTIC
+    own: pd.DataFrame, embedder: OnnxEmbedder, settings: Thresholds = SEMANTIC
 ) -> tuple[float, float]:
     texts = own.groupby("topic_id")["text"].agg(" ".join)
     vectors = unit(embed_once(embedder, list(texts))[0])

@@ -350,3 +350,8 @@ class Action(Event):
 
     name: str
     state: Json = {}
+
+
+def without_nan(value: Any) -> Any:
+    """The value as strict JSON, which has null where Python has NaN or infinity."""
+    return json.loads(json.dumps(plain(value)), parse_constant=lambda _: None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.core.errors import require_choice
-from workbench.core.records import plain
+from workbench.core.records import without_nan
 from workbench.core.text import spreadsheet_text
 from workbench.files.text import PathLike, write_file
 
@@ -87,9 +87,7 @@ class Result:
         return str(table.map(spreadsheet_text).to_csv(index=False))
 
     def _json(self) -> str:
-        text = json.dumps(plain(self._content()))
-        without_nan = json.loads(text, parse_constant=lambda _: None)
-        return json.dumps(without_nan, indent=1)
+        return json.dumps(without_nan(self._content()), indent=1)
 
 
 def paragraph(text: str) -> str:

@@ -27,9 +27,17 @@ def spreadsheet_text(value: object) -> object:
     return f"'{value}" if risky else value
 
 
-def plot_text(value: object) -> str:
-    """A label in which matplotlib will not take dollar signs for mathematics."""
-    return str(value).replace("$", r"\$")
+def plot_text(value: object, most: int | None = None) -> str:
+    """A label of at `most` so many characters, whose dollar signs are not taken for mathematics."""
+    text = str(value)
+    return (text if most is None or len(text) <= most else f"{text[: most - 1]}…").replace(
+        "$", r"\$"
+    )
+
+
+def storable(text: str) -> str:
+    """Replace the lone surrogates that JSON can spell and no file or terminal can hold."""
+    return text.encode(errors="replace").decode()
 
 
 def listed(words: Iterable[str], most: int | None = None) -> str:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from workbench.core.progress import track
 from workbench.core.stemming import stem
-from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.clues import Clue, ClueKind, clue_at
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import MODULE
 
@@ -24,7 +24,9 @@ _FEWEST_FILES = 20
 """Added to the number of files, so that no name is common in a small project."""
 MAX_TERMS = 400
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SEPARATORS = bytes(b if chr(b).isalnum() or b == 95 or b > 127 else 32 for b in range(256))
+_SEPARATORS = bytes(
+    b if chr(b).isalnum() or chr(b) == "_" or not chr(b).isascii() else ord(" ") for b in range(256)
+)
 _COMMON = """a about after all also an and any are as assert at be because been before bug but by
 can cannot could def do does doesn don error expected false for from get gives had has have here
 how however i if import in instead into is issue it its just last like me more most my no none
@@ -62,12 +64,13 @@ class WordIndex:
         }
         self.users = Counter(word for words in self.counts.values() for word in words)
 
-    def rarity(self, name: str) -> float:
-        """1 for a name that a single file uses, and near 0 for one that all of many files do."""
-        return 1 - math.log(max(self.users[name], 1)) / math.log(len(self.counts) + _FEWEST_FILES)
+    def rarity(self, name: str, least: float = 0.0) -> float:
+        """1 for a name that a single file uses, and near `least` for one that all of many do."""
+        spread = math.log(max(self.users[name], 1)) / math.log(len(self.counts) + _FEWEST_FILES)
+        return 1 - (1 - least) * spread
 
 
-class Search:
+class Query:
     """One report's terms, weighted by where it uses them and how few files do."""
 
     def __init__(self, index: WordIndex, passages: Iterable[tuple[str, float]]) -> None:
@@ -98,7 +101,9 @@ class Search:
         best = max(scores.values(), default=0)
         for path, score in scores.items():
             if score:
-                yield Clue(Kind.WORDS, path, score / best, self._sentence(path, self._found[path]))
+                yield Clue(
+                    ClueKind.WORDS, path, score / best, self._sentence(path, self._found[path])
+                )
 
     def passage_clues(self, paths: Iterable[str]) -> Iterator[Clue]:
         """The same for each function, so that a large file cannot win by scattered matches."""
@@ -113,7 +118,9 @@ class Search:
         best = max((score for score, _, _ in scored), default=0)
         for score, unit, found in scored:
             if score:
-                yield clue_at(Kind.PASSAGE, unit, score / best, self._sentence(unit.label, found))
+                yield clue_at(
+                    ClueKind.PASSAGE, unit, score / best, self._sentence(unit.label, found)
+                )
 
     def match(self, line: str) -> float:
         return sum(self.weights.get(term, 0) for term in sorted(set(terms(line))))

@@ -7,11 +7,11 @@ from functools import cached_property
 
 from workbench.core.text import listed
 from workbench.debugging import names, stack
-from workbench.debugging.bm25 import Search, WordIndex, terms
+from workbench.debugging.bm25 import Query, WordIndex, terms
 from workbench.debugging.classification import classify
-from workbench.debugging.clues import Clue, Kind
+from workbench.debugging.clues import Clue, ClueKind
 from workbench.debugging.flow import origin_clues
-from workbench.debugging.history import History
+from workbench.debugging.history import GitHistory
 from workbench.debugging.ranking import Suspect, file_scores, rank
 from workbench.debugging.repository import Place, Repository, is_foreign
 from workbench.debugging.source import Unit
@@ -32,15 +32,23 @@ _FOUND_ORIGIN, _FRAME_OF_A_TEST, _LATER_TRACE = 0.5, 0.6, 0.92
 _TITLE, _PROSE, _MESSAGE, _FRAMED_CODE = 2.0, 1.0, 0.7, 0.3
 """The weights of the parts of a report in the search for its words."""
 _ONLY_IMPORTS, _ECHO, _WAY_IN, _BESIDE_TRACE = 0.1, 0.3, 0.4, 0.75
-"""What a clue counts for where other evidence explains it. See `Case._discounted`."""
+"""What a clue counts for where other evidence explains it. See `FailureCase._discounted`."""
+_FEWEST_TERMS, _FRAMES_SEARCHED, _MOST_PRINTED_FILES, _LAST_PRINTED_LINE = 3, 4, 20, 50_000
 _POINTS, _DESCRIBING_TERMS, _MATCHING_TERMS = 0.25, 12, 6
 _ADDRESS = re.compile(r"https?://\S+|(?<=\bat )0x[0-9a-fA-F]+")
 _UNPARSED = ("SyntaxError", "IndentationError", "TabError")
-_VERBAL = (Kind.NAME, Kind.TOPIC, Kind.WORDS, Kind.PASSAGE)
-_POINTED = (Kind.FRAME, Kind.MESSAGE, Kind.MENTION, Kind.NAME, Kind.TEST_CALL, Kind.TEST_NAME)
+_VERBAL = (ClueKind.NAME, ClueKind.TOPIC, ClueKind.WORDS, ClueKind.PASSAGE)
+_POINTED = (
+    ClueKind.FRAME,
+    ClueKind.MESSAGE,
+    ClueKind.MENTION,
+    ClueKind.NAME,
+    ClueKind.TEST_CALL,
+    ClueKind.TEST_NAME,
+)
 
 
-class Case:
+class FailureCase:
     def __init__(
         self,
         symptoms: Symptoms,
@@ -57,7 +65,7 @@ class Case:
         if not self.repository.sizes:  # the lines that the trace printed are all the code there is
             self.repository = Repository(repo, _printed_code(symptoms))
         self.resolver = names.Resolver(WordIndex(self.repository))
-        self.history = History(self.repository)
+        self.history = GitHistory(self.repository)
         others = [error for error in symptoms.errors if error is not self.error]
         self.traces = {error: self._places(error) for error in [self.error, *others][:MAX_TRACES]}
         self.places = self._in_project(next(filter(None, self.traces.values()), []))
@@ -74,28 +82,30 @@ class Case:
         return dict(list(found.items())[:MAX_TESTS])
 
     @cached_property
-    def search(self) -> Search:
-        framed = "\n".join(f"{p.frame.function} {p.frame.code}" for p in self.places[-4:])
+    def search(self) -> Query:
+        framed = "\n".join(
+            f"{p.frame.function} {p.frame.code}" for p in self.places[-_FRAMES_SEARCHED:]
+        )
         tests = " ".join(test.name for test in self.failing_tests)
         passages = [(self._title, _TITLE), (self._prose, _PROSE), (self._messages, _MESSAGE)]
         passages += [(self._calling_code, _MESSAGE), (framed, _FRAMED_CODE), (tests, _PROSE)]
-        return Search(self.resolver.index, passages)
+        return Query(self.resolver.index, passages)
 
     @cached_property
     def clues(self) -> list[Clue]:
         found = [*self._from_what_ran(), *self._from_what_was_said()]
-        leads = [clue for clue in found if clue.kind in (Kind.TEST_CALL, Kind.NAME)]
+        leads = [clue for clue in found if clue.kind in (ClueKind.TEST_CALL, ClueKind.NAME)]
         on_stack = {place.unit for place in self.places}
         found += [c for c in stack.callee_clues(self.resolver, leads) if c.unit not in on_stack]
         # Where a traceback shows the raise, finding its message there is no further evidence.
-        framed = {clue.file for clue in found if clue.kind is Kind.FRAME}
-        found = [c for c in found if c.kind is not Kind.MESSAGE or c.file not in framed]
+        framed = {clue.file for clue in found if clue.kind is ClueKind.FRAME}
+        found = [c for c in found if c.kind is not ClueKind.MESSAGE or c.file not in framed]
         shortlist = list(file_scores(self.repository, found))
         found += [*self.search.passage_clues(shortlist), *self.history.clues(shortlist)]
         return [self._discounted(clue) for clue in found]
 
     def suspects(self, cleared: Sequence[Unit] = ()) -> list[Suspect]:
-        if self.too_thin and len(self.search.weights) < 3:
+        if self.too_thin and len(self.search.weights) < _FEWEST_TERMS:
             return []
         wider = stack.wider_clues(self.resolver, cleared, self.places)
         return rank(self.repository, [*self.clues, *wider], cleared)
@@ -116,7 +126,9 @@ class Case:
         return len(set(terms(self._prose)) - set(terms(self.error.signature))) >= 2
 
     def _topical(self) -> bool:
-        return len(self.search.weights) >= 3 and any(c.kind is Kind.TOPIC for c in self.clues)
+        return len(self.search.weights) >= _FEWEST_TERMS and any(
+            c.kind is ClueKind.TOPIC for c in self.clues
+        )
 
     def to_collect(self) -> list[str]:
         """What is missing from the evidence, and would sharpen the next round."""
@@ -143,7 +155,7 @@ class Case:
         frames, unread = self.error.frames, sorted(set(self.repository.unread))
         ignored = sorted(self.repository.ignored)
         outside = len(frames) - len(self.traces[self.error])
-        covered = any(clue.kind is Kind.COVERAGE for clue in self.clues)
+        covered = any(clue.kind is ClueKind.COVERAGE for clue in self.clues)
         spots = {
             "Nothing was run: data, settings and installed versions were not seen.": True,
             "Calls are matched by name, so callbacks and dynamic dispatch can be missed.": True,
@@ -183,13 +195,12 @@ class Case:
         names whether or not the fault is there."""
         last = self.traces[self.error][-1:] if self.error.type in _UNPARSED else []
         if last and last[0].frame == self.error.frames[-1] and clue.file != last[0].unit.file:
-            return replace(
-                clue, strength=_ONLY_IMPORTS * clue.strength
-            )  # the others only imported it
+            # Other files only imported the one that does not parse.
+            return replace(clue, strength=_ONLY_IMPORTS * clue.strength)
         if clue.kind not in _VERBAL or not (self.places or self.spectrum):
             return clue
         if self.spectrum or (
-            clue.kind is not Kind.NAME and (self._value_observed or not self.reported)
+            clue.kind is not ClueKind.NAME and (self._value_observed or not self.reported)
         ):
             return replace(clue, strength=_ECHO * clue.strength)  # they only echo what ran
         files = [place.unit.file for place in self.places]
@@ -248,11 +259,13 @@ def _printed_code(symptoms: Symptoms) -> dict[str, str]:
     """The user's own files, as far as the trace shows their lines."""
     files: dict[str, dict[int, str]] = {}
     for frame in (frame for error in symptoms.errors for frame in error.frames):
-        if not is_foreign(frame) and 0 < frame.line < 50_000:
+        if not is_foreign(frame) and 0 < frame.line < _LAST_PRINTED_LINE:
             lines = files.setdefault(frame.path, {})
             lines.setdefault(frame.line, frame.code)
             lines |= dict(frame.shown)
     return {
-        path: "\n".join(lines.get(number, "") for number in range(1, min(max(lines), 50_000) + 1))
-        for path, lines in list(files.items())[-20:]
+        path: "\n".join(
+            lines.get(number, "") for number in range(1, min(max(lines), _LAST_PRINTED_LINE) + 1)
+        )
+        for path, lines in list(files.items())[-_MOST_PRINTED_FILES:]
     }

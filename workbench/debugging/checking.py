@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.core.inquiry import DroppedError
 from workbench.debugging.bm25 import terms
-from workbench.debugging.case import Case
+from workbench.debugging.case import FailureCase
 from workbench.debugging.claim import RootCauseClaim
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import MODULE, Source, Unit
@@ -15,7 +15,7 @@ SAME_WORDING = 0.6
 _CITED = re.compile(r"(?<![\w./\\-])([\w./-]{1,200}\.(?:py|[jt]sx?))(?::|,? line )(\d{1,7})\b")
 
 
-def grounded(claim: RootCauseClaim, case: Case) -> RootCauseClaim:
+def grounded(claim: RootCauseClaim, case: FailureCase) -> RootCauseClaim:
     """The claim with its place spelled as the repository does, or a `DroppedError`."""
     repository, given = case.repository, claim.file or claim.cell
     if given is None:
@@ -36,7 +36,7 @@ def grounded(claim: RootCauseClaim, case: Case) -> RootCauseClaim:
     return claim.model_copy(update=place | {"function": function})
 
 
-def require_cited_places(claim: RootCauseClaim, case: Case) -> None:
+def require_cited_places(claim: RootCauseClaim, case: FailureCase) -> None:
     """Every file:line in a claim's sentences is in the repository or in the symptoms."""
     sentences = (claim.cause, *claim.evidence_for, *claim.evidence_against, *claim.plan)
     for path, line in _CITED.findall("\n".join(sentences)):

@@ -91,7 +91,7 @@ class RootCauseClaim(Claim):
         return {label: value for label, value in facts.items() if value}
 
 
-class Outcome(Schema):
+class CheckResult(Schema):
     """What a person saw when they followed a hypothesis's plan."""
 
     outcome: Literal["inconclusive", "disproved", "confirmed"] = Field(

@@ -28,7 +28,6 @@ _RULES = {
     "data": r"KeyError|ValueError|Unicode\w*Error|DecodeError|ParserError|ValidationError|JSON"
     r"|IntegrityError|EmptyData|EOFError|OverflowError|LinAlgError|\bNaN\b|corrupt|malformed",
 }
-ERROR_TYPES = (*_RULES, "logic")
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,8 @@ class Classification:
     Attributes
     ----------
     error_type : str
-        One of `ERROR_TYPES`.
+        "permission", "dependency", "build", "configuration", "integration", "state", "type",
+        "data" or "logic".
     signature, key_symptom : str
         What marks the failure out, and the line that says most about it.
 

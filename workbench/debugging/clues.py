@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from workbench.debugging.source import Unit
 
 
-class Kind(enum.StrEnum):
+class ClueKind(enum.StrEnum):
     FRAME = "frame"
     ORIGIN = "origin"
     MESSAGE = "message"
@@ -30,7 +30,7 @@ class Clue:
     `subject` is what a hypothesis would name: a value, a commit or a caller.
     """
 
-    kind: Kind
+    kind: ClueKind
     file: str
     strength: float
     sentence: str
@@ -40,6 +40,6 @@ class Clue:
 
 
 def clue_at(
-    kind: Kind, unit: Unit, strength: float, sentence: str, line: int = 0, subject: str = ""
+    kind: ClueKind, unit: Unit, strength: float, sentence: str, line: int = 0, subject: str = ""
 ) -> Clue:
     return Clue(kind, unit.file, strength, sentence, unit, line, subject)

@@ -16,11 +16,11 @@ from workbench.core.result import SUFFIXES, Display, Result, table_html
 from workbench.core.secrets import mask_secrets
 from workbench.core.text import counted, listed
 from workbench.debugging import checking, document
-from workbench.debugging.case import Case
-from workbench.debugging.claim import CATEGORIES, Outcome, RootCauseClaim
+from workbench.debugging.case import FailureCase
+from workbench.debugging.claim import CATEGORIES, CheckResult, RootCauseClaim
 from workbench.debugging.classification import Classification
 from workbench.debugging.evidence import code_evidence, symptom_evidence
-from workbench.debugging.heuristic import DEPTHS, Draft, Heuristic
+from workbench.debugging.heuristic import DEPTHS, Draft, Drafter
 from workbench.debugging.prompt import CONTRACT, read_reply
 from workbench.debugging.ranking import Suspect
 from workbench.debugging.rounds import Round, is_ruled_out, is_settled, ruled_out, runs_in_progress
@@ -83,9 +83,9 @@ class Diagnosis(Result, Inquiry[RootCauseClaim]):
     """
 
     claim_type = RootCauseClaim
-    test_form = Outcome
+    test_form = CheckResult
 
-    def __init__(self, run: Run, case: Case, options: Options, round: int = 1) -> None:
+    def __init__(self, run: Run, case: FailureCase, options: Options, round: int = 1) -> None:
         super().__init__(run)
         self.case, self.round, self._options = case, round, options
         # Read once, so that the order does not shift while a person works down the list.
@@ -236,7 +236,7 @@ class Diagnosis(Result, Inquiry[RootCauseClaim]):
     def assess(self, hypothesis: RootCause, **options: Any) -> Review:
         """Takes the `outcome` of the hypothesis's plan, and what was `observed`."""
         try:
-            seen = Outcome.model_validate(options)
+            seen = CheckResult.model_validate(options)
         except ValidationError as error:
             raise InputError(
                 "Follow the plan, then give its outcome: confirmed, disproved or inconclusive "
@@ -295,9 +295,9 @@ class Diagnosis(Result, Inquiry[RootCauseClaim]):
         units = (checking.unit_of(claim, self.case.repository) for claim in in_code)
         return self.case.suspects([unit for unit in dict.fromkeys(units) if unit])
 
-    def _heuristic(self) -> Heuristic:
+    def _heuristic(self) -> Drafter:
         settled = [member.claim for member in self.settled]
-        return Heuristic(
+        return Drafter(
             self.case,
             self._suspects,
             self.depth,
@@ -340,7 +340,7 @@ class Diagnosis(Result, Inquiry[RootCauseClaim]):
         # The code is read again, since checking a hypothesis often means editing it.
         # `added.prose` lacks lines that look like versions, as "rate was 0.2" does.
         old, observed = self.case, "\n".join([self.case.observed, *read_traces(added.text).prose])
-        case = Case(old.symptoms.joined(added), old.repository.root, old.spectrum, observed)
+        case = FailureCase(old.symptoms.joined(added), old.repository.root, old.spectrum, observed)
         following = Diagnosis(self.run, case, self._options, self.round + 1)
         following._failed_again = False
         following._ruled_out |= self._ruled_out  # the added symptoms make it look another failure

@@ -7,7 +7,7 @@ from typing import Any
 from workbench.core.errors import InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.text import markdown_table, markdown_text
-from workbench.debugging.case import Case
+from workbench.debugging.case import FailureCase
 from workbench.debugging.claim import RootCauseClaim
 
 RootCause = Hypothesis[RootCauseClaim]
@@ -23,7 +23,7 @@ _NOTHING_FOUND = {
 }
 
 
-def why_left_out(category: str, case: Case, considered: bool) -> str:
+def why_left_out(category: str, case: FailureCase, considered: bool) -> str:
     if considered:
         return "It was considered, and ranked below those shown."
     if category == "recent_changes" and not case.history.available:
@@ -47,7 +47,7 @@ def session_file(folder: Path, round: int) -> Path:
 
 
 def markdown(
-    case: Case,
+    case: FailureCase,
     round: int,
     causes: Sequence[RootCause],
     settled: Sequence[RootCause],
@@ -90,7 +90,7 @@ def _ranking(causes: Sequence[RootCause]) -> Iterator[str]:
 
 
 def _coverage(
-    case: Case, causes: Sequence[RootCause], left_out: Mapping[str, str]
+    case: FailureCase, causes: Sequence[RootCause], left_out: Mapping[str, str]
 ) -> Iterator[str]:
     yield "## Coverage"
     covered = dict.fromkeys(_words(member.category) for member in causes)
@@ -120,7 +120,7 @@ def _hypothesis(rank: int, member: RootCause) -> Iterator[str]:
             "Confirms if": claim.confirms_if,
             "Disproves if": claim.disproves_if or member.refuted_if,
             "Proposed by": member.generator_type,
-            "Outcome": member.reason if member.review else "",
+            "CheckResult": member.reason if member.review else "",
         }
     )
 

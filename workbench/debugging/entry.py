@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from workbench.core.errors import LedgerError, require_choice, require_count
 from workbench.core.records import content_id
-from workbench.debugging.case import Case
+from workbench.debugging.case import FailureCase
 from workbench.debugging.diagnosis import Diagnosis, Options
 from workbench.debugging.evidence import symptom_evidence
 from workbench.debugging.heuristic import DEPTHS
@@ -92,7 +92,7 @@ def diagnose(
     if max_hypotheses is not None:
         most = min(most, require_count("max_hypotheses", max_hypotheses, 1))
     chosen, book = resolve_model(model) or "heuristic", Ledger.open(ledger)
-    case = Case(read_symptoms(symptoms), repo, read_spectrum(coverage) if coverage else None)
+    case = FailureCase(read_symptoms(symptoms), repo, read_spectrum(coverage) if coverage else None)
     parameters = {
         "symptoms": content_id(case.symptoms.text),
         "depth": depth,
@@ -103,7 +103,7 @@ def diagnose(
     return Diagnosis(started, case, Options(depth, most, chosen, fallback)).as_left()
 
 
-def _in_progress(ledger: Ledger, case: Case, parameters: dict[str, Any]) -> Run | None:
+def _in_progress(ledger: Ledger, case: FailureCase, parameters: dict[str, Any]) -> Run | None:
     """The latest run that a person has worked on, for this failure and with these arguments."""
     for name in runs_in_progress(ledger, symptom_evidence(case)):
         with suppress(LedgerError):  # it has other arguments

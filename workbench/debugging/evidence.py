@@ -1,15 +1,14 @@
 """The evidence as the ledger keeps it. Hypotheses cite it, and a model is shown the same."""
 
 from workbench.core.records import Evidence
-from workbench.debugging.case import Case
+from workbench.debugging.case import FailureCase
 from workbench.debugging.ranking import Suspect
-from workbench.debugging.source import LINE_CHARACTERS
 
 MAX_SYMPTOM_CHARS = 12_000
 MAX_CLUES = 6
 
 
-def symptom_evidence(case: Case) -> Evidence:
+def symptom_evidence(case: FailureCase) -> Evidence:
     text, half = case.symptoms.text, MAX_SYMPTOM_CHARS // 2
     if len(text) > MAX_SYMPTOM_CHARS:
         text = f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
@@ -21,14 +20,12 @@ def symptom_evidence(case: Case) -> Evidence:
     )
 
 
-def code_evidence(case: Case, suspect: Suspect) -> Evidence:
+def code_evidence(case: FailureCase, suspect: Suspect) -> Evidence:
     """The clues to a function, and its source around the line that they point to."""
     unit, source = suspect.unit, case.repository[suspect.unit.file]
     numbers = [number for number, _ in source.body(unit)] or [unit.start]
     pointed = (clue.line for clue in suspect.clues if clue.line)
-    line = next(pointed, 0) or max(
-        numbers, key=lambda n: case.search.match(source.code[n - 1][:LINE_CHARACTERS])
-    )
+    line = next(pointed, 0) or max(numbers, key=lambda n: case.search.match(source.code_at(n)))
     return Evidence(
         kind="code",
         summary=f"{unit.name} in {unit.file}",

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from workbench.debugging.case import Case
+from workbench.debugging.case import FailureCase
 from workbench.debugging.claim import Category, Ease
-from workbench.debugging.clues import Kind
+from workbench.debugging.clues import ClueKind
 from workbench.debugging.flow import bad_values, variables
 from workbench.debugging.history import UNCOMMITTED
 from workbench.debugging.ranking import Suspect
 from workbench.debugging.repository import is_foreign, library_of
-from workbench.debugging.source import LINE_CHARACTERS, MODULE
+from workbench.debugging.source import MODULE
 
 _BRANCH = re.compile(r"\s*(?:\} ?)?(?:if|elif|else if|while|for|except|switch)\b")
 _RESULT = re.compile(r"\s*(?:return|yield)\b.*\w|.*[^=!<>]=[^=]")
@@ -40,7 +40,7 @@ class Explanation:
     ease: Ease = "medium"
 
 
-def outside_cause(case: Case) -> Explanation | None:
+def outside_cause(case: FailureCase) -> Explanation | None:
     """The cause that the error itself names, when that lies outside the code."""
     error, error_type = case.error, case.classification.error_type
     said = error.message.partition("\n")[0][:160]
@@ -86,7 +86,7 @@ def outside_cause(case: Case) -> Explanation | None:
     return Explanation("environment", cause, plan, wrong, right, ease="easy")
 
 
-def unread_frame(case: Case) -> Explanation | None:
+def unread_frame(case: FailureCase) -> Explanation | None:
     """All that can be said when the trace lies wholly outside the code that was read."""
     frames = [frame for frame in case.error.frames if not is_foreign(frame)] or case.error.frames
     if not frames:
@@ -106,7 +106,7 @@ def unread_frame(case: Case) -> Explanation | None:
 class Explanations:
     """Iterates over a suspect's explanations, the best supported first."""
 
-    def __init__(self, case: Case, suspect: Suspect) -> None:
+    def __init__(self, case: FailureCase, suspect: Suspect) -> None:
         self.case, self.suspect, self.unit = case, suspect, suspect.unit
         self.source = case.repository[self.unit.file]
         self.body = self.source.body(self.unit)
@@ -123,13 +123,13 @@ class Explanations:
         flows = [self._data_flow, self._control_flow, self._state]
         if error_type == "state" or self._shared_default():
             flows = [self._state, self._data_flow, self._control_flow]
-        elif not self.suspect.clue(Kind.ORIGIN) and (
+        elif not self.suspect.clue(ClueKind.ORIGIN) and (
             not self.line or self.source.quote(self.line).startswith(("raise", "throw", "if "))
         ):
             best = self._line(re.compile(".")) or 1
             if self.line or _BRANCH.match(self.source.code[best - 1]):
                 flows = [self._control_flow, self._data_flow, self._state]
-        change = self.suspect.clue(Kind.CHANGE)
+        change = self.suspect.clue(ClueKind.CHANGE)
         flows.insert(0 if change and change.strength >= 0.5 else 1, self._change)
         for make in (self._named_by_error, *flows, self._library, self._surroundings):
             yield from make()
@@ -156,7 +156,7 @@ class Explanations:
             return before[-1]
         return max(
             lines[::-1],
-            key=lambda n: self.case.search.match(self.source.code[n - 1][:LINE_CHARACTERS]),
+            key=lambda n: self.case.search.match(self.source.code_at(n)),
             default=0,
         )
 
@@ -164,9 +164,7 @@ class Explanations:
         return f"Stop at {self.unit.file}:{line} in the failing run, and print {what}."
 
     def _values(self, line: int) -> str:
-        return (
-            ", ".join(variables(self.source.code[line - 1][:LINE_CHARACTERS])[:3]) or "the inputs"
-        )
+        return ", ".join(variables(self.source.code_at(line))[:3]) or "the inputs"
 
     def _named_by_error(self) -> Iterator[Explanation]:
         if not self.deepest:
@@ -189,7 +187,7 @@ class Explanations:
             )
 
     def _data_flow(self) -> Iterator[Explanation]:
-        origin = self.suspect.clue(Kind.ORIGIN)
+        origin = self.suspect.clue(ClueKind.ORIGIN)
         line = self.line or self._line(_RESULT) or self.unit.start
         values, problem = self._values(line), self.case.error.signature[:140] or self.failure
         empty = "NoneType" in problem
@@ -216,15 +214,8 @@ class Explanations:
             confirms = f"The inputs of {self.name} are sound, and that value is not."
         plan = look, f"Work out by hand what {self.name} should give for those inputs."
         disproves = f"{self.name} does what it should, or its inputs are already wrong."
-        yield Explanation(
-            "data_flow",
-            cause,
-            plan,
-            confirms,
-            disproves,
-            line,
-            "easy" if self.line else "medium",
-        )
+        ease: Ease = "easy" if self.line else "medium"
+        yield Explanation("data_flow", cause, plan, confirms, disproves, line, ease)
 
     def _control_flow(self) -> Iterator[Explanation]:
         line = self._line(_BRANCH)
@@ -247,22 +238,17 @@ class Explanations:
         )
 
     def _shared_default(self) -> re.Match[str] | None:
-        heading = self.source.code[self.unit.start - 1][:LINE_CHARACTERS]
+        heading = self.source.code_at(self.unit.start)
         return _SHARED_DEFAULT.search(heading) if self.unit.name != MODULE else None
 
     def _state(self) -> Iterator[Explanation]:
         fresh = self.unit.short_name in ("__init__", "constructor")
         if default := self._shared_default():
-            line, cause = (
-                self.unit.start,
-                f"The default for {default[1]} in {self.name} is shared between calls.",
-            )
-            kept = default[1]
+            line, kept = self.unit.start, default[1]
+            cause = f"The default for {kept} in {self.name} is shared between calls."
         elif self.deepest and self.place and self.case.classification.error_type == "state":
-            line, kept = (
-                self.line,
-                ", ".join(bad_values(self.case.error, self.place, self.source)) or "its data",
-            )
+            line = self.line
+            kept = ", ".join(bad_values(self.case.error, self.place, self.source)) or "its data"
             cause = (
                 f"{self.name} uses {kept} at line {line} before it is set up, or after it changed."
             )
@@ -288,7 +274,7 @@ class Explanations:
         )
 
     def _change(self) -> Iterator[Explanation]:
-        if change := self.suspect.clue(Kind.CHANGE):
+        if change := self.suspect.clue(ClueKind.CHANGE):
             before = "HEAD" if change.subject == UNCOMMITTED else f"{change.subject.split()[1]}^"
             yield Explanation(
                 "recent_changes",

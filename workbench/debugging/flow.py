@@ -5,24 +5,21 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.clues import Clue, ClueKind, clue_at
 from workbench.debugging.names import Resolver
 from workbench.debugging.observations import blamed_names
 from workbench.debugging.operands import operands
 from workbench.debugging.repository import Place
-from workbench.debugging.source import LINE_CHARACTERS, MODULE, Source, Unit, syntax_tree
+from workbench.debugging.source import MODULE, Source, Unit, syntax_tree
 from workbench.debugging.traces import Raised
 
 MAX_STEPS = 6
+_HEADING_LINES, _CALL_LINES, _STATEMENT_CHARACTERS = 30, 12, 3000
+"""How much is read of a heading or a call that runs over several lines."""
 _WRONG_OPERAND, _ANY_VALUE = 0.8, 0.25
 """How likely a bad value other than None is to have come from elsewhere."""
-_PASSES_NONE, _PASSES_VALUE, _SETS_VALUE, _NEVER_RETURNS_NONE, _COMMON_NAME = (
-    0.5,
-    0.25,
-    0.7,
-    0.7,
-    0.4,
-)
+_PASSES_NONE, _PASSES_VALUE, _SETS_VALUE = 0.5, 0.25, 0.7
+_NEVER_RETURNS_NONE, _COMMON_NAME = 0.7, 0.4
 """The strengths of clues, from 0 to 1."""
 _NAME = r"(?<![\w.])[^\W\d][\w.]*"
 _VALUE = rf"({_NAME})(?:\([^()]*\)|\[[^\[\]]*\])?"
@@ -57,7 +54,7 @@ def bad_values(error: Raised, place: Place, source: Source) -> list[str]:
     """The expressions on a failing line that the error most likely concerns."""
     if found := _operands(error, place, source):
         return found[:3]
-    code = source.code[place.line - 1][:LINE_CHARACTERS]
+    code = source.code_at(place.line)
     for message, shape in _SHAPES:
         if said := re.search(message, error.signature):
             pattern = shape.replace("{}", said[said.lastindex] if said.lastindex else "")
@@ -81,7 +78,7 @@ def origin_clues(
     seeks_none = bool(re.search(r"NoneType|undefined|null", error.message))
     blamed = blamed_names(observed, seeks_none)
     likely, named = bad_values(error, last, source), _operands(error, last, source)
-    possible = named or [*likely, *variables(source.code[last.line - 1][:LINE_CHARACTERS])]
+    possible = named or [*likely, *variables(source.code_at(last.line))]
     trails = {
         value: _Tracer(resolver, value, places, maybe_none=seeks_none or not named)
         for value in dict.fromkeys(possible if blamed else likely)
@@ -129,7 +126,7 @@ class _Tracer:
             (n, code) for n, code in source.body(unit) if n < line and root in _assigned(code)
         ]
         loop = rf"\S.*\bfor [\w, ()]*\b{re.escape(root)}\b[\w, ()]*? in (.+)"
-        if (drawn := re.search(loop, source.code[line - 1][:LINE_CHARACTERS])) and (
+        if (drawn := re.search(loop, source.code_at(line))) and (
             items := [read for read in variables(drawn[1])[:1] if read != root]
         ):
             yield from self.follow(items[0], stack, line, steps - 1)
@@ -156,12 +153,8 @@ class _Tracer:
         if argument is None:
             return
         sentence = f"{caller.unit.file}:{caller.line} passes it to {callee.name} as {name}."
-        yield self._clue(
-            caller.unit,
-            _PASSES_NONE if argument == "None" else _PASSES_VALUE,
-            sentence,
-            caller.line,
-        )
+        strength = _PASSES_NONE if argument == "None" else _PASSES_VALUE
+        yield self._clue(caller.unit, strength, sentence, caller.line)
         yield from self._returned(argument, caller.unit, caller.line)
         for read in variables(argument)[:1]:
             yield from self.follow(read, stack[:-1], caller.line, steps - 1)
@@ -198,17 +191,12 @@ class _Tracer:
             if self.maybe_none and exits and not empty:
                 share *= _NEVER_RETURNS_NONE
             last = (empty or [n for n, _ in exits or body] or [unit.start])[-1]
-            yield self._clue(
-                unit,
-                share
-                * (_COMMON_NAME + (1 - _COMMON_NAME) * self.resolver.index.rarity(unit.short_name)),
-                sentence,
-                last,
-            )
+            share *= self.resolver.index.rarity(unit.short_name, _COMMON_NAME)
+            yield self._clue(unit, share, sentence, last)
 
     def _clue(self, unit: Unit, share: float, sentence: str, line: int) -> Clue:
         sentence = f"The failing line reads {self.value}. {sentence}"
-        return clue_at(Kind.ORIGIN, unit, share, sentence, line, self.value)
+        return clue_at(ClueKind.ORIGIN, unit, share, sentence, line, self.value)
 
 
 def _assigned(code: str) -> list[str]:
@@ -224,7 +212,8 @@ def _assigned(code: str) -> list[str]:
 def _parameters(source: Source, unit: Unit) -> list[str]:
     if unit.name == MODULE:
         return []
-    heading = " ".join(source.code[unit.start - 1 : unit.start + 30])[:3000].partition("(")[2]
+    heading = " ".join(source.code[unit.start - 1 : unit.start + _HEADING_LINES])
+    heading = heading[:_STATEMENT_CHARACTERS].partition("(")[2]
     listed = re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", heading).partition(")")[0]
     names = re.findall(r"(?:^|,)[\s*]*(\w+)", listed)
     return [name for name in names if name not in ("self", "cls")]
@@ -235,11 +224,13 @@ def _argument(source: Source, line: int, callee: Unit, name: str, position: int)
     called = (
         callee.name.split(".")[-2:][0] if callee.short_name == "__init__" else callee.short_name
     )
-    lines = slice(line - 1, line + 12)
+    lines = slice(line - 1, line + _CALL_LINES)
     # Other languages parse only without their strings, which leave gaps that must be filled.
     gaps = r"(?<=[(,=\[])\s*(?=,|\])|(?<==)\s*(?=\))"
-    blanked = re.sub(gaps, "0", " ".join(source.code[lines])[:2000])
-    call = _call(called, "\n".join(source.lines[lines])[:2000]) or _call(called, blanked)
+    blanked = re.sub(gaps, "0", " ".join(source.code[lines])[:_STATEMENT_CHARACTERS])
+    call = _call(called, "\n".join(source.lines[lines])[:_STATEMENT_CHARACTERS]) or _call(
+        called, blanked
+    )
     if call is None:
         return None
     given = [word.value for word in call.keywords if word.arg == name]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from workbench.debugging.case import Case
+from workbench.debugging.case import FailureCase
 from workbench.debugging.claim import RootCauseClaim
-from workbench.debugging.clues import Kind
+from workbench.debugging.clues import ClueKind
 from workbench.debugging.explanations import Explanation, Explanations, outside_cause, unread_frame
 from workbench.debugging.ranking import Suspect
 from workbench.debugging.source import MODULE
@@ -22,6 +22,9 @@ _WORTH_SHOWING = 0.02
 _LOOK_ALIKE, _UNREAD_FRAME, _OUTSIDE_CAUSE, _OTHER_COPY = 0.2, 0.3, 0.6, 0.1
 """The most confidence that each of these kinds of cause is given."""
 _LIKELY_SUSPECT = 0.1
+_MOST_FOR, _MOST_AGAINST, _PARTNERS_TRIED, _FILES_COMPARED = 4, 3, 12, 15
+_SHORTEST_PATTERN = 12
+"""Characters. A shorter line has look-alikes everywhere."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,12 @@ class Draft:
     suspect: Suspect | None = None
 
 
-class Heuristic:
+class Drafter:
     """`fresh` says whether a claim is still open, after what earlier rounds have settled."""
 
     def __init__(
         self,
-        case: Case,
+        case: FailureCase,
         suspects: Sequence[Suspect],
         depth: str,
         fresh: Callable[[RootCauseClaim], bool],
@@ -122,8 +125,8 @@ class Heuristic:
             line=explanation.line or None,
             confidence=float(f"{min(chance, MAX_CONFIDENCE):.2g}"),
             ease=explanation.ease,
-            evidence_for=tuple(supporting[:4]),
-            evidence_against=tuple(self._against(explanation, suspect))[:3],
+            evidence_for=tuple(supporting[:_MOST_FOR]),
+            evidence_against=tuple(self._against(explanation, suspect))[:_MOST_AGAINST],
             plan=tuple(plan[: self.depth.steps]),
             confirms_if=explanation.confirms_if,
             disproves_if=explanation.disproves_if,
@@ -138,13 +141,13 @@ class Heuristic:
             place = next((place for place in case.places if place.unit == unit), None)
             if place and (reason := mitigation(case.resolver, place)):
                 yield reason
-            if case.places and Kind.FRAME not in kinds:
+            if case.places and ClueKind.FRAME not in kinds:
                 yield f"{name} is in no frame of the traceback."
-            if kinds <= {Kind.WORDS, Kind.PASSAGE, Kind.TOPIC, Kind.TEST_NAME}:
+            if kinds <= {ClueKind.WORDS, ClueKind.PASSAGE, ClueKind.TOPIC, ClueKind.TEST_NAME}:
                 yield f"Only shared words tie {name} to the failure."
-            if case.spectrum and Kind.COVERAGE not in kinds:
+            if case.spectrum and ClueKind.COVERAGE not in kinds:
                 yield f"The coverage file shows no failing test running {name}."
-            if case.history.commits and Kind.CHANGE not in kinds:
+            if case.history.commits and ClueKind.CHANGE not in kinds:
                 yield f"No recent change to {name} was found."
             if rival := next((s.unit for s in self.suspects if s is not suspect), None):
                 yield f"The evidence also fits {rival.label}."
@@ -185,7 +188,7 @@ class Heuristic:
 
     def _interaction(self, leads: list[Draft]) -> list[Draft]:
         """The best suspect and one that it calls, or that calls it."""
-        suspects = [lead.suspect for lead in leads[:12] if lead.suspect]
+        suspects = [lead.suspect for lead in leads[:_PARTNERS_TRIED] if lead.suspect]
         for other in suspects[1:]:
             for caller, callee in ((suspects[0], other), (other, suspects[0])):
                 source, name = self.case.repository[caller.unit.file], callee.unit.name
@@ -217,11 +220,11 @@ class Heuristic:
         code = repository[unit.file].code[(lead.line or 1) - 1].strip()[:200]
         fixed = re.findall(r"\.(\w+)|(\w+)\(", code)
         marks = {"".join(pair) for pair in fixed}
-        if len(code) < 12 or not marks:
+        if len(code) < _SHORTEST_PATTERN or not marks:
             return []
         shape, counts = _shape(code), self.case.resolver.index.counts
         files = [path for path, words in counts.items() if all(mark in words for mark in marks)]
-        for file in sorted(files, key=lambda path: path != unit.file)[:15]:
+        for file in sorted(files, key=lambda path: path != unit.file)[:_FILES_COMPARED]:
             source, mark = repository[file], max(sorted(marks), key=len)
             for line, text in enumerate(source.code, 1):
                 if mark in text and _shape(text[:300]) == shape and source.unit_at(line) != unit:
@@ -253,7 +256,7 @@ def _shape(code: str) -> str:
 
 
 def _is_traced(draft: Draft) -> bool:
-    return bool(draft.suspect and draft.suspect.clue(Kind.ORIGIN))
+    return bool(draft.suspect and draft.suspect.clue(ClueKind.ORIGIN))
 
 
 def _file(draft: Draft) -> str | None:

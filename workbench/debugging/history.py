@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 from workbench.core.secrets import mask_secrets
-from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.clues import Clue, ClueKind, clue_at
 from workbench.debugging.repository import Repository
 from workbench.debugging.traces import plain_text
 from workbench.files.ignored import git
@@ -18,11 +18,13 @@ from workbench.files.text import unix_lines
 COMMITS = 20
 MAX_FILES_IN_COMMIT = 40
 MAX_COMPARED = 12
+_MOST_LINES_COMPARED = 20_000
+_SHA1_DIGITS = 40
 _LATEST_COMMIT, _EACH_COMMIT_SINCE, _SPREAD = 0.8, 0.7, 0.25
 UNCOMMITTED = "the uncommitted edit"
 
 
-class History:
+class GitHistory:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         root = repository.root
@@ -64,13 +66,15 @@ class History:
     def _changed(self, file: str, before: str, label: str, strength: float) -> Iterator[Clue]:
         source = self.repository[file]
         old = unix_lines(self._git("cat-file", "blob", f"{before}:{file}")).split("\n")
-        edits = difflib.SequenceMatcher(None, old[:20_000], source.lines[:20_000]).get_opcodes()
+        edits = difflib.SequenceMatcher(
+            None, old[:_MOST_LINES_COMPARED], source.lines[:_MOST_LINES_COMPARED]
+        ).get_opcodes()
         lines = [min(edit[3] + 1, len(source.lines)) for edit in edits if edit[0] != "equal"]
         units = {source.unit_at(line): line for line in reversed(lines)}
         for unit, line in units.items():
             sentence = f"{file}:{line} was changed by {label}."
             yield clue_at(
-                Kind.CHANGE, unit, strength / len(units) ** _SPREAD, sentence, line, label
+                ClueKind.CHANGE, unit, strength / len(units) ** _SPREAD, sentence, line, label
             )
 
     def _git(self, *arguments: str) -> str:
@@ -84,6 +88,6 @@ def _strength(age: int, files: int) -> float:
 
 
 def _is_blob(content: bytes, name: str) -> bool:
-    method = "sha1" if len(name) == 40 else "sha256"
+    method = "sha1" if len(name) == _SHA1_DIGITS else "sha256"
     blob = b"blob %d\0%b" % (len(content), content)
     return hashlib.new(method, blob, usedforsecurity=False).hexdigest() == name

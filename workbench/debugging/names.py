@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from workbench.debugging.bm25 import STOP_WORDS, WordIndex, terms
-from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.clues import Clue, ClueKind, clue_at
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import LINE_CHARACTERS, Unit
 from workbench.debugging.symptoms import Symptoms
@@ -33,6 +33,10 @@ _WITH_FOLDER, _BARE_FILE, _MODULE, _PACKAGE = 0.9, 0.5, 0.5, 0.12
 _FOLDER_NAME, _LEAST_TOPIC = 0.6, 0.1
 _OWN_MESSAGE, _QUOTED_MESSAGE, _REFUSED_VALUE = 0.9, 0.6, 0.9
 """The strengths of clues, from 0 to 1 within their kind."""
+_SHORTEST_NAME, _MOST_DOTTED_PARTS, _MOST_SAME_PATHS = 3, 8, 3
+_PHRASE_WORDS, _PHRASE_CHARACTERS = 3, 14
+"""A shorter piece of a message would be found in code by chance."""
+_MOST_MESSAGES, _MOST_PHRASES, _END_WORDS = 20, 12, 5
 _MOST_HOLDERS = 5
 """Words or a value that more files hold than this point to none of them."""
 
@@ -101,6 +105,10 @@ class Resolver:
             units = self.definitions(name, near)
             yield from ((self.entry(unit), 1 / len(units)) for unit in units)
 
+    def callees(self, unit: Unit) -> Iterator[tuple[Unit, float]]:
+        body = self.repository[unit.file].body(unit)
+        return self.called("\n".join(code for _, code in body), unit.file)
+
     def entry(self, unit: Unit) -> Unit:
         """The code that runs when a function or class is called."""
         names = ("__init__", "__new__", "constructor", "eval") if unit.is_class else ()
@@ -115,8 +123,7 @@ class Resolver:
         ]
 
     def _imports(self, importer: str, file: str) -> bool:
-        stem = file.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
-        text = self.repository[importer].text
+        stem, text = _module_name(file), self.repository[importer].text
         return f"{stem} import " in text or f"import {stem}\n" in text or f"/{stem}" in text
 
 
@@ -125,7 +132,7 @@ def name_clues(resolver: Resolver, title: str, body: str) -> Iterator[Clue]:
     weights: dict[str, float] = defaultdict(float)
     for text, boost in ((body, _IN_BODY), (title, _IN_TITLE)):
         for dotted, weight in mentions(text).items():
-            parts = dotted.split(".")[:8]
+            parts = dotted.split(".")[:_MOST_DOTTED_PARTS]
             for end in range(1, len(parts) + 1):  # Model.objects.filter names each of the three
                 share = boost * (max(weight, _LEAST_IN_TITLE) if text is title else weight)
                 weights[".".join(parts[:end])] += share * (1 if end == len(parts) else _OWNER)
@@ -137,17 +144,17 @@ def name_clues(resolver: Resolver, title: str, body: str) -> Iterator[Clue]:
     best: dict[Unit, Clue] = {}
     for dotted, weight in known[:MAX_NAMES]:
         name = dotted.rpartition(".")[2]
-        if weight < _PLAIN_WORD or len(name) < 3:
+        if weight < _PLAIN_WORD or len(name) < _SHORTEST_NAME:
             continue
         units = resolver.definitions(dotted, context=f"{title} {body}")
-        rarity = _COMMON_NAME + (1 - _COMMON_NAME) * resolver.index.rarity(name)
+        rarity = resolver.index.rarity(name, _COMMON_NAME)
         for unit in units:
             strength = _saturated(weight * rarity) / len(units)
             if name.endswith(("Error", "Warning", "Exception")):
                 strength *= _NAMES_AN_ERROR
             if unit not in best or best[unit].strength < strength:
                 sentence = f"The report names {dotted}, defined at {unit.file}:{unit.start}."
-                best[unit] = clue_at(Kind.NAME, unit, strength, sentence)
+                best[unit] = clue_at(ClueKind.NAME, unit, strength, sentence)
     yield from best.values()
     for unit, clue in best.items():
         # Printers and visitors handle a class in methods that are named after it.
@@ -155,10 +162,10 @@ def name_clues(resolver: Resolver, title: str, body: str) -> Iterator[Clue]:
         for handler in [name for name in resolver.repository.definers if name.endswith(suffix)][:5]:
             for method in resolver.definitions(handler):
                 sentence = f"{method.name} handles {unit.name}, which the report names."
-                yield clue_at(Kind.NEIGHBOUR, method, clue.strength, sentence)
+                yield clue_at(ClueKind.NEIGHBOUR, method, clue.strength, sentence)
         for base in resolver.bases(unit):
             sentence = f"{unit.name}, which the report names, inherits from {base.name}."
-            yield clue_at(Kind.NEIGHBOUR, base, clue.strength / 2, sentence)
+            yield clue_at(ClueKind.NEIGHBOUR, base, clue.strength / 2, sentence)
 
 
 def path_clues(repository: Repository, prose: str) -> Iterator[Clue]:
@@ -167,19 +174,19 @@ def path_clues(repository: Repository, prose: str) -> Iterator[Clue]:
         parts = path.replace("\\", "/").split("/")
         tails = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))
         files = next(filter(None, map(repository.ending_in, tails)), [])
-        for file in files if len(files) <= 3 else []:
+        for file in files if len(files) <= _MOST_SAME_PATHS else []:
             strength = (_WITH_FOLDER if len(parts) > 1 else _BARE_FILE) / len(files)
             place = repository.locate(Frame(file, int(line))) if line else None
             where = (place.unit, place.line) if place else (None, 0)
-            yield Clue(Kind.MENTION, file, strength, f"The report points to {file}.", *where)
+            yield Clue(ClueKind.MENTION, file, strength, f"The report points to {file}.", *where)
     for dotted, weight in list(mentions(prose).items())[: 20 * MAX_NAMES]:
-        parts = dotted.split(".")[:8]
+        parts = dotted.split(".")[:_MOST_DOTTED_PARTS]
         modules = (".".join(parts[:end]) for end in range(len(parts), 1, -1))
         files = next(filter(None, map(repository.module, modules)), [])
         if len(files) == 1:
             strength = min(weight, 1) * (_PACKAGE if files[0].endswith("__init__.py") else _MODULE)
             yield Clue(
-                Kind.MENTION, files[0], strength, f"The report names the module of {dotted}."
+                ClueKind.MENTION, files[0], strength, f"The report names the module of {dotted}."
             )
 
 
@@ -189,8 +196,7 @@ def topic_clues(repository: Repository, title: str, body: str) -> Iterator[Clue]
     folders = {path: set(terms(path.rpartition(".")[0])) for path in repository.searched}
     spread = Counter(term for found in folders.values() for term in found)
     for path, found in folders.items():
-        stem = path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
-        own, shared = set(terms(stem)), sorted(found & said.keys())
+        own, shared = set(terms(_module_name(path))), sorted(found & said.keys())
         total = sum(
             said[term]
             * (1 - math.log(spread[term]) / math.log(len(folders) + 1))
@@ -199,7 +205,7 @@ def topic_clues(repository: Repository, title: str, body: str) -> Iterator[Clue]
         )
         if total > _LEAST_TOPIC and path not in repository.cells:
             sentence = f"The path {path} echoes the report's words."
-            yield Clue(Kind.TOPIC, path, _saturated(total), sentence)
+            yield Clue(ClueKind.TOPIC, path, _saturated(total), sentence)
 
 
 def message_clues(repository: Repository, symptoms: Symptoms) -> Iterator[Clue]:
@@ -213,22 +219,26 @@ def message_clues(repository: Repository, symptoms: Symptoms) -> Iterator[Clue]:
     messages += [(first or second, _QUOTED_MESSAGE) for first, second in quoted]
     pieces = {
         piece.strip(" .,"): strength
-        for message, strength in messages[:20][::-1]
+        for message, strength in messages[:_MOST_MESSAGES][::-1]
         for piece in _VALUE.split(message[:400])[:8]
-        if len(piece.split()) >= 3 and len(piece) >= 14 and "object has no attribute" not in piece
+        if len(piece.split()) >= _PHRASE_WORDS
+        and len(piece) >= _PHRASE_CHARACTERS
+        and "object has no attribute" not in piece
     }
     seen: set[str] = set()
-    for piece, strength in list(pieces.items())[::-1][:12]:
+    for piece, strength in list(pieces.items())[::-1][:_MOST_PHRASES]:
         words = piece.split()
         # A long message is often split over several literals, so its two ends are tried too.
-        for part in dict.fromkeys([piece, " ".join(words[:5]), " ".join(words[-5:])]):
+        for part in dict.fromkeys(
+            [piece, " ".join(words[:_END_WORDS]), " ".join(words[-_END_WORDS:])]
+        ):
             files = [path for path in repository.searched if part in repository[path].text]
             for file in (f for f in files if f not in seen and len(files) <= _MOST_HOLDERS):
                 source = repository[file]
                 line = source.text.count("\n", 0, source.text.rindex(part)) + 1
                 sentence = f"{file}:{line} holds the report's words “{part}”."
                 yield clue_at(
-                    Kind.MESSAGE, source.unit_at(line), strength / len(files), sentence, line
+                    ClueKind.MESSAGE, source.unit_at(line), strength / len(files), sentence, line
                 )
                 seen.add(file)
             if files:
@@ -246,5 +256,9 @@ def value_clues(repository: Repository, error: Raised) -> Iterator[Clue]:
             line = source.text.count("\n", 0, hit.start()) + 1
             sentence = f"{source.path}:{line} spells out “{value}”, which the error refuses."
             yield clue_at(
-                Kind.MESSAGE, source.unit_at(line), _REFUSED_VALUE / len(hits), sentence, line
+                ClueKind.MESSAGE, source.unit_at(line), _REFUSED_VALUE / len(hits), sentence, line
             )
+
+
+def _module_name(path: str) -> str:
+    return path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]

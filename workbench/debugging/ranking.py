@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from workbench.debugging.clues import Clue, Kind
+from workbench.debugging.clues import Clue, ClueKind
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import MODULE, Unit
 
@@ -24,20 +24,20 @@ class Weight(NamedTuple):
 
 
 WEIGHTS = {
-    Kind.FRAME: Weight(4.8, 3.5),
-    Kind.ORIGIN: Weight(4.5, 4.0),
-    Kind.MESSAGE: Weight(2.2, 2.0),
-    Kind.MENTION: Weight(3.5, 3.0),
-    Kind.NAME: Weight(2.8, 2.0),
-    Kind.TOPIC: Weight(1.8, 0.0),
-    Kind.WORDS: Weight(2.0, 0.0),
-    Kind.PASSAGE: Weight(1.8, 2.0),
-    Kind.NEIGHBOUR: Weight(1.4, 2.5),
-    Kind.TEST_NAME: Weight(3.5, 0.0),
-    Kind.TEST_CALL: Weight(3.0, 3.0),
-    Kind.COVERAGE: Weight(6.0, 6.0),
-    Kind.CHANGE: Weight(1.5, 2.5),
-    Kind.WIDER: Weight(2.0, 2.0),
+    ClueKind.FRAME: Weight(4.8, 3.5),
+    ClueKind.ORIGIN: Weight(4.5, 4.0),
+    ClueKind.MESSAGE: Weight(2.2, 2.0),
+    ClueKind.MENTION: Weight(3.5, 3.0),
+    ClueKind.NAME: Weight(2.8, 2.0),
+    ClueKind.TOPIC: Weight(1.8, 0.0),
+    ClueKind.WORDS: Weight(2.0, 0.0),
+    ClueKind.PASSAGE: Weight(1.8, 2.0),
+    ClueKind.NEIGHBOUR: Weight(1.4, 2.5),
+    ClueKind.TEST_NAME: Weight(3.5, 0.0),
+    ClueKind.TEST_CALL: Weight(3.0, 3.0),
+    ClueKind.COVERAGE: Weight(6.0, 6.0),
+    ClueKind.CHANGE: Weight(1.5, 2.5),
+    ClueKind.WIDER: Weight(2.0, 2.0),
 }
 ROLES = {"source": 0.0, "settings": -1.0, "aside": -3.0, "test": -3.5}
 FILE_SIZE = 0.25
@@ -62,7 +62,7 @@ _UNITS_PER_FILE = 8
 _CLEARED_SHARE = 0.02
 _NEXT_FILE = 0.9
 """A file's best function has at most this much of the chance of the previous file's."""
-_ADDING = (Kind.NAME, Kind.MENTION)
+_ADDING = (ClueKind.NAME, ClueKind.MENTION)
 """Clues of these kinds are separate reasons, which add up. Of the others the strongest counts."""
 _MOST_ADDED = 4
 
@@ -75,7 +75,7 @@ class Suspect:
     chance: float
     clues: tuple[Clue, ...]
 
-    def clue(self, kind: Kind) -> Clue | None:
+    def clue(self, kind: ClueKind) -> Clue | None:
         return next((c for c in self.clues if c.kind is kind and c.unit == self.unit), None)
 
 
@@ -146,7 +146,7 @@ def _unit_shares(
 
 def _score(clues: Iterable[Clue], level: Literal["file", "function"]) -> float:
     """Clues that add up are joined by a noisy OR, in which the nth strongest counts 1/n."""
-    strengths: dict[Kind, list[float]] = defaultdict(list)
+    strengths: dict[ClueKind, list[float]] = defaultdict(list)
     for clue in clues:
         strengths[clue.kind].append(clue.strength)
     total = 0.0

@@ -17,6 +17,9 @@ from workbench.debugging.traces import Frame
 from workbench.files.ignored import Ignored
 from workbench.files.text import PathLike, decode, unix_lines
 
+_TELLING_CODE = 8
+"""A line of more characters than this tells files of the same name apart."""
+_MOST_SAME_NAMES, _MOST_LINES_COMPARED = 20, 300
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 2_000_000
 MAX_TOTAL_BYTES = 500_000_000
@@ -145,7 +148,9 @@ class Repository:
             pairs = zip(parts[::-1], file.split("/")[::-1], strict=False)
             return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
-        for file in sorted(candidates, key=lambda file: (-shared(file), len(file)))[:20]:
+        for file in sorted(candidates, key=lambda file: (-shared(file), len(file)))[
+            :_MOST_SAME_NAMES
+        ]:
             whole = shared(file) == min(file.count("/") + 1, len(parts))
             if (whole and shared(file) > 1) or self._agrees(file, frame, whole or shared(file) > 1):
                 return file
@@ -170,7 +175,7 @@ class Repository:
         else:
             line = min(max(frame.line, 1), len(source.lines))
         if named and not inside and line != frame.line:  # the line is gone: take the likest
-            body = source.body(source.unit_at(line))[:300]
+            body = source.body(source.unit_at(line))[:_MOST_LINES_COMPARED]
             likeness = {n: SequenceMatcher(None, frame.code, c.strip()).ratio() for n, c in body}
             line = max(likeness, key=likeness.__getitem__, default=line)
         differs = bool(frame.code) and frame.code not in source.masked[line - 1]
@@ -179,7 +184,7 @@ class Repository:
     def _agrees(self, file: str, frame: Frame, likely: bool) -> bool:
         """Whether a file of the same name is the same file."""
         source = self[file]
-        has_code = len(frame.code) > 8 and frame.code in source.text
+        has_code = len(frame.code) > _TELLING_CODE and frame.code in source.text
         function = frame.function.rpartition(".")[2]
         has_function = function.isidentifier() and function in source.defined_names()
         if likely:

@@ -12,6 +12,7 @@ from workbench.core.secrets import mask_secrets
 MODULE = "<module>"
 LINE_CHARACTERS = 500
 """How much of a line is looked at, so that minified code cannot slow a pattern down."""
+_QUOTED_CHARACTERS, _SHOWN_CHARACTERS = 160, 200
 _PYTHON_TEXT = re.compile(
     r'''"""[\s\S]*?(?:"""|\Z)|\'\'\'[\s\S]*?(?:\'\'\'|\Z)|#.*|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?'''
 )
@@ -131,15 +132,22 @@ class Source:
 
     def body(self, unit: Unit) -> list[tuple[int, str]]:
         """The unit's numbered lines of code, less its heading."""
-        numbers = self.own_lines(unit)[unit.name != MODULE :]
-        return [
-            (n, self.code[n - 1][:LINE_CHARACTERS]) for n in numbers if self.code[n - 1].strip()
-        ]
+        numbers = self.own_lines(unit)[0 if unit.name == MODULE else 1 :]
+        return [(n, self.code_at(n)) for n in numbers if self.code[n - 1].strip()]
+
+    def code_at(self, line: int) -> str:
+        return self.code[line - 1][:LINE_CHARACTERS]
 
     def quote(self, line: int) -> str:
         """One line, fit to be shown."""
-        return self.masked[line - 1].strip()[:160] if 0 < line <= len(self.lines) else ""
+        return (
+            self.masked[line - 1].strip()[:_QUOTED_CHARACTERS]
+            if 0 < line <= len(self.lines)
+            else ""
+        )
 
     def excerpt(self, line: int, around: int = 6) -> str:
         numbers = range(max(line - around, 1), min(line + around, len(self.lines)) + 1)
-        return "\n".join(f"{number:>5} {self.masked[number - 1][:200]}" for number in numbers)
+        return "\n".join(
+            f"{number:>5} {self.masked[number - 1][:_SHOWN_CHARACTERS]}" for number in numbers
+        )

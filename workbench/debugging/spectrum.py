@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from workbench.core.errors import InputError
-from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.clues import Clue, ClueKind, clue_at
 from workbench.debugging.repository import Repository
 from workbench.debugging.source import Unit
 from workbench.debugging.traces import Frame
@@ -64,7 +64,7 @@ def coverage_clues(
     top = max((score for score, *_ in best.values()), default=1)
     for unit, (score, line, bad, good) in best.items():
         sentence = f"{unit.file}:{line} ran in {bad} failing and {good} other tests."
-        yield clue_at(Kind.COVERAGE, unit, (score / top) ** 3, sentence, line)
+        yield clue_at(ClueKind.COVERAGE, unit, (score / top) ** 3, sentence, line)
 
 
 def _dotted(test: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from workbench.debugging.clues import Clue, Kind, clue_at
+from workbench.debugging.clues import Clue, ClueKind, clue_at
 from workbench.debugging.names import Resolver
 from workbench.debugging.repository import Place
 from workbench.debugging.source import LINE_CHARACTERS, MODULE, Unit
@@ -44,7 +44,7 @@ def frame_clues(
         sentence = (
             f"{unit.file}:{place.line} is {where} project frame of {error.type or 'the trace'}."
         )
-        yield clue_at(Kind.FRAME, unit, strength, sentence, place.line)
+        yield clue_at(ClueKind.FRAME, unit, strength, sentence, place.line)
         above = places[-depth - 2].unit.file if depth + 1 < len(places) else ""
         if mitigated:
             distance += _STEP_MITIGATED
@@ -84,7 +84,7 @@ def neighbour_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) 
                 rarity = resolver.index.rarity(unit.short_name)
                 strength = _CALLED_BEFORE * share * rarity / (1 + depth / 2)
                 sentence = f"{place.unit.name} calls {unit.name} on the way to the failure."
-                yield clue_at(Kind.NEIGHBOUR, unit, strength, sentence)
+                yield clue_at(ClueKind.NEIGHBOUR, unit, strength, sentence)
     # A missing attribute or an unknown keyword is often mended where the class or function is.
     for names in re.findall(
         r"'(\w+)' object|object '(\w+)'|([\w.]+)\(\) (?:got|takes|miss)", error.message
@@ -92,7 +92,7 @@ def neighbour_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) 
         units = resolver.definitions("".join(names))
         for unit in units:
             sentence = f"The message concerns {unit.name}, defined at {unit.file}:{unit.start}."
-            yield clue_at(Kind.NEIGHBOUR, unit, _NAMED_IN_MESSAGE / len(units), sentence)
+            yield clue_at(ClueKind.NEIGHBOUR, unit, _NAMED_IN_MESSAGE / len(units), sentence)
 
 
 def caller_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> Iterator[Clue]:
@@ -103,7 +103,7 @@ def caller_clues(resolver: Resolver, error: Raised, places: Sequence[Place]) -> 
     found = {caller: line for caller, line in _callers(resolver, unit) if caller.file != unit.file}
     for caller, line in found.items():
         sentence = f"The traceback begins in {unit.name}, which {caller.name} calls."
-        yield clue_at(Kind.NEIGHBOUR, caller, 1 / len(found), sentence, line)
+        yield clue_at(ClueKind.NEIGHBOUR, caller, 1 / len(found), sentence, line)
 
 
 def failing_test_clues(resolver: Resolver, test: Unit, line: int) -> Iterator[Clue]:
@@ -115,7 +115,7 @@ def failing_test_clues(resolver: Resolver, test: Unit, line: int) -> Iterator[Cl
     modules = [file for file in modules if repository.role(file) == "source"]
     beside = [file for file in modules if folder.startswith(file.rpartition("/")[0])]
     for file in beside or modules:
-        yield Clue(Kind.TEST_NAME, file, 1 / len(beside or modules), f"{name} tests {file}.")
+        yield Clue(ClueKind.TEST_NAME, file, 1 / len(beside or modules), f"{name} tests {file}.")
     body = [(n, code) for n, code in repository[test.file].body(test) if not line or n <= line]
     for distance, (number, code) in enumerate(body[::-1][:_TEST_LINES]):
         sentence = f"The failing test {test.name} calls it at {test.file}:{number}."
@@ -127,9 +127,8 @@ def call_clues(
     resolver: Resolver, code: str, near: str, weight: float, sentence: str
 ) -> Iterator[Clue]:
     for unit, share in resolver.called(code, near):
-        rarity = resolver.index.rarity(unit.name.partition(".")[0])
-        telling = _COMMON_NAME + (1 - _COMMON_NAME) * rarity
-        yield clue_at(Kind.TEST_CALL, unit, weight * share * telling, sentence)
+        rarity = resolver.index.rarity(unit.name.partition(".")[0], _COMMON_NAME)
+        yield clue_at(ClueKind.TEST_CALL, unit, weight * share * rarity, sentence)
 
 
 def callee_clues(resolver: Resolver, leads: Iterable[Clue], hops: int = 2) -> Iterator[Clue]:
@@ -139,13 +138,14 @@ def callee_clues(resolver: Resolver, leads: Iterable[Clue], hops: int = 2) -> It
         if lead.unit is None or lead.unit.name == MODULE:
             continue
         caller, found = resolver.entry(lead.unit), []
-        code = "\n".join(text for _, text in resolver.repository[lead.file].body(caller))
-        for unit, share in resolver.called(code, lead.file):
+        for unit, share in resolver.callees(caller):
             strength = (
                 _CALLED_BY_LEAD * lead.strength * share * resolver.index.rarity(unit.short_name)
             )
             if unit != caller:
-                found.append(clue_at(Kind.NEIGHBOUR, unit, strength, f"{caller.name} calls it."))
+                found.append(
+                    clue_at(ClueKind.NEIGHBOUR, unit, strength, f"{caller.name} calls it.")
+                )
         yield from found
         if hops > 1:
             yield from callee_clues(
@@ -161,14 +161,13 @@ def wider_clues(
     for unit in cleared:
         for place in places[: on_stack.index(unit)] if unit in on_stack else []:
             sentence = f"{unit.name} was ruled out, and {place.unit.name} is an earlier caller."
-            yield clue_at(Kind.WIDER, place.unit, _EARLIER_CALLER, sentence, place.line)
-        code = "\n".join(text for _, text in resolver.repository[unit.file].body(unit))
-        for shared, share in resolver.called(code, unit.file):
+            yield clue_at(ClueKind.WIDER, place.unit, _EARLIER_CALLER, sentence, place.line)
+        for shared, share in resolver.callees(unit):
             sentence = f"{unit.name} was ruled out, and relies on {shared.name}."
-            yield clue_at(Kind.WIDER, shared, _RELIED_ON * share, sentence)
+            yield clue_at(ClueKind.WIDER, shared, _RELIED_ON * share, sentence)
         for caller, line in _callers(resolver, unit):
             sentence = f"{unit.name} was ruled out, and {caller.name} calls it."
-            yield clue_at(Kind.WIDER, caller, _OTHER_CALLER, sentence, line)
+            yield clue_at(ClueKind.WIDER, caller, _OTHER_CALLER, sentence, line)
 
 
 def _callers(resolver: Resolver, unit: Unit) -> Iterator[tuple[Unit, int]]:

@@ -28,6 +28,7 @@ SymptomsLike: TypeAlias = BaseException | PathLike
 MAX_CHARS = 5_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000
 MAX_PROSE_CHARS = 40_000
+_LONGEST_PATH, _LONGEST_TITLE = 1000, 300
 _FILE_NAME = re.compile(r"(?:[^\s:]+|(?:[/~.]|\w:\\)[^\n:]+)\.(?:txt|log|out|err|md|ipynb|gz)")
 _KERNEL_FILE = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|ipython-input-|^(?:Cell|Input) In")
 # Lists of versions and a template's instructions match code that has nothing to do with the fault.
@@ -67,7 +68,9 @@ class Symptoms:
     def title(self) -> str:
         """The opening line, if a person wrote it."""
         first = self.text.strip().partition("\n")[0].strip()
-        return first[:300] if self.prose.lstrip().startswith(first[:300]) else ""
+        return (
+            first[:_LONGEST_TITLE] if self.prose.lstrip().startswith(first[:_LONGEST_TITLE]) else ""
+        )
 
     def joined(self, later: "Symptoms") -> "Symptoms":
         return Symptoms(
@@ -128,7 +131,7 @@ def _clean(text: str) -> str:
 
 
 def _names_a_file(text: str) -> bool:
-    short = len(text) < 1000 and "\n" not in text and "://" not in text
+    short = len(text) < _LONGEST_PATH and "\n" not in text and "://" not in text
     return short and (os.path.isfile(os.path.expanduser(text)) or bool(_FILE_NAME.fullmatch(text)))
 
 

@@ -118,7 +118,7 @@ class Raised:
 
 
 @dataclass
-class Reading:
+class ParsedOutput:
     """The errors in the order printed, the failed tests as (path, name), and all other lines."""
 
     errors: list[Raised] = field(default_factory=list)
@@ -132,7 +132,7 @@ def plain_text(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]", "", text)
 
 
-def read_traces(text: str) -> Reading:
+def read_traces(text: str) -> ParsedOutput:
     reader = _Reader()
     for whole in _WRAPPED.sub(r'File "\1", line \2, in \3', text).split("\n"):
         if not reader.read(_as_printed(whole[:MAX_LINE_CHARS].rstrip())):
@@ -168,7 +168,7 @@ def shortened(frames: list[Frame]) -> tuple[Frame, ...]:
 
 class _Reader:
     def __init__(self) -> None:
-        self.reading = Reading()
+        self.reading = ParsedOutput()
         self.frames: list[Frame] = []
         self.error: tuple[str, str] | None = None
         self.innermost_first = False

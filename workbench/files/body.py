@@ -18,6 +18,9 @@ from workbench.files.notes import Notes
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _REMARK = re.compile(r"#|//|\*|\(\d+ rows|(source|notes?|generated|exported|end of)\b", re.I)
 _MOST_LEFT_OUT, _MOST_FOOTNOTES = 1000, 20
+_FEWEST_UNDER_UNITS = 3
+_GAP_ABOVE_FOOTNOTE = 3
+"""An empty row within so many rows above a remark sets it apart from the data."""
 
 
 def find_table(grid: pd.DataFrame, header: int | None, notes: Notes) -> pd.DataFrame:
@@ -82,7 +85,9 @@ def _data_rows(body: pd.DataFrame, filled: Any, names: list[str], notes: Notes) 
     for place in np.flatnonzero(labels.eq(names[start]))[:_MOST_LEFT_OUT]:
         if [cell_text(cell) for cell in body.iloc[place]] == names:
             leave_out(place, "the header again")
-    if len(body) > 3 and _holds_units(body.iloc[:SAMPLE_ROWS], filled[:SAMPLE_ROWS]):
+    if len(body) > _FEWEST_UNDER_UNITS and _holds_units(
+        body.iloc[:SAMPLE_ROWS], filled[:SAMPLE_ROWS]
+    ):
         leave_out(0, "a row of units")
     hashed = labels.str.startswith("#").to_numpy(bool)
     if hashed.mean() < 0.5:
@@ -91,7 +96,10 @@ def _data_rows(body: pd.DataFrame, filled: Any, names: list[str], notes: Notes) 
     figures_first = np.mean([is_figure(label) for label in labels[keep][:SAMPLE_ROWS]] or [False])
     for place in np.flatnonzero(keep)[:0:-1][:_MOST_FOOTNOTES]:
         label = labels.iloc[place]
-        apart = not counts[max(place - 3, 1) : place].all() or body.iloc[place].isna().sum() > 0
+        apart = (
+            not counts[max(place - _GAP_ABOVE_FOOTNOTE, 1) : place].all()
+            or body.iloc[place].isna().sum() > 0
+        )
         odd = figures_first > 0.5 and not is_figure(label)
         alone = counts[place] == 1 and label and not is_figure(label)
         if _TOTAL.fullmatch(label) and labels.eq(label).sum() == 1:

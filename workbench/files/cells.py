@@ -27,8 +27,13 @@ _PROBE = 200
 _FEWEST_OTHERS, _GAP_IF_REPEATED, _GAP_IF_SINGLE, _WIDE_RANGE = 5, 0.5, 2, 10
 """A code for missing lies so many times the range of the other values outside them."""
 _STRAY_SAMPLE, _STRAY_SHARE = 5000, 0.2
-_SPREADSHEET_DAYS = (20_000, 60_000)
-"""From 1954 to 2064."""
+_NAMES_A_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|datetime|timestamp)(?![a-z])")
+_FEWEST_COUNTRIES, _COMMON_NONE = 5, 0.2
+"""NA is a label among more two-letter codes than this, and "none" in over this share of rows."""
+_DEGREES = ("low", "mild", "some", "minor", "partial", "basic")
+_FEW_LABELS = 20
+_EXACT_IN_FLOAT = 2**53
+
 # No-break and zero-width spaces, and the full-width forms of East Asian keyboards.
 _ORDINARY = {0xA0: " ", 0x200B: ""} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 
@@ -43,7 +48,7 @@ class Spelling:
     separator: str | None = None
 
 
-def type_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) -> dict[str, Any]:
+def parse_columns(raw: dict[str, pd.Series], spelling: Spelling, notes: Notes) -> dict[str, Any]:
     """Each column as numbers, dates, truth values or tidy labels."""
     words = {name: _words(column, spelling.missing) for name, column in raw.items()}
     figures = {name: _without_missing(cells) for name, cells in words.items()}
@@ -210,11 +215,10 @@ def _labels(name: str, cells: pd.Series, names: Collection[str], notes: Notes) -
     others = cells[~absent]
     # Namibia, North America, a minus beside a plus, and "none" on a scale are values.
     meant = {
-        "na": (others.nunique() > 5 and others.str.fullmatch("[A-Z][A-Z]?").all())
+        "na": (others.nunique() > _FEWEST_COUNTRIES and others.str.fullmatch("[A-Z][A-Z]?").all())
         or (others.isin(_REGIONS).any() and others.str.fullmatch("[A-Z]{2,5}").all()),
         "-": others.eq("+").any(),
-        "none": folded.eq("none").mean() > 0.2
-        or others.str.lower().isin(["low", "mild", "some", "minor", "partial", "basic"]).any(),
+        "none": folded.eq("none").mean() > _COMMON_NONE or others.str.lower().isin(_DEGREES).any(),
     }
     cells = cells[~absent | folded.isin([word for word, kept in meant.items() if kept])]
     if odd := sorted(set(cells[cells.str.lower().isin(MISSING)])):
@@ -226,7 +230,7 @@ def _labels(name: str, cells: pd.Series, names: Collection[str], notes: Notes) -
     keys = [re.sub(r"\s+", " ", label).casefold() for label in counts.index]
     usual = dict(zip(reversed(keys), reversed(counts.index), strict=True))
     # Where case is all that tells the labels apart, as in AA, Aa and aa, it is the meaning.
-    if 1 < len(usual) < len(keys) and len(usual) <= max(20, len(cells) / 2):
+    if 1 < len(usual) < len(keys) and len(usual) <= max(_FEW_LABELS, len(cells) / 2):
         notes.notice(f"In {name!r}, labels that differ only in case or spacing are merged.")
         return cells.map(dict(zip(counts.index, map(usual.get, keys), strict=True))).astype("str")
     return cells
@@ -234,15 +238,11 @@ def _labels(name: str, cells: pd.Series, names: Collection[str], notes: Notes) -
 
 def _serial_dates(name: str, values: pd.Series, notes: Notes) -> pd.Series:
     """A spreadsheet's day numbers, in a column whose name says that they are dates."""
-    dated = re.search(r"(?i)(?<![a-z])(date|datum|fecha|datetime|timestamp)(?![a-z])", name)
-    if (
-        dated
-        and values.dtype.kind in "if"
-        and len(values)
-        and values.between(*_SPREADSHEET_DAYS).all()
-    ):
+    numeric = values.dtype.kind in "if" and len(values) > 0
+    if numeric and _NAMES_A_DATE.search(name) and values.between(*dates.SPREADSHEET_DAYS).all():
         notes.doubt(f"{name!r} is read as a spreadsheet's date numbers. text=[{name!r}] undoes it.")
-        return pd.to_datetime(values, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+        moments = pd.to_datetime(values, unit="D", origin=dates.SPREADSHEET_EPOCH)
+        return moments.dt.round("s").dt.as_unit("us")
     return values
 
 
@@ -261,6 +261,6 @@ def _with_gaps(values: pd.Series, index: pd.Index) -> pd.Series:
     if len(values) < len(index):
         if values.dtype == bool:
             values = values.astype("boolean")
-        elif values.dtype.kind in "iu" and values.abs().max() > 2**53:
+        elif values.dtype.kind in "iu" and values.abs().max() > _EXACT_IN_FLOAT:
             values = values.astype("Int64")
     return values.reindex(index)

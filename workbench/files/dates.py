@@ -22,6 +22,9 @@ _CLEAR = (
 )
 _NUMERIC = rf"(?i)[0-9]{{1,2}}(?:/[0-9]{{1,2}}/|-[0-9]{{1,2}}-|\.[0-9]{{1,2}}\.){_YEAR}{_CLOCK}"
 _PARTS = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]+)(.*)$"
+SPREADSHEET_EPOCH = "1899-12-30"
+SPREADSHEET_DAYS = (20_000, 60_000)
+"""Numbers that may be days since a spreadsheet's epoch: from 1954 to 2064."""
 
 
 def are_dates(cells: pd.Series) -> pd.Series:

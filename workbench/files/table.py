@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from workbench.core.errors import InputError, require_choice, require_count, unknown
+from workbench.core.text import storable
 from workbench.files.body import find_table
-from workbench.files.cells import Spelling, missing_codes, type_columns
+from workbench.files.cells import Spelling, missing_codes, parse_columns
 from workbench.files.delimited import split_text
 from workbench.files.grid import as_grid, require_shape
 from workbench.files.notes import Notes, TableWarning
@@ -22,8 +24,9 @@ from workbench.files.text import PathLike, decode, format_suffix, read_bytes, un
 
 TableLike: TypeAlias = "pd.DataFrame | PathLike"
 MAX_NESTING = 50
-_JSON = (".json", ".jsonl", ".ndjson")
-_BETWEEN_VALUES = re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
+_MOST_WARNINGS = 20
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 
 
 def read_table(
@@ -83,7 +86,8 @@ def read_table(
     name = Path(path).name
     try:
         if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-            frame = _parquet(data)
+            frame = _in_one_normal_form(_parquet(data), text, notes)
+
         else:
             if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 raw = find_table(_sheet(data, sheet, notes), header, notes)
@@ -92,16 +96,18 @@ def read_table(
                 notes.say(f"The encoding is {encoding}.")
                 content = unfenced(unix_lines(content))
                 start = "".join(content[:200].split())
-                if format_suffix(path) in _JSON or start.startswith(('{"', '[{"', "[[")):
+                if format_suffix(path) in JSON_SUFFIXES or start.startswith(('{"', '[{"', "[[")):
                     raw = _json(content, notes)
                 else:
                     grid, separator = split_text(content, separator, notes)
                     raw = find_table(grid, header, notes)
+            raw = _in_one_normal_form(raw, text, notes)
             frame = _typed(raw, text, Spelling(decimal, dayfirst, missing, separator), notes)
     except InputError as error:
         raise InputError(f"Cannot read {name} as a table. {error}") from error
     _mark_missing(frame, missing, notes)
-    for doubt in notes.doubts[:20]:
+
+    for doubt in notes.doubts[:_MOST_WARNINGS]:
         warnings.warn(f"{name}: {doubt}", TableWarning, stacklevel=2)
     frame.attrs["notes"] = notes.said
     frame.attrs["notices"] = [f"{name}: {note}" for note in notes.notices]
@@ -153,6 +159,12 @@ def find_column(columns: Iterable[str], name: object, what: str = "column") -> s
     return close[0]
 
 
+def next_json_value(text: str, place: int) -> int:
+    """The place of the next value, past any spaces, commas, comments and Markdown fences."""
+    gap = _BETWEEN_VALUES.match(text, place)
+    return gap.end() if gap else place
+
+
 def _from_arrow(table: Any) -> pd.DataFrame:
     import pyarrow as pa
 
@@ -172,20 +184,45 @@ def _holds_decimals(column: pd.Series) -> bool:
 
 
 def _loose(name: object) -> str:
-    return str(name).strip().casefold()
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()
+
+
+def _composed(cell: Any) -> Any:
+    return unicodedata.normalize("NFC", cell) if isinstance(cell, str) else cell
+
+
+def _verbatim(frame: pd.DataFrame, text: Collection[str] | bool) -> list[str]:
+    """The columns that `text` names."""
+    if isinstance(text, bool):
+        return list(frame) if text else []
+    named = {_loose(name) for name in ([text] if isinstance(text, str) else text)}
+    return [name for name in frame if _loose(name) in named]
+
+
+def _in_one_normal_form(
+    frame: pd.DataFrame, text: Collection[str] | bool, notes: Notes
+) -> pd.DataFrame:
+    """Names and labels in Unicode's NFC. macOS may write é as e and an accent."""
+    names = pd.Index(map(_composed, frame.columns))
+    frame = frame.set_axis(names if names.is_unique else frame.columns, axis="columns")
+    for name in frame.columns.difference(_verbatim(frame, text), sort=False):
+        cells = frame[name]
+        if cells.dtype.kind != "O" or (cells.dtype == "str" and cells.dropna().str.isascii().all()):
+            continue
+        if any(isinstance(cell, str) and cell != _composed(cell) for cell in cells):
+            frame[name] = cells.map(_composed)
+            notes.say(f"In {name!r}, letters and their accents are joined (Unicode's NFC).")
+    return frame
 
 
 def _typed(
     raw: pd.DataFrame, text: Collection[str] | bool, spelling: Spelling, notes: Notes
 ) -> pd.DataFrame:
-    if isinstance(text, bool):
-        text = list(raw) if text else []
-    verbatim = {_loose(name) for name in ([text] if isinstance(text, str) else text)}
-    typed = type_columns({n: raw[n] for n in raw if _loose(n) not in verbatim}, spelling, notes)
-    for name in raw:
-        if name not in typed:
-            cells = raw[name].astype("str")
-            typed[name] = cells.mask(cells.eq(""))
+    verbatim = _verbatim(raw, text)
+    typed = parse_columns({n: raw[n] for n in raw if n not in verbatim}, spelling, notes)
+    for name in verbatim:
+        cells = raw[name].astype("str")
+        typed[name] = cells.mask(cells.eq(""))
     return pd.DataFrame({name: typed[name] for name in raw}).reset_index(drop=True)
 
 
@@ -265,8 +302,9 @@ def _shown(cell: Any) -> Any:
 def _json(content: str, notes: Notes) -> pd.DataFrame:
     decoder, values, place = json.JSONDecoder(), [], 0
     try:
-        while (gap := _BETWEEN_VALUES.match(content, place)) and gap.end() < len(content):
-            value, place = decoder.raw_decode(content, gap.end())
+        while (place := next_json_value(content, place)) < len(content):
+            value, place = decoder.raw_decode(content, place)
+
             values.append(value)
     except RecursionError as error:
         raise InputError(f"It is nested more than {MAX_NESTING} deep. Flatten it.") from error
@@ -320,4 +358,4 @@ def _scalar(value: Any) -> Any:
     """Lists stay as JSON text, and half of a surrogate pair, which Arrow refuses, becomes "?"."""
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False)
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    return storable(value) if isinstance(value, str) else value

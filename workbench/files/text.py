@@ -2,6 +2,7 @@
 
 import codecs
 import errno
+import hashlib
 import io
 import os
 import shutil
@@ -14,6 +15,9 @@ from workbench.core.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 1_000_000_000
 _CHUNK = 1 << 22
+_HEAD = 4096
+"""How many characters are looked at to tell text from binary, and one encoding from another."""
+_CHARACTERS_PER_NUL = 50
 _COMPRESSED = {".gz", ".gzip", ".bz2", ".xz", ".zip", ".zst"}
 # In order of preference: nearly any bytes are valid in the last ones.
 _ENCODINGS = {"utf_8": 0, "utf_32": 1, "utf_16": 1, "cp1252": 2, "latin_1": 3}
@@ -68,6 +72,11 @@ def read_bytes(path: PathLike, *, max_bytes: int = MAX_BYTES) -> bytes:
         raise InputError(f"Cannot unpack {file.name}: {error}. Save or copy it again.") from error
 
 
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
     """Text and the name of its encoding: UTF-8, UTF-16, UTF-32, Windows-1252 or Latin-1."""
     from charset_normalizer import from_bytes
@@ -78,7 +87,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, st
             matches = from_bytes(
                 data, cp_isolation=list(_ENCODINGS), threshold=1e9, preemptive_behaviour=False
             )
-            encoding = min(matches, key=lambda m: _oddness(str(m)[:4096], m.encoding)).encoding
+            encoding = min(matches, key=lambda m: _oddness(str(m)[:_HEAD], m.encoding)).encoding
         text = data.decode(encoding)
     except (ValueError, LookupError) as error:
         raise InputError(f"{name} is not valid {encoding} text. Save it again as UTF-8.") from error
@@ -94,7 +103,7 @@ def _oddness(start: str, encoding: str) -> tuple[bool, int, int]:
 
 def _is_binary(text: str) -> bool:
     """Logs hold the odd NUL; only binary files are full of them."""
-    return text.count("\0", 0, 4096) * 50 > len(text[:4096])
+    return text.count("\0", 0, _HEAD) * _CHARACTERS_PER_NUL > len(text[:_HEAD])
 
 
 def _unpacked(data: bytes, name: str, max_bytes: int) -> bytes:

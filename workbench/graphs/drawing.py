@@ -63,7 +63,7 @@ def draw_graph(
         bends = layout.waypoints.get(
             (cause, effect), layout.waypoints.get((effect, cause), [])[::-1]
         )
-        route = Route(axes, bends)
+        route = Curve(axes, bends)
         axes.add_artist(
             FancyArrowPatch(
                 layout.positions[cause],
@@ -194,7 +194,7 @@ def frame_layout(layout: Layout, axes: Axes) -> float:
     return float(np.clip(points_for_a_node / 5.5, 3, 9.5))
 
 
-class Route(ConnectionStyle.Arc3):
+class Curve(ConnectionStyle.Arc3):
     """A smooth curve by way of the layout's bends."""
 
     def __init__(self, axes: Axes, bends: list[Point]) -> None:

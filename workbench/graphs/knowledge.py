@@ -114,7 +114,8 @@ def read_knowledge(path: PathLike, names: Sequence[str]) -> tuple[dict[str, Any]
     ordered = [tiers[level] for level in sorted(tiers)]
     for level, (marks, members) in enumerate(ordered):
         distant = [name for _, later in ordered[level + 2 :] for name in later]
-        barred = members * ("*" in marks) + distant * ("-" in marks)
+        barred = [*(members if "*" in marks else []), *(distant if "-" in marks else [])]
+
         edges["forbiddirect"] += [(a, b) for a, b in product(members, barred) if a != b]
     rules = {"required": edges["requiredirect"], "forbidden": edges["forbiddirect"]}
     return {"tiers": [members for _, members in ordered], **rules}, list(dict.fromkeys(absent))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.core.errors import InputError, LedgerError
 from workbench.core.records import Evidence, plain
-from workbench.files.text import write_whole
+from workbench.files.text import file_sha256, write_whole
 from workbench.ledger.database import CONTENTS, Database
 from workbench.ledger.values import TYPE, UnstorableError, decode, encode
 
@@ -158,8 +158,7 @@ class Contents:
 
 
 def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return file_sha256(path)[:16]
 
 
 def table_hash(table: "pd.DataFrame") -> str:

@@ -187,8 +187,3 @@ def count_tokens(prompt: Prompt, reply: Reply) -> int:
     if reply.prompt_tokens is not None:
         return reply.prompt_tokens + (reply.reply_tokens or 0)
     return 0 if reply.fault else estimate_tokens(prompt.text) + estimate_tokens(reply.text)
-
-
-def storable(text: str) -> str:
-    """Replace the lone surrogates that JSON can spell and no file or terminal can hold."""
-    return text.encode(errors="replace").decode()

@@ -12,23 +12,38 @@ from workbench.llm.calls import Message, Prompt, Reply
 from workbench.llm.endpoint import DIALECTS, Endpoint
 
 FIRST_PAUSE_SECONDS = 0.5
-CONTEXT_STEP = 512
-"""Context windows are multiples of this, so a prompt of just such a length may have been cut."""
+"""Before the first retry. Each later pause is twice as long."""
+SMALLEST_CAP = 256
+"""No answer of ours fits in fewer tokens."""
+_TRANSIENT_FAULTS = ("rate_limit", "server_error", "unreachable", "truncated", "empty")
+_STANDARD_HEADERS = (
+    "host", "accept", "accept-encoding", "content-type", "content-length", "user-agent",
+)  # fmt: skip
+_BE_BRIEF = "\n\nYour last reply to this was cut off at its limit. Reason less, and keep it short."
+_LONGEST_SCHEMA_NAME = 64
+
+# Signs that Ollama has cut a prompt to fit its context window. See `Chat._was_cut`.
+CONTEXT_STEP, _STEP_TOLERANCE = 512, 8
+"""Windows are multiples of the step, so a prompt of about such a length may have been cut."""
 _MOST_CHARS_PER_TOKEN = 6
+"""Text has about 4. With more than this, some of it was not counted."""
 _FITS_ANY_CONTEXT = 4_000
 """Characters. Ollama's smallest default context, of 2,048 tokens, holds this many."""
-_PASSING = ("rate_limit", "server_error", "unreachable", "truncated", "empty")
-_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
-_BE_BRIEF = "\n\nYour last reply to this was cut off at its limit. Reason less, and keep it short."
+
+# How servers word a refusal of the cap on a reply's tokens. No two agree, and none gives a code.
 _CAP_TOO_HIGH = re.compile(r"max_(?:completion_|output_|new_)?tokens", re.IGNORECASE)
 _STATED_CAP = re.compile(r"(?:at most|or equal to|<=|>) `?([0-9]{3,7})")
+"""The highest cap allowed, as in "supports at most 4096 completion tokens"."""
 _OVER_CONTEXT = re.compile(r"context (?:length|limit|window|size)", re.IGNORECASE)
 _CONTEXT = re.compile(r"(?:context (?:length|limit|window|size) (?:is|of)|[0-9] >) ([0-9]{3,8})")
+"""The window, as in "maximum context length is 8192" or "3000 + 6000 > 8192"."""
 _PROMPT_TOKENS = re.compile(
     r"(?<!at least )\b([0-9]+) (?:input tokens|in the messages|of text input|tokens from|\+ )"
 )
-SMALLEST_CAP = 256
-"""No answer of ours fits in fewer tokens."""
+"""The prompt's share of it, as in "3000 in the messages". "At least 3000" says too little."""
+_THOUSANDS_MARK = re.compile(r"(?<=[0-9]),(?=[0-9]{3})")
+_WANTS_NEW_CAP_FIELD = re.compile(r"[Uu]se .?max_completion_tokens")
+_REFUSES_SCHEMA = re.compile(r"response_?format|schema", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,7 @@ class Chat:
         return told
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
-        """Ask, and retry passing faults, all within one deadline."""
+        """Ask, and retry transient faults, all within one deadline."""
         endpoint = self.endpoint
         if endpoint.dialect.key_variable and endpoint.is_official and not endpoint.key:
             mend = f"Set LLM_API_KEY or {endpoint.dialect.key_variable}."
@@ -69,7 +84,7 @@ class Chat:
             cut_off = reply.fault == "truncated"
             pause = 0 if cut_off else asked_pause or FIRST_PAUSE_SECONDS * 2**attempt
             late = time.monotonic() + pause >= deadline
-            if reply.fault not in _PASSING or attempt == self.retries or late:
+            if reply.fault not in _TRANSIENT_FAULTS or attempt == self.retries or late:
                 break
             wasted += (reply.prompt_tokens or 0) + (reply.reply_tokens or 0)
             if cut_off:
@@ -97,7 +112,7 @@ class Chat:
         elif self.reasoning_effort and dialect.takes_effort:
             body["reasoning_effort"] = self.reasoning_effort
         if dialect.takes_schema:
-            name = re.sub(r"[^A-Za-z0-9_-]", "_", prompt.contract)[:64]
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", prompt.contract)[:_LONGEST_SCHEMA_NAME]
             schema = {"name": name, "strict": True, "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
@@ -108,9 +123,9 @@ class Chat:
         if reply.fault != "bad_request":
             return reply, pause
         said, dialect, cap = reply.problem, self.endpoint.dialect, self.max_tokens
-        if dialect.cap_field == "max_tokens" and re.search(r"[Uu]se .?max_completion_tokens", said):
+        if dialect.cap_field == "max_tokens" and _WANTS_NEW_CAP_FIELD.search(said):
             dialect = replace(dialect, cap_field="max_completion_tokens")
-        elif dialect.takes_schema and re.search(r"response_?format|schema", said, re.IGNORECASE):
+        elif dialect.takes_schema and _REFUSES_SCHEMA.search(said):
             dialect = replace(dialect, takes_schema=False)  # the prompt shows the schema too
         elif not self.own_cap:
             cap = _cap_that_fits(said, cap)
@@ -129,8 +144,10 @@ class Chat:
     def _was_cut(self, prompt: Prompt, reply: Reply, deadline: float) -> bool:
         """Ollama cuts a long prompt in silence. If it did, a longer one counts no more tokens."""
         read = reply.prompt_tokens or 0
-        odd = (read + 8) % CONTEXT_STEP <= 16 or read * _MOST_CHARS_PER_TOKEN < len(prompt.text)
-        if self.endpoint.provider != "local" or read <= CONTEXT_STEP / 2 or not odd:
+        fills_a_window = min(read % CONTEXT_STEP, -read % CONTEXT_STEP) <= _STEP_TOLERANCE
+        suspect = fills_a_window or read * _MOST_CHARS_PER_TOKEN < len(prompt.text)
+
+        if self.endpoint.provider != "local" or read <= CONTEXT_STEP / 2 or not suspect:
             return False
         longer = _extended(prompt, " and so on" * 8)
         return replace(self, max_tokens=1)._send(longer, deadline)[0].prompt_tokens == read
@@ -178,7 +195,7 @@ class Chat:
         """The package adds headers from OPENAI_ variables, which no other server may see."""
         endpoint = self.endpoint
         if not (endpoint.provider == "openai" and endpoint.is_official):
-            for name in [name for name in request.headers if name.lower() not in _HEADERS]:
+            for name in [name for name in request.headers if name.lower() not in _STANDARD_HEADERS]:
                 if not name.lower().startswith("x-stainless"):
                     del request.headers[name]
         if endpoint.key:
@@ -189,7 +206,7 @@ class Chat:
 
 def _cap_that_fits(said: str, cap: int) -> int:
     """A lower cap if the server's complaint is about it, and one can help. Otherwise the same."""
-    said = re.sub(r"(?<=[0-9]),(?=[0-9]{3})", "", said)
+    said = _THOUSANDS_MARK.sub("", said)
     if _OVER_CONTEXT.search(said):  # the prompt and the cap must fit into the context together
         context, prompt = _CONTEXT.search(said), _PROMPT_TOKENS.search(said)
         room = int(context[1]) - int(prompt[1]) if context and prompt else cap

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from workbench.core.errors import InputError
 from workbench.core.records import content_id, explain, plain
 from workbench.core.secrets import masked
-from workbench.llm.calls import MAX_REPLY_CHARS, Message, Prompt, storable
+from workbench.core.text import storable
+from workbench.llm.calls import MAX_REPLY_CHARS, Message, Prompt
 from workbench.llm.replies import json_objects
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 from workbench.core.errors import InputError, require_choice, require_count
-from workbench.core.text import counted
+from workbench.core.text import counted, storable
 from workbench.files.text import PathLike
 from workbench.ledger.ledger import Ledger, Run
 from workbench.llm.calls import (
@@ -20,7 +20,6 @@ from workbench.llm.calls import (
     Reply,
     count_tokens,
     estimate_tokens,
-    storable,
     usage,
 )
 from workbench.llm.chat import Chat

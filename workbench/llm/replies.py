@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from workbench.llm.calls import storable
+from workbench.core.text import storable
 
 MAX_DEPTH = 40
 MAX_PIECES = 1_000

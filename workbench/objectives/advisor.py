@@ -10,7 +10,7 @@ from workbench.core.errors import InputError
 from workbench.core.hypothesis import Hypothesis
 from workbench.core.inquiry import DroppedError
 from workbench.core.records import GeneratorType
-from workbench.core.text import counted
+from workbench.core.text import counted, storable
 from workbench.ledger.ledger import Run
 from workbench.llm.model import ModelLike
 from workbench.objectives import context, drafting
@@ -305,7 +305,7 @@ class Advisor(Reviser):
 def checked_text(what: str, text: object) -> str:
     if not isinstance(text, str) or len(text) > MAX_FEEDBACK:
         raise InputError(f"{what} must be text of at most {MAX_FEEDBACK:,} characters.")
-    return text.encode(errors="replace").decode().strip()
+    return storable(text).strip()
 
 
 def _repeats(objective: Objective, earlier: Iterable[Objective]) -> bool:

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from workbench.core.hypothesis import Claim
 from workbench.core.records import Schema, plain
+from workbench.core.text import storable
 from workbench.objectives import catalogue
 from workbench.objectives.catalogue import EQUAL, GREATER, LESS, MEASURES, label
 
@@ -29,7 +30,7 @@ _STRATEGIES = {name.replace("-", ""): name for name in catalogue.STRATEGIES} | {
 
 def _text(value: Any) -> Any:
     if isinstance(value, str):
-        return value.encode(errors="replace").decode().replace("\0", "")
+        return storable(value).replace("\0", "")
     return "" if value is None else str(value) if isinstance(value, int | float) else value
 
 

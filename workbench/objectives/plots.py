@@ -26,4 +26,4 @@ def bars(axes: "Axes", title: str, values: Mapping[str, float], leaking: Sequenc
 
 
 def short(name: str) -> str:
-    return plot_text(name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…")
+    return plot_text(name, _LONGEST_LABEL)

@@ -30,7 +30,9 @@ class Reviser(Registry):
         base = drafting.with_strategy(old, strategy, self.report) if switched else old
         new, changes, told = self._settled(old, base.changed(**fields), "you edited it")
         kept = self._kept(new)
-        told += [] if changes else ["Nothing changed."]
+        if not changes:
+            told.append("Nothing changed.")
+
         return self._log("edit", kept, changes=changes, messages=told)
 
     def reset(self) -> Round:
@@ -68,7 +70,9 @@ class Reviser(Registry):
         old = self.objective
         asked = table.applied(edit, old, self.report)
         new, changes, told = self._settled(old, asked, "you picked it", [edit])
-        told += [] if changes else ["That was already so. Nothing changed."]
+        if not changes:
+            told.append("That was already so. Nothing changed.")
+
         kept, label = self._kept(new), edit.label
         return self._log("edit", kept, told, changes=changes, feedback=label, answers=edit.said)
 

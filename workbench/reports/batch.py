@@ -163,7 +163,7 @@ def run_batch(
         with closing(outcomes):
             for index, outcome in outcomes:
                 if isinstance(outcome, Exception):
-                    outcome = job.Outcome("failed", f"{type(outcome).__name__}: {outcome}")
+                    outcome = job.JobResult("failed", f"{type(outcome).__name__}: {outcome}")
                 _keep(due[index], outcome, book)
     finally:
         stop.set()
@@ -208,7 +208,7 @@ def _packed(local: job.Job, known: dict[str, Any], read: Any) -> job.Job:
     return replace(local, folder=None, files=files, moved=moved)
 
 
-def _keep(run: _Run, outcome: job.Outcome, book: Ledger | None) -> None:
+def _keep(run: _Run, outcome: job.JobResult, book: Ledger | None) -> None:
     """The state is written last, so a run that was cut short counts as missing."""
     run.stem.with_suffix(".json").unlink(missing_ok=True)
     for name in (job.NOTEBOOK, job.PAGE):

@@ -1,7 +1,5 @@
 """A batch's index page: each figure compared across the parameters, and a link to every run."""
 
-import base64
-import io
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader
 from matplotlib.figure import Figure
 
 from workbench.core import style
+from workbench.core.pictures import png_base64
 from workbench.core.text import plot_text
 from workbench.stats.means import mean_interval, mean_text
 
@@ -88,6 +87,4 @@ def _plot(values: pd.Series, labels: pd.DataFrame) -> str:
     axes.spines[["top", "right"]].set_visible(False)
     if 1 < len(groups) <= 8:
         axes.legend(fontsize=8, frameon=False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return base64.b64encode(picture.getvalue()).decode()
+    return png_base64(figure)

@@ -1,7 +1,5 @@
 """What a report's cells display with. Every output repeats exactly, so nbval can test it."""
 
-import base64
-import io
 import json
 import shlex
 from html import escape
@@ -17,6 +15,7 @@ from matplotlib.patches import Rectangle
 
 from workbench.core import style
 from workbench.core.hypothesis import Hypothesis
+from workbench.core.pictures import png_base64
 from workbench.core.records import plain
 from workbench.core.text import counted as counted, markdown_text
 from workbench.reports.provenance import FIGURES_KEY, data_hashes
@@ -210,8 +209,8 @@ def figure(drawn: Figure, caption: str) -> None:
     {...'Figure: Nothing yet'}
     {'text/markdown': '*Nothing yet*', 'text/plain': '*Nothing yet*'}
     """
-    picture = io.BytesIO()
-    drawn.savefig(picture, format="png", dpi=110, bbox_inches="tight", facecolor="white")
+    picture = png_base64(drawn)
+
     panels = filter(None, map(_plotted, drawn.axes))
     if drawn.canvas.manager:
         import matplotlib.pyplot as plt
@@ -219,7 +218,7 @@ def figure(drawn: Figure, caption: str) -> None:
         plt.close(drawn)
     _show(
         {
-            "image/png": base64.b64encode(picture.getvalue()).decode(),
+            "image/png": picture,
             "text/plain": "\n".join([f"Figure: {caption}", *panels]),
         },
         {"image/png": {"alt": caption}},

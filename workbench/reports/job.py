@@ -40,14 +40,14 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     state: str
     error: str = ""
     figures: dict[str, Any] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
 
-def perform(job: Job, stop: threading.Event | None = None) -> Outcome:
+def perform(job: Job, stop: threading.Event | None = None) -> JobResult:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         for place, content in job.files.items():
@@ -59,14 +59,16 @@ def perform(job: Job, stop: threading.Event | None = None) -> Outcome:
         with (scratch / "log").open("wb") as log:
             finished = _supervise(job, scratch, log, stop or threading.Event())
         if not finished:
-            return Outcome("timeout", f"It was stopped after {job.timeout:g} s. Raise the timeout.")
+            return JobResult(
+                "timeout", f"It was stopped after {job.timeout:g} s. Raise the timeout."
+            )
         if not (scratch / _RESULT).exists():
             last_words = (scratch / "log").read_text(errors="replace").strip().rpartition("\n")[2]
-            return Outcome("failed", f"Its process ended early. {last_words}")
+            return JobResult("failed", f"Its process ended early. {last_words}")
         result = json.loads((scratch / _RESULT).read_text())
         made = [scratch / file for file in (NOTEBOOK, PAGE, LEDGER)]
         files = {path.name: path.read_bytes() for path in made if path.exists()}
-    return Outcome(
+    return JobResult(
         "failed" if result["error"] else "done", result["error"], result["figures"], files
     )
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.core.errors import InputError
+from workbench.files.text import file_sha256
 
 FIGURES_KEY = "workbench_figures"
 """The key, in an output's metadata, under which `headline` lists its names and values."""
@@ -64,7 +65,7 @@ def data_paths(value: Any) -> list[str]:
 
 def data_hash(path: str) -> str:
     """The SHA-256 of a file, or of the names and hashes of a folder's files."""
-    digests = {os.path.relpath(file, path): _sha256(file) for file in data_files(path)}
+    digests = {os.path.relpath(file, path): file_sha256(file) for file in data_files(path)}
     return digests.get(".") or _sha256_of_all(digests)
 
 
@@ -81,11 +82,6 @@ def data_hashes(
 
 def _sha256_of_all(digests: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def versions() -> dict[str, str]:

@@ -180,10 +180,12 @@ def stray_text(series: pd.Series) -> pd.Series:
     if series.dtype.kind in "biufmM":
         return pd.Series([], dtype="str")
     text = _text(series).dropna()
-    numbers = pd.to_numeric(text, errors="coerce")
-    stray = text[numbers.isna()]
-    measured = numbers.nunique() > FEW_VALUES and len(stray) < numbers.count()
-    return stray if measured else stray[:0]
+    codes, distinct = pd.factorize(text)
+    numbers = pd.to_numeric(distinct, errors="coerce")
+    if numbers.nunique() <= FEW_VALUES:
+        return text[:0]
+    stray = text[numbers.isna()[codes]]
+    return stray if len(stray) < len(text) / 2 else stray[:0]
 
 
 def _text(series: pd.Series) -> pd.Series:
@@ -202,10 +204,11 @@ def _native(series: pd.Series) -> pd.Series:
         return series
     text = _text(series).reset_index(drop=True)
     known = text.dropna()
-    if len(known) and dates.are_dates(known[:_PROBE]).all():
+    probe = known[:_PROBE].drop_duplicates()
+    if len(known) and dates.are_dates(probe).all():
         stamps = _dates(known)
         return stamps.reindex(text.index) if stamps.notna().all() else text
-    numeric = pd.to_numeric(known[:_PROBE], errors="coerce").notna().all()
+    numeric = pd.to_numeric(probe, errors="coerce").notna().all()
     if numeric and not known.str.match("0[0-9]").any():
         numbers = pd.to_numeric(text, errors="coerce")
         return numbers if numbers.count() == len(known) else text

@@ -17,6 +17,7 @@ from workbench.tables.relationships import Sweep, unsigned
 
 MAX_DRAWN = 25
 _COLOURS = {Verdict.SUPPORTED: style.GREEN, Verdict.CONFOUNDED: style.RED}
+_LONGEST_NAME, _LONGEST_FIGURE = 28, 40
 
 
 class Explored(Protocol):
@@ -81,7 +82,7 @@ def draw_relationships(exploration: Explored) -> Figure:
         ]
         if spots:
             axes.scatter(*np.transpose(spots), marker=marker, color=style.INK, label=label)
-    labels = [_label(name) for name in place]
+    labels = [plot_text(name, _LONGEST_NAME) for name in place]
     axes.set_xticks(range(len(place)), labels, rotation=45, ha="right")
     axes.set_yticks(range(len(place)), labels)
     axes.set(title="Relationships", xlabel="proposed effect", ylabel="proposed cause")
@@ -124,7 +125,8 @@ def draw_effects(exploration: Explored) -> Figure:
     axes.axvline(0, color=style.INK, linewidth=0.8)
     axes.axvline(1, color=style.GREY, linewidth=0.8, linestyle=":")
     names = [
-        f"{_label(h.cause_key)} {'→' if h.directed else '–'} {_label(h.effect_key)} ({h.verdict})"
+        f"{plot_text(h.cause_key, _LONGEST_NAME)} {'→' if h.directed else '–'} "
+        f"{plot_text(h.effect_key, _LONGEST_NAME)} ({h.verdict})"
         for h, _ in shown
     ]
     axes.set_yticks(range(len(shown)), names)
@@ -143,11 +145,9 @@ def draw_forest(table: pd.DataFrame, verdict: Verdict, title: str, scale: str) -
         axes.plot([low, high], [row, row], color=colour)
         axes.scatter(value, row, color=colour)
     axes.axvline(0, color=style.GREY, linewidth=0.8)
-    axes.set_yticks(range(len(table)), [_label(name, 40) for name in table["figure"]])
+    axes.set_yticks(
+        range(len(table)), [plot_text(name, _LONGEST_FIGURE) for name in table["figure"]]
+    )
     title = plot_text(f"{title} ({verdict})")
     axes.set(title=title, xlabel=f"{scale}, with its 95% interval", ylim=(len(table) - 0.4, -0.6))
     return figure
-
-
-def _label(name: str, most: int = 28) -> str:
-    return plot_text(name if len(name) <= most else name[: most - 1] + "…")

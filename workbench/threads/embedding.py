@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from workbench.core.errors import InputError, WorkbenchError, import_extra
 from workbench.core.executor import cores
 from workbench.core.progress import progress
-from workbench.files.text import PathLike, read_text
+from workbench.files.text import PathLike, file_sha256, read_text
 from workbench.threads.words import READ_CHARACTERS
 
 Vectors: TypeAlias = NDArray[np.float32]
@@ -30,6 +30,7 @@ _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _BATCH_TOKENS = 1_024
 _CHUNK = 512
 _POOLING_VERSION = 2  # raise it whenever the same model and text would give another vector
+_LARGEST = 60_000  # the cache keeps half-precision numbers
 _DAMPING = 2.2
 _EMPTY_QUESTIONS = """
     What is it? What causes it? How is it measured? What are the risks? Is it safe? How much does it
@@ -114,11 +115,7 @@ class OnnxEmbedder:
 
     @cached_property
     def key(self) -> str:
-        digests = []
-        for path in self._files:
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return json.dumps([*digests, _POOLING_VERSION])
+        return json.dumps([*map(file_sha256, self._files), _POOLING_VERSION])
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """The sum of each text's tokens, less what it has in common with any question."""
@@ -195,9 +192,9 @@ def embed_once(
             for start in range(0, len(new), _CHUNK):
                 chunk = new[start : start + _CHUNK]
                 made = np.asarray(embedder.embed([text_of[k][:READ_CHARACTERS] for k in chunk]))
-                if made.ndim != 2 or len(made) != len(chunk) or not (abs(made) < 60_000).all():
+                if made.ndim != 2 or len(made) != len(chunk) or not (abs(made) < _LARGEST).all():
                     raise EmbeddingError(
-                        f"{embedder.name} must give each text one row of numbers below 60,000."
+                        f"{embedder.name} must give each text a row of numbers below {_LARGEST:,}."
                     )
                 rows = dict(zip(chunk, map(bytes, made.astype("<f2")), strict=True))
                 with database:

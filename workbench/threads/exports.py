@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from workbench.core.records import content_id
-from workbench.threads.messages import Entry, MalformedError
+from workbench.threads.messages import MalformedError, RawMessage
 
 _SPOKEN = ("text", "multimodal_text")
 
@@ -13,7 +13,9 @@ def is_conversation(record: Any) -> bool:
     return isinstance(record, dict) and ("mapping" in record or "chat_messages" in record)
 
 
-def conversation_entries(record: Any, place: str, problems: list[tuple[str, str]]) -> list[Entry]:
+def conversation_entries(
+    record: Any, place: str, problems: list[tuple[str, str]]
+) -> list[RawMessage]:
     """The messages on a conversation's live branch. Those without text are passed over."""
     if not is_conversation(record):
         raise MalformedError("it has neither ChatGPT's mapping nor Claude's chat_messages")
@@ -30,13 +32,15 @@ def conversation_entries(record: Any, place: str, problems: list[tuple[str, str]
             if found := read(node):
                 own_id, role, text, moment = found
                 fallback = key if isinstance(key, str) else f"{topic}#{key}"
-                entries.append(Entry(where, own_id or fallback, topic, role, text, moment))
+                entries.append(RawMessage(where, own_id or fallback, topic, role, text, moment))
         except MalformedError as error:
             problems.append((where, f"{error}, so it was left out"))
     return entries
 
 
-def notebook_entries(notebook: Any, name: str, problems: list[tuple[str, str]]) -> Iterator[Entry]:
+def notebook_entries(
+    notebook: Any, name: str, problems: list[tuple[str, str]]
+) -> Iterator[RawMessage]:
     """The markdown cells. A cell is named by its id or its text, so moving it changes nothing."""
     cells = _typed(_typed(notebook, dict, "content").get("cells"), list, "cells")
     for number, cell in enumerate(cells, 1):
@@ -49,7 +53,7 @@ def notebook_entries(notebook: Any, name: str, problems: list[tuple[str, str]]) 
             problems.append((place, "its source is not text, so it was left out"))
         elif (text := "".join(lines)).strip():
             key = cell.get("id") or content_id(text)
-            yield Entry(place, f"{name}#{key}", name, "user", text)
+            yield RawMessage(place, f"{name}#{key}", name, "user", text)
 
 
 def _chatgpt_branch(record: dict[str, Any]) -> list[tuple[Any, Any]]:

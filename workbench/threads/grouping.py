@@ -35,7 +35,7 @@ _REFERS_BACK = re.compile(
 
 
 @dataclass(frozen=True)
-class Settings:
+class Thresholds:
     """Similarities are cosines."""
 
     words: float = 0.25  # the share of similarity that comes from words, the rest from meaning
@@ -49,8 +49,8 @@ class Settings:
     highest: float = 0.55  # above this everything joins, however many
 
 
-SEMANTIC = Settings()
-LEXICAL = Settings(
+SEMANTIC = Thresholds()
+LEXICAL = Thresholds(
     words=1.0, stay=0.035, brief=0.07, steady_discount=0.04, lowest=0.06, large=0.05, highest=0.4
 )
 
@@ -69,7 +69,7 @@ def find_groups(
     topics: Rows,
     counts: Any,
     embed: Embed | None,
-    settings: Settings | None = None,
+    settings: Thresholds | None = None,
 ) -> list[Group]:
     """Groups of two passages or more. Each topic's messages must be together and in order.
 
@@ -101,7 +101,7 @@ def find_groups(
     return list(_groups(messages, passages, passage_of, group_of, rows))
 
 
-def _passages(messages: Points, texts: Sequence[str], topics: Rows, settings: Settings) -> Rows:
+def _passages(messages: Points, texts: Sequence[str], topics: Rows, settings: Thresholds) -> Rows:
     """Number the passages. A message that is brief, or refers back, is slow to begin one."""
     follows = np.array([bool(_REFERS_BACK.match(text[:200])) for text in texts])
     bonus = np.where(follows, _FOLLOWS, 0) + settings.brief / np.diff(messages.words.indptr)
@@ -153,7 +153,7 @@ def _pieces(texts: Sequence[str], passage_of: Rows) -> Iterator[tuple[int, str]]
     yield owner, piece
 
 
-def _clusters(passages: Points, settings: Settings) -> Rows:
+def _clusters(passages: Points, settings: Thresholds) -> Rows:
     """A label for each passage, by average linkage with locally scaled thresholds."""
     each = np.arange(len(passages))
     places = -np.minimum([*_NEIGHBOURS, _DISTANT], max(len(passages) - 1, 1))

@@ -11,7 +11,7 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.core.text import counted
 from workbench.threads.claim import CONFIDENCES, Confidence, Quote, ThreadClaim
 from workbench.threads.grouping import Embed, Group, find_groups
-from workbench.threads.messages import Message
+from workbench.threads.messages import UserMessage
 from workbench.threads.words import READ_CHARACTERS, content_words, word_counts
 
 QUOTES = 6
@@ -22,7 +22,7 @@ _SENTENCE = re.compile(r"\S.*?(?:[.?!](?=\s)|$)", re.MULTILINE)
 
 
 def propose_threads(
-    messages: Sequence[Message], embed: Embed | None, proposer: str
+    messages: Sequence[UserMessage], embed: Embed | None, proposer: str
 ) -> Iterator[Hypothesis[ThreadClaim]]:
     """The surest and widest first. A thread spans two topics, unless there is only one."""
     texts = [message.text for message in messages]
@@ -54,7 +54,7 @@ def propose_threads(
         yield Hypothesis(claim, proposer=proposer, rationale=rationale, refuted_if=REFUTED_IF)
 
 
-def quote_members(members: Sequence[Message], stems: Container[str] = ()) -> tuple[Quote, ...]:
+def quote_members(members: Sequence[UserMessage], stems: Container[str] = ()) -> tuple[Quote, ...]:
     """Quote the first message of each topic before any topic's second."""
     turns: Counter[str] = Counter()
     ranked = []
@@ -80,7 +80,9 @@ def _snippet(text: str, stems: Container[str]) -> str:
     return sentence if len(sentence) <= SNIPPET else sentence[:SNIPPET].rsplit(" ", 1)[0]
 
 
-def _keywords(members: Sequence[Message], frequency: dict[str, int], total: int) -> dict[str, str]:
+def _keywords(
+    members: Sequence[UserMessage], frequency: dict[str, int], total: int
+) -> dict[str, str]:
     """By stem, up to three words that are spread over these topics and rare elsewhere."""
     spellings: dict[str, Counter[str]] = {}
     topics: dict[str, set[str]] = {}
@@ -109,7 +111,7 @@ def _confidence(group: Group, semantic: bool) -> Confidence:
     return "medium" if group.similarity >= (_NEAR if group.passages > 2 else _CLOSE) else "low"
 
 
-def _period(members: Sequence[Message]) -> str:
+def _period(members: Sequence[UserMessage]) -> str:
     days = sorted({message.created_at.date() for message in members if message.created_at})
     if len(days) > 1:
         return f" from {days[0]} to {days[-1]}"

@@ -11,12 +11,13 @@ import pandas as pd
 
 from workbench.core.errors import InputError
 from workbench.core.secrets import mask_secrets
-from workbench.llm.calls import storable
+from workbench.core.text import storable
+from workbench.files.dates import SPREADSHEET_DAYS
 
 MAX_MESSAGES = 200_000
 MAX_ID_CHARACTERS = 1_000
 _DAYS_TO_1970 = 25_569
-_SPREADSHEET_DAYS = (20_000, 80_000)
+
 _MILLISECONDS_FROM = 1e11
 _USER = ("user", "human")
 _OTHERS = ("assistant", "system", "tool", "function", "developer", "ai", "model", "bot")
@@ -26,7 +27,7 @@ class MalformedError(InputError):
     """One record cannot be used. The others still can."""
 
 
-class Entry(NamedTuple):
+class RawMessage(NamedTuple):
     """A message as its source gave it, and where in the source it is."""
 
     place: str
@@ -38,7 +39,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class UserMessage:
     message_id: str
     topic_id: str
     text: str
@@ -69,13 +70,12 @@ class History:
     (['user'], {'assistant'})
     """
 
-    messages: dict[str, Message] = field(default_factory=dict)
+    messages: dict[str, UserMessage] = field(default_factory=dict)
     others: set[str] = field(default_factory=set)
-    """The ids of assistant, system and tool messages."""
+
     problems: list[tuple[str, str]] = field(default_factory=list)
-    """The place of each malformed record, and what is wrong with it."""
+
     notices: list[str] = field(default_factory=list)
-    """What reading a table's file inferred that could change the result."""
 
     def __repr__(self) -> str:
         return f"<History: {len(self.messages):,} messages, {len(self.problems):,} problems>"
@@ -85,7 +85,7 @@ class History:
         frame = pd.DataFrame(rows, columns=["message_id", "topic_id", "text", "created_at"])
         return frame.assign(role="user", created_at=pd.to_datetime(frame["created_at"], utc=True))
 
-    def collect(self, entries: Iterable[Entry]) -> None:
+    def collect(self, entries: Iterable[RawMessage]) -> None:
         for entry in entries:
             try:
                 self._add(entry)
@@ -93,7 +93,7 @@ class History:
                 self.problems.append((entry.place, f"{error}, so it was left out"))
             if len(self.messages) > MAX_MESSAGES:
                 raise InputError(f"There are over {MAX_MESSAGES:,} user messages. Give a part.")
-        topics: dict[str, list[Message]] = {}
+        topics: dict[str, list[UserMessage]] = {}
         for message in self.messages.values():
             topics.setdefault(message.topic_id, []).append(message)
         for members in topics.values():
@@ -102,7 +102,7 @@ class History:
         # The order of the rows must not change the result.
         self.messages = {m.message_id: m for topic in sorted(topics) for m in topics[topic]}
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: RawMessage) -> None:
         role = _label(entry.role, "role").casefold()
         if role in _OTHERS:
             if not _missing(entry.message_id):
@@ -124,7 +124,7 @@ class History:
             moment = None
             wrong = f"its created_at {entry.created_at!r:.40} is not a time, so it has none"
             self.problems.append((entry.place, wrong))
-        self.messages[key] = Message(key, topic, text, moment)
+        self.messages[key] = UserMessage(key, topic, text, moment)
 
 
 def _missing(value: Any) -> bool:
@@ -150,7 +150,7 @@ def _moment(value: Any) -> datetime | None:
         value = float(value)
     if isinstance(value, Real):
         seconds = float(value)
-        if _SPREADSHEET_DAYS[0] < seconds < _SPREADSHEET_DAYS[1]:
+        if SPREADSHEET_DAYS[0] < seconds < SPREADSHEET_DAYS[1]:
             seconds = round((seconds - _DAYS_TO_1970) * 86_400)
         return datetime.fromtimestamp(
             seconds / 1000 if seconds > _MILLISECONDS_FROM else seconds, UTC

@@ -12,7 +12,7 @@ from workbench.core.hypothesis import Hypothesis
 from workbench.llm.contract import Contract
 from workbench.threads.claim import CONFIDENCES, ThreadClaim
 from workbench.threads.heuristic import REFUTED_IF
-from workbench.threads.messages import Message
+from workbench.threads.messages import UserMessage
 
 GROUP_MESSAGES = 300
 GROUP_CHARACTERS = 40_000
@@ -68,7 +68,7 @@ Rules:
 
 
 def bounded_groups(
-    messages: Sequence[Message], likely: Sequence[Sequence[str]], characters: int
+    messages: Sequence[UserMessage], likely: Sequence[Sequence[str]], characters: int
 ) -> Iterator[dict[str, Any]]:
     """Values for the contract. The members of each `likely` thread go into one prompt if they fit.
 
@@ -78,7 +78,7 @@ def bounded_groups(
     group: list[dict[str, str]] = []
     used = 0
 
-    def bundle(message: Message) -> tuple[int, str]:
+    def bundle(message: UserMessage) -> tuple[int, str]:
         number = rank.get(message.message_id)
         return (len(likely), message.topic_id) if number is None else (number, "")
 
@@ -96,7 +96,7 @@ def bounded_groups(
         yield {"messages": group}
 
 
-def fits_one_group(messages: Sequence[Message], characters: int) -> bool:
+def fits_one_group(messages: Sequence[UserMessage], characters: int) -> bool:
     return len(messages) <= GROUP_MESSAGES and sum(_size(_row(m)) for m in messages) <= characters
 
 
@@ -108,7 +108,7 @@ def read_reply(reply: Proposals) -> Iterator[Hypothesis[ThreadClaim] | InputErro
             yield error
 
 
-def _row(message: Message) -> dict[str, str]:
+def _row(message: UserMessage) -> dict[str, str]:
     text = message.text[:SENT_CHARACTERS]
     return {"message_id": message.message_id, "topic_id": message.topic_id, "text": text}
 

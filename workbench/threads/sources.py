@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +15,13 @@ from workbench.core.errors import InputError
 from workbench.core.text import listed
 from workbench.files import dates
 from workbench.files.ignored import Ignored
-from workbench.files.table import as_frame, file_notices, find_column
+from workbench.files.table import (
+    JSON_SUFFIXES,
+    as_frame,
+    file_notices,
+    find_column,
+    next_json_value,
+)
 from workbench.files.text import PathLike, format_suffix, read_text
 from workbench.threads.archives import (
     CONVERSATIONS,
@@ -29,12 +34,11 @@ from workbench.threads.archives import (
     require_within,
 )
 from workbench.threads.exports import conversation_entries, is_conversation, notebook_entries
-from workbench.threads.messages import Entry, History, MalformedError
+from workbench.threads.messages import History, MalformedError, RawMessage
 
 Source: TypeAlias = "pd.DataFrame | PathLike"
 Problems: TypeAlias = list[tuple[str, str]]
 COLUMNS = ("message_id", "topic_id", "role", "text")
-_GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 
 
 def read_messages(source: "Source | Iterable[Source]", *, dayfirst: bool | None = None) -> History:
@@ -68,7 +72,7 @@ def read_messages(source: "Source | Iterable[Source]", *, dayfirst: bool | None 
     return history
 
 
-def _entries(source: Any, dayfirst: bool | None, history: History) -> Iterator[Entry]:
+def _entries(source: Any, dayfirst: bool | None, history: History) -> Iterator[RawMessage]:
     problems = history.problems
     if isinstance(source, pd.DataFrame) or hasattr(source, "__arrow_c_stream__"):
         frame = as_frame(source)
@@ -94,12 +98,12 @@ def _entries(source: Any, dayfirst: bool | None, history: History) -> Iterator[E
     return _file(path, dayfirst, history)
 
 
-def _file(path: Path, dayfirst: bool | None, history: History) -> Iterator[Entry]:
+def _file(path: Path, dayfirst: bool | None, history: History) -> Iterator[RawMessage]:
     problems = history.problems
     if format_suffix(path) not in (".xlsx", ".parquet"):
         text = read_text(path, max_bytes=MAX_BYTES)
-        start = _skipped(text, 0)
-        if text.startswith("[", start) or format_suffix(path) in (".json", ".jsonl", ".ndjson"):
+        start = next_json_value(text, 0)
+        if text.startswith("[", start) or format_suffix(path) in JSON_SUFFIXES:
             first: Any = None
             with suppress(InputError):
                 _, first = next(_values(text, path.name), (0, None))
@@ -116,7 +120,7 @@ def _file(path: Path, dayfirst: bool | None, history: History) -> Iterator[Entry
     return _table(frame.set_axis(range(1, len(frame) + 1)), f"{path.name}, record", dayfirst)
 
 
-def _table(frame: pd.DataFrame, place: str, dayfirst: bool | None) -> Iterator[Entry]:
+def _table(frame: pd.DataFrame, place: str, dayfirst: bool | None) -> Iterator[RawMessage]:
     frame = as_frame(frame.rename(columns=_column_name))
     try:
         columns = [frame[find_column(frame.columns, name)] for name in COLUMNS]
@@ -125,7 +129,7 @@ def _table(frame: pd.DataFrame, place: str, dayfirst: bool | None) -> Iterator[E
     if "created_at" in frame:
         columns.append(_dated(frame["created_at"].reset_index(drop=True), dayfirst))
     for label, *values in zip(frame.index, *(column.tolist() for column in columns), strict=True):
-        yield Entry(f"{place} {label}", *values)
+        yield RawMessage(f"{place} {label}", *values)
 
 
 def _column_name(name: str) -> str:
@@ -150,7 +154,7 @@ def _lines(text: str, name: str, problems: Problems) -> pd.DataFrame | None:
     """JSON Lines by line number, so that one bad line costs only itself. None if it is not that."""
     records, faults = {}, []
     for number, line in enumerate(text.split("\n"), 1):
-        if _skipped(line, 0) == len(line):
+        if next_json_value(line, 0) == len(line):
             continue
         try:
             record = json.loads(line.rstrip(", \t"))
@@ -167,7 +171,7 @@ def _lines(text: str, name: str, problems: Problems) -> pd.DataFrame | None:
     return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
 
 
-def _export(texts: Iterable[tuple[str, str]], problems: Problems) -> Iterator[Entry]:
+def _export(texts: Iterable[tuple[str, str]], problems: Problems) -> Iterator[RawMessage]:
     seen: set[str] = set()
     for name, text in texts:
         if not text.strip():
@@ -187,9 +191,9 @@ def _export(texts: Iterable[tuple[str, str]], problems: Problems) -> Iterator[En
 
 def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
     """The members of a JSON list one by one: a whole export would take gigabytes as objects."""
-    decoder, position, number = json.JSONDecoder(), _skipped(text, 0), 0
+    decoder, position, number = json.JSONDecoder(), next_json_value(text, 0), 0
     is_list = text.startswith("[", position)
-    position = _skipped(text, position + 1) if is_list else position
+    position = next_json_value(text, position + 1) if is_list else position
     while not text.startswith("]", position) and (is_list or position < len(text)):
         number += 1
         try:
@@ -200,19 +204,14 @@ def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
                 "again."
             ) from error
         yield number, value
-        position = _skipped(text, position)
-
-
-def _skipped(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
+        position = next_json_value(text, position)
 
 
 def _unpacked(archives: Iterable[Path]) -> Iterator[tuple[str, str]]:
     return chain.from_iterable(map(archived, archives))
 
 
-def _folder(folder: Path, history: History) -> Iterator[Entry]:
+def _folder(folder: Path, history: History) -> Iterator[RawMessage]:
     parts = sorted(p for p in folder.glob("*.json") if CONVERSATIONS.fullmatch(p.name))
     require_within(sum(p.stat().st_size for p in parts), MAX_BYTES, "bytes", folder)
     found = () if parts else (*folder.glob("*.zip"), *folder.glob("*/*.zip"))
@@ -250,7 +249,7 @@ def _notebooks_under(folder: Path, history: History) -> list[Path]:
     return notebooks
 
 
-def _notebooks(paths: Iterable[Path], folder: Path, problems: Problems) -> Iterator[Entry]:
+def _notebooks(paths: Iterable[Path], folder: Path, problems: Problems) -> Iterator[RawMessage]:
     for path in paths:
         name = path.relative_to(folder).as_posix()
         try:

@@ -30,7 +30,7 @@ class Edit:
         The edit in words, and the kind of argument in each of its gaps.
     make : function of (objective, report, *arguments)
     phrases : tuple of str
-        Patterns for other ways to say it than its label, with {0} and {1} for the arguments.
+        Patterns for the manual's other ways to say it, with {0} and {1} for the arguments.
     cues : str
         Words that move it up among the buttons for a sentence that was not understood.
     settles : dict
@@ -72,7 +72,7 @@ def _text(title: str, make: Make) -> Edit:
     return Edit(f"{title}: {{}}", ("text",), make)
 
 
-_DROP = "(?:drop|remove|exclude|(?:don't|do not) (?:use|care about))"
+_DROP = "(?:drop|remove|exclude|(?:don't|do not) use)"
 _OUT = "drop remove exclude without not don't no never out ignore rid leak leaks after later skip"
 _VERSUS = "baseline compare compared comparison against versus benchmark"
 _SCORE = ("metric", "score")
@@ -130,7 +130,7 @@ EDITS = {
         "Aim for {} of {}",
         _SCORE,
         do.set_threshold,
-        ("{0}(?: must be| should be)? {better} {1}",),
+        ("{0} {better} {1}",),
         "least need want aim target reach above happy success enough",
         {"the threshold of {0}": "{1}", "{0}": "in"},
     ),
@@ -163,17 +163,15 @@ EDITS = {
         "Make {} count more",
         ("metrics",),
         _each(partial(do.reweigh, factor=2)),
-        ("{0} should (?:count|matter) more",),
-        "more",
-        {"the weight of {0}": "more", "{0}": "in"},
+        cues="more",
+        settles={"the weight of {0}": "more", "{0}": "in"},
     ),
     "less": Edit(
         "Make {} count less",
         ("metrics",),
         _each(partial(do.reweigh, factor=0.5)),
-        ("{0} should (?:count|matter) less",),
-        "less",
-        {"the weight of {0}": "less"},
+        cues="less",
+        settles={"the weight of {0}": "less"},
     ),
     "equal_weights": Edit(
         "Use equal weights",
@@ -224,9 +222,8 @@ EDITS = {
         "Swap {} for {}",
         ("metric", "metric"),
         do.swap_metric,
-        ("use {1} instead of {0}",),
-        "swap instead rather replace prefer",
-        {"{0}": "out", "{1}": "in"},
+        cues="swap instead rather replace prefer",
+        settles={"{0}": "out", "{1}": "in"},
     ),
     "holdout": Edit(
         "Hold out {} of the rows for testing",
@@ -268,9 +265,7 @@ EDITS = {
         "use try switch go model rather",
         {"the model": "{0}"},
     ),
-    "rival": Edit(
-        "Compare with {}", ("families",), _each(do.add_rival), ("compare against {0}",), _VERSUS
-    ),
+    "rival": Edit("Compare with {}", ("families",), _each(do.add_rival), cues=_VERSUS),
     "beat": Edit("Beat {}", ("families",), _each(do.beat), cues="beat beats better outperform"),
     "guess": Edit("Add the {} baseline", ("guess",), do.add_guess, cues=f"{_VERSUS} beat"),
     "drop_duplicates": Edit(

@@ -15,7 +15,7 @@ from workbench.objectives import catalogue, thresholds
 from workbench.objectives.catalogue import EQUAL, GREATER, LESS, MEASURES, label
 from workbench.objectives.claim import Criterion, Metric, Objective
 from workbench.objectives.evaluate.outcome import Difference, Outcome, Score
-from workbench.objectives.evaluate.scoring import Estimate, Replicates, Scorer, Scoring
+from workbench.objectives.evaluate.scoring import Interval, Resampling, Scorer, Scoring
 from workbench.objectives.evaluate.training import (
     Predictions,
     Split,
@@ -68,7 +68,7 @@ def evaluate(
     positive = thresholds.positive_class(report, objective.positive_class)
     code = task.y.levels.index(positive) if positive else None
     scoring = Scoring(trainer.classes if classify else None, code, scorers or {})
-    replicates = Replicates(task.y.values, splits, units, classify, seed, plan.timed)
+    replicates = Resampling(task.y.values, splits, units, classify, seed, plan.timed)
     wanted = [m.name for m in objective.metrics] + [c.metric for c in objective.falsification]
     fitting = [n for n in wanted if n not in MEASURES or MEASURES[n].task == task.kind]
     measured = {
@@ -223,7 +223,7 @@ def _chance(name: str, task: Task, report: DataReport, positive: str) -> float |
     return float(np.mean(np.abs(y - y.mean()) / np.maximum(np.abs(y), np.finfo(float).eps)))
 
 
-def _bounded(name: str, estimate: Estimate) -> Estimate:
+def _bounded(name: str, estimate: Interval) -> Interval:
     if name not in MEASURES:
         return estimate
     floor, ceiling = sorted((MEASURES[name].best, MEASURES[name].worst))
@@ -236,7 +236,7 @@ def _sign(name: str, objective: Objective) -> int:
     return -1 if known and known.comparison == LESS else 1
 
 
-def _score(metric: Metric, estimate: Estimate, chance: float | None) -> Score:
+def _score(metric: Metric, estimate: Interval, chance: float | None) -> Score:
     (value, low, high), bar, measure = estimate, metric.threshold, MEASURES.get(metric.name)
     span, scaled, met = None, 0.0, None
     if measure and chance is not None:
@@ -264,7 +264,7 @@ def _score(metric: Metric, estimate: Estimate, chance: float | None) -> Score:
 
 
 def _differences(
-    objective: Objective, name: str, measured: dict[tuple[str, str], Any], replicates: Replicates
+    objective: Objective, name: str, measured: dict[tuple[str, str], Any], replicates: Resampling
 ) -> Iterator[Difference]:
     ours = measured[name, _MODEL]
     for baseline in objective.baselines:
@@ -288,7 +288,7 @@ def _differences(
 def _criterion(
     criterion: Criterion,
     objective: Objective,
-    estimates: dict[str, Estimate],
+    estimates: dict[str, Interval],
     differences: list[Difference],
 ) -> Check:
     """Passed if the whole interval is clear of the criterion, failed if it all lies within."""

@@ -23,7 +23,7 @@ from workbench.stats.columns import Array
 
 Scorer = Callable[[Array, Array], float]
 """A user's metric, from the true and the predicted values."""
-Estimate = tuple[float, float, float]
+Interval = tuple[float, float, float]
 _FEWEST_FOLDS = 5
 _BLOCKS = 20
 _STRETCHES = 10
@@ -39,7 +39,11 @@ _REGRESSION = {
 
 @dataclass(frozen=True)
 class Scoring:
-    """`positive` is the code of the class of interest. Without one, classes count equally."""
+    """`positive` is the code of the class of interest. Without one, classes count equally.
+
+    Metrics that are counts or means over classes are computed here. A jackknife takes hundreds of
+    scores, and on 1,000 rows scikit-learn's checks took 3 ms for each, against under 0.1 ms.
+    """
 
     classes: Array | None
     positive: int | None
@@ -93,7 +97,7 @@ def _stretches(fold: Array, moments: Array, count: float) -> list[Array]:
     return [fold[np.isin(moments[fold], part)] for part in parts]
 
 
-class Replicates:
+class Resampling:
     """Scores every model on the same sets of rows, so that their differences are paired."""
 
     def __init__(
@@ -144,7 +148,7 @@ class Replicates:
         )
         return np.array([np.mean(each), *(np.mean(scores(folds)) for folds in left)])
 
-    def estimate(self, measured: Array) -> Estimate:
+    def estimate(self, measured: Array) -> Interval:
         """A value and the ends of its 95% interval, which are infinite if nothing can be said."""
         value, replicates = float(measured[0]), measured[1:][~np.isnan(measured[1:])]
         count = len(replicates)

@@ -22,6 +22,17 @@ _MAX_COLUMNS = 400
 _MAX_CROSSED = 16
 _MAX_FORMULAS = 3
 _MAX_ROWS, _ROWS_PER_TERM = 2000, 10
+_LEAST_PRESENT, _LEAST_POSITIVE = 0.3, 0.6
+"""The shares of rows that a column needs to be a term, and to be one in logs."""
+_TRIMMED = 0.02
+"""The share of rows that may break a formula, as typing errors would."""
+_FEWEST_ROWS, _FEWEST_IN_CLASS, _MOST_CLASSES_TRIED = 100, 15, 4
+_LOOKUP_LEVELS, _LOOKUP_COLUMNS = 12, 60
+_LOOKUP_ERROR, _RULE_ERROR = 0.02, 0.015
+"""The most `class_error` that a lookup on held-out rows, and a fitted rule, may have."""
+_USED_BY_TREE, _MOST_THRESHOLDS = 0.005, 4
+_NUDGE, _NUDGES, _NUDGED_ERROR, _NUDGED_RATIO = 0.2, 4, 0.07, 8
+"""Noise of so many standard deviations, drawn so often, must raise the error to both of these."""
 
 
 def formula_leaks(
@@ -65,13 +76,13 @@ def _strength(values: Array, y: Array) -> float:
 
 def _bases(columns: list[Column]) -> Iterator[tuple[list[tuple[str, ...]], Array, bool]]:
     """Sets of terms to add up: each term's columns, the terms' values, and whether in logs."""
-    numbers = [c for c in columns if not c.nominal and c.present.mean() > 0.3]
+    numbers = [c for c in columns if not c.nominal and c.present.mean() > _LEAST_PRESENT]
     if len(numbers) < 2:
         return
     names: list[tuple[str, ...]] = [(column.name,) for column in numbers]
     values = np.column_stack([column.values for column in numbers])
     yield names, values, False
-    positive = np.flatnonzero(np.mean(values > 0, axis=0) > 0.6)
+    positive = np.flatnonzero(np.mean(values > 0, axis=0) > _LEAST_POSITIVE)
     if len(positive) > 1:
         yield [names[i] for i in positive], _log(values[:, positive]), True
     crossed = [c for c in numbers if c.kind != Kind.TIME][:_MAX_CROSSED]
@@ -91,11 +102,11 @@ def _log(values: Array) -> Array:
 def _formula(columns: list[Column], y: Column, order: Array | None) -> Found | None:
     for names, terms, logs in _bases(columns):
         target = _log(y.values) if logs else y.values
-        if np.mean(~np.isnan(target)) < 0.6:
+        if np.mean(~np.isnan(target)) < _LEAST_POSITIVE:
             continue
 
         def exact(places: list[int], terms: Array = terms, target: Array = target) -> bool:
-            return unexplained_by_line(terms[:, places], target, order, trim=0.02) < _EXACT
+            return unexplained_by_line(terms[:, places], target, order, trim=_TRIMMED) < _EXACT
 
         chosen = _fewest(terms, target, exact, _MAX_TERMS)
         used = list(dict.fromkeys(name for place in chosen for name in names[place]))
@@ -116,46 +127,53 @@ def _fewest(terms: Array, y: Array, exact: Callable[[list[int]], bool], most: in
 def _rule(columns: list[Column], y: Column) -> Found | None:
     labels = y.values.astype(int)
     counts = np.bincount(labels)
-    if len(labels) < 100 or np.sum(counts >= 15) < 2:
+    if len(labels) < _FEWEST_ROWS or np.sum(counts >= _FEWEST_IN_CLASS) < 2:
         return None
     return _lookup(columns, labels) or _cut_sum(columns, labels) or _thresholds(columns, labels)
 
 
 def _lookup(columns: list[Column], labels: Array) -> Found | None:
     """Two columns whose pairs of values settle the class, as in an exclusive or."""
-    # A measurement takes part by its sign, or else by its halves.
     coded = {
-        c.name: c.codes
-        if c.codes.max() < 12
-        else (c.values > 0).astype(int)
-        if np.nanmin(c.values) < 0
-        else binned(c.values, 2)
-        for c in columns[:60]
-        if c.codes.max() < 12 or not c.levels
+        column.name: _few_codes(column)
+        for column in columns[:_LOOKUP_COLUMNS]
+        if column.codes.max() < _LOOKUP_LEVELS or not column.levels
     }
     size, total = int(labels.max()) + 1, len(labels)
-    allowed = 0.01 * (total - np.bincount(labels).max())
+    allowed = _LOOKUP_ERROR / 2 * (total - np.bincount(labels).max())
     for (a, first), (b, second) in combinations(coded.items(), 2):
-        cells = first * 12 + second
-        table = np.bincount(cells * size + labels, minlength=144 * size).reshape(144, size)
+        cells = first * _LOOKUP_LEVELS + second
+        table = np.bincount(cells * size + labels, minlength=_LOOKUP_LEVELS**2 * size)
+        errors = total - table.reshape(-1, size).max(axis=1).sum()
         pairs = Column("", Kind.CATEGORICAL, cells, ("",))
-        if total - table.max(axis=1).sum() <= allowed and label_error(pairs, labels) <= 0.02:
+        if errors <= allowed and label_error(pairs, labels) <= _LOOKUP_ERROR:
             return [a, b], "a lookup of their values"
     return None
+
+
+def _few_codes(column: Column) -> Array:
+    """A measurement takes part in a lookup by its sign, or else by its halves."""
+    if column.codes.max() < _LOOKUP_LEVELS:
+        return column.codes
+    signed = np.nanmin(column.values) < 0
+    return (column.values > 0).astype(int) if signed else binned(column.values, 2)
 
 
 def _cut_sum(columns: list[Column], labels: Array) -> Found | None:
     from sklearn.linear_model import LogisticRegression
 
     counts = np.bincount(labels)
-    sides = [code for code in np.argsort(-counts)[:4] if 15 <= counts[code] <= len(labels) - 15]
+    large = np.minimum(counts, len(labels) - counts) >= _FEWEST_IN_CLASS
+    sides = [code for code in np.argsort(-counts)[:_MOST_CLASSES_TRIED] if large[code]]
     for names, terms, logs in _bases(columns):
         for code in sides[: 1 if len(counts) == 2 else None]:
             inside = (labels == code).astype(int)
 
             def exact(places: list[int], terms: Array = terms, inside: Array = inside) -> bool:
                 rows = ~np.isnan(terms[:, places]).any(axis=1)
-                if np.bincount(inside[rows], minlength=2).min() < max(15, 8 * len(places)):
+                if np.bincount(inside[rows], minlength=2).min() < max(
+                    _FEWEST_IN_CLASS, 8 * len(places)
+                ):
                     return False
                 x = standardised(terms[rows][:, places])
                 model = LogisticRegression(C=1e5, solver="liblinear", max_iter=1000, random_state=0)
@@ -182,9 +200,9 @@ def _thresholds(columns: list[Column], labels: Array) -> Found | None:
         class_weight="balanced",
         random_state=0,
     ).fit(x, labels)
-    places = np.flatnonzero(tree.feature_importances_ > 0.005)
-    measured = np.array([not c.levels and c.codes.max() >= 12 for c in usable])
-    if not 2 <= len(places) <= 4:
+    places = np.flatnonzero(tree.feature_importances_ > _USED_BY_TREE)
+    measured = np.array([not c.levels and c.codes.max() >= _LOOKUP_LEVELS for c in usable])
+    if not 2 <= len(places) <= _MOST_THRESHOLDS:
         return None
     if _is_sharp(tree, x, labels, measured if measured[places].any() else None):
         return [usable[place].name for place in places], "a rule of thresholds"
@@ -198,8 +216,8 @@ def _is_sharp(model: Any, x: Array, labels: Array, measured: Array | None) -> bo
     so nudging the `measured` inputs changes little. A computed class has no gap.
     """
     error = class_error(labels, model.predict(x))
-    if error > 0.015 or measured is None:
-        return error <= 0.015
-    nudges = 0.2 * measured * np.random.default_rng(0).standard_normal((4, *x.shape))
-    nudged = class_error(np.tile(labels, 4), model.predict(np.concatenate(x + nudges)))
-    return nudged >= max(0.07, 8 * error)
+    if error > _RULE_ERROR or measured is None:
+        return error <= _RULE_ERROR
+    nudges = _NUDGE * measured * np.random.default_rng(0).standard_normal((_NUDGES, *x.shape))
+    nudged = class_error(np.tile(labels, _NUDGES), model.predict(np.concatenate(x + nudges)))
+    return nudged >= max(_NUDGED_ERROR, _NUDGED_RATIO * error)

@@ -24,6 +24,23 @@ _FILLER_SHARE = 0.1
 """The least share of rows in which one value must stand, to be taken for "nothing here"."""
 _CHANCE = 1e-4
 """How often, over the whole table, chance may pass for a leak."""
+_FEWEST_ON_A_SIDE, _MOST_BANDS = 5, 20
+_SMOOTH_STEPS = 0.2
+"""In a smooth series, steps have less than this share of the variance."""
+# The remaining bars were set by hand on the tables of `benchmarks.leaks`.
+_PRESENCE_SURE, _FILLER_SURE, _PRESENCE_LIKELY = 0.06, 0.01, 0.2
+"""The share of the doubt about the class that is left on one side of a split."""
+_PRESENCE_GAP = 0.8
+_PRESENCE_AUC, _FILLER_AUC, _SURE_AUC = 0.9, 0.995, 0.97
+_ORDER_NOTED, _ORDER_LIKELY, _IDENTIFIER_SURE, _FOLLOWS_TIME = 0.05, 0.25, 0.4, 0.9
+"""Shares of variance that a row's place explains."""
+_CLASS_ERRORS, _NUMBER_ERRORS = (0.02, 0.1, 0.15), (0.015, 0.05, 0.19)
+"""The most error, as a share of guessing's, of an exact copy, a near one and a strong predictor."""
+_RELABELLED_SURE, _RELABELLED_LIKELY = 0.12, 0.22
+_RIVAL_RATIO, _RIVAL_ERROR = 4, 0.35
+_ROUNDING = 1e-9
+_LOG_ORDERINGS = 25
+"""Bands count only if there are e to this power ways to order the rows, so that it is no chance."""
 
 
 def find_leaks(
@@ -84,13 +101,17 @@ def _smooth_order(task: Task, rows: Array) -> Array | None:
     order = np.argsort(clock, kind="stable")
     steps = np.diff(task.y.values[rows][order])
     only_sorted = not task.time and (np.all(steps >= 0) or np.all(steps <= 0))
-    return order if steps.var() < 0.2 * task.y.values[rows].var() and not only_sorted else None
+    return (
+        order
+        if steps.var() < _SMOOTH_STEPS * task.y.values[rows].var() and not only_sorted
+        else None
+    )
 
 
 def _missing_with_target(task: Task) -> set[str]:
     """Columns that are missing where the target is, as those measured along with it would be."""
     absent = ~task.y.present
-    if absent.sum() < 5:
+    if absent.sum() < _FEWEST_ON_A_SIDE:
         return set()
     return {
         name
@@ -115,7 +136,7 @@ def _presence(column: Column, y: Column, chance: float) -> Iterator[Leak]:
         first, second = column.levels or (f"{value:g}" for value in values)
         splits.append((column.values == values[1], f"is {second}", f"is {first}", False))
     for side, yes, no, literal in splits:
-        if min(side.sum(), (~side).sum()) < 5:
+        if min(side.sum(), (~side).sum()) < _FEWEST_ON_A_SIDE:
             continue
         judge = _settles_class if y.levels else _settles_number
         for confidence, finding in judge(side, (yes, no), y, chance, literal):
@@ -144,14 +165,14 @@ def _settles_class(
             f"Where it {word}, {y.name} is {y.levels[top]} in {counts[top]:,} of {n:,} rows "
             f"({counts[top] / n:.0%}, against {everywhere[top] / total:.0%} of all rows)."
         )
-        if left <= (0.06 if literal else 0.01):
+        if left <= (_PRESENCE_SURE if literal else _FILLER_SURE):
             yield "high", finding
-        elif literal and left <= 0.2:
+        elif literal and left <= _PRESENCE_LIKELY:
             yield "medium", finding
     if literal:  # with exceptions on both sides, or for one class among many
         for code in np.flatnonzero(np.minimum(everywhere, total - everywhere) >= _FEWEST):
             inside, outside = side[labels == code].mean(), side[labels != code].mean()
-            if abs(inside - outside) > 0.8:
+            if abs(inside - outside) > _PRESENCE_GAP:
                 shares = f"{inside:.0%} of the rows of class {y.levels[code]} and {outside:.0%}"
                 yield "high", f"It has a value in {shares} of the rest."
 
@@ -163,8 +184,8 @@ def _settles_number(
     above = test.statistic / (side.sum() * (~side).sum())
     share, direction = max(above, 1 - above), "higher" if above > 0.5 else "lower"
     finding = f"Where it {words[0]}, {y.name} is {direction} in {share:.0%} of comparisons."
-    if test.pvalue < chance and share >= (0.9 if literal else 0.995):
-        yield ("high" if share >= 0.97 else "medium"), finding
+    if test.pvalue < chance and share >= (_PRESENCE_AUC if literal else _FILLER_AUC):
+        yield ("high" if share >= _SURE_AUC else "medium"), finding
 
 
 def _position(name: str, values: Array, y: Column, task: Task, rows: Array) -> Iterator[Leak]:
@@ -176,19 +197,19 @@ def _position(name: str, values: Array, y: Column, task: Task, rows: Array) -> I
     codings = [binned(values, size) for size in sizes]
     codings += [np.nan_to_num(values % period).astype(int) for period in (2, 3, 10)]
     share = 1 - min(unexplained(codes, targets) for codes in codings)
-    if share < 0.05 or f_test(share, 1, len(rows) - 2) > _CHANCE:
+    if share < _ORDER_NOTED or f_test(share, 1, len(rows) - 2) > _CHANCE:
         return
     finding = f"predicts {share:.0%} of the variation in {y.name}"
     confidence: Confidence
-    if task.time and _rank_match(values, task.columns[task.time].values[rows]) > 0.9:
+    if task.time and _rank_match(values, task.columns[task.time].values[rows]) > _FOLLOWS_TIME:
         if name == ROW_ORDER:
             return
         confidence, reason = "low", f"It follows {task.time}, and so {finding}."
     elif name == ROW_ORDER:
-        confidence = "medium" if share >= 0.25 else "low"
+        confidence = "medium" if share >= _ORDER_LIKELY else "low"
         reason = f"A row's place in the file {finding}. Shuffle, and never use the row number."
     else:
-        confidence = "high" if share >= 0.4 else "medium"
+        confidence = "high" if share >= _IDENTIFIER_SURE else "medium"
         reason = f"It only names the rows, yet its order {finding}."
     kind = "row_order" if name == ROW_ORDER else "identifier"
     yield Leak(column=name, confidence=confidence, kind=kind, reason=reason)
@@ -203,18 +224,18 @@ def _copies(
 ) -> Iterator[Leak]:
     """Columns that give the target nearly without error, or that are cut from it."""
     errors = {c.name: _error(c, y) for c in track(columns, "Looking for leaks")}
-    exact, near, strong = (0.02, 0.1, 0.15) if y.levels else (0.015, 0.05, 0.19)
+    exact, near, strong = _CLASS_ERRORS if y.levels else _NUMBER_ERRORS
     rivals = sorted((e, name) for name, e in errors.items() if e > exact and name not in certain)
     for column in columns:
         error = errors[column.name]
         rival = next((e for e, name in rivals if name != column.name), 1.0)
         # Honest strong predictors come in families; a blurred copy of the target stands alone.
-        alone = rival > max(4 * error, 0.35)
+        alone = rival > max(_RIVAL_RATIO * error, _RIVAL_ERROR)
         relabelled = bool(y.levels) and column.codes.max() <= len(y.levels)
         confidence: Confidence | None = None
-        if error <= exact or (alone and relabelled and error <= 0.12):
+        if error <= exact or (alone and relabelled and error <= _RELABELLED_SURE):
             confidence = "high"
-        elif alone and error <= (0.22 if relabelled else near):
+        elif alone and error <= (_RELABELLED_LIKELY if relabelled else near):
             confidence = "medium"
         elif error <= strong:
             confidence = "low"
@@ -223,7 +244,7 @@ def _copies(
             if y.levels
             else f"Alone it explains {1 - error:.1%} of the variation in {y.name}"
         )
-        if confidence and order is not None and not column.levels and error > 1e-9:
+        if confidence and order is not None and not column.levels and error > _ROUNDING:
             if unexplained_by_line(column.values[:, None], y.values, order) > near:
                 confidence, reason = "low", f"{reason}, but mostly through a shared trend"
         elif confidence == "high" and column.kind == Kind.IDENTIFIER:
@@ -231,7 +252,7 @@ def _copies(
         if confidence:
             doubt = " It may only be a strong predictor." if confidence == "low" else ""
             reason = f"{reason}.{doubt}"
-            if len(y.values) < 2 * _FEWEST and error > 1e-9:
+            if len(y.values) < 2 * _FEWEST and error > _ROUNDING:
                 confidence = "low"
             yield Leak(column=column.name, confidence=confidence, kind="copy", reason=reason)
         if order is None and _cut_from_target(column, y):
@@ -259,17 +280,23 @@ def _error(column: Column, y: Column) -> float:
 
 
 def _cut_from_target(column: Column, y: Column) -> bool:
-    if len(y.levels) == 2 or column.present.sum() < 2 * _FEWEST or column.codes.max() >= 20:
+    if (
+        len(y.levels) == 2
+        or column.present.sum() < 2 * _FEWEST
+        or column.codes.max() >= _MOST_BANDS
+    ):
         return False
     labels, target = column.codes[column.present], y.take(column.present)
     counts = np.bincount(labels)
     if counts.sum() - counts.max() < _FEWEST / 2:
         return False
     if y.levels:  # each class has one value of the column
-        return len(np.unique(target.codes * 20 + labels)) == int(target.codes.max()) + 1
+        return len(np.unique(target.codes * _MOST_BANDS + labels)) == int(target.codes.max()) + 1
     # Each value of the column has its own range of the target.
     ordered = labels[np.lexsort((labels, target.values))]
     changes = np.diff(ordered) != 0
     tied = np.diff(np.sort(target.values))[changes] == 0
     ways = special.gammaln(len(labels) + 1) - special.gammaln(counts + 1).sum()
-    return bool(changes.sum() == np.count_nonzero(counts) - 1 and not tied.any() and ways > 25)
+    return bool(
+        changes.sum() == np.count_nonzero(counts) - 1 and not tied.any() and ways > _LOG_ORDERINGS
+    )

@@ -5,16 +5,17 @@ regression" (2018). Such a column may be a fine predictor or a leak, and only a 
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from workbench.objectives.profiling.prediction import FOLDS, folds_of
 from workbench.objectives.profiling.report import Reliance
-from workbench.stats.bases import indicators, standardised
+from workbench.stats.bases import expand, indicators, standardised
 from workbench.stats.columns import Array, Column, ranks
 
 MAX_COLUMNS = 30
-_MAX_LEVELS = 20
+_MAX_LEVELS, _CURVE_TERMS = 20, 3
 _SHARE = 0.25  # of the explained variance, which is lost without the column
 _PAIR_SHARE = 0.5  # the same for two columns
 _HIGH_SCORE = 0.5  # the share of the variance that a fit explains, for pairs to be tried
@@ -67,7 +68,8 @@ def dominant_columns(columns: Sequence[Column], y: Column) -> Iterator[Reliance]
 class _Ridge:
     """Cross-validated predictions from any subset of the columns, with each fold's sums kept.
 
-    scikit-learn's `Ridge` would form those sums again for each of some hundred subsets.
+    `x` is (rows, regressors) and `targets` (rows, classes or 1). About a hundred subsets are tried,
+    and on 5,000 × 120 scikit-learn's `cross_val_predict` took 57 ms for each, against 14 ms.
     """
 
     def __init__(self, x: Array, targets: Array) -> None:
@@ -88,8 +90,7 @@ class _Ridge:
 def _design(column: Column) -> Array:
     if column.levels:
         return indicators(column.codes * 1.0, _MAX_LEVELS)
-    places = np.nan_to_num(ranks(column.values))
-    return np.column_stack([places, places**2, places**3, column.present])
+    return expand(replace(column, values=column.ranks), _CURVE_TERMS)
 
 
 def _score(fit: _Ridge, used: Array, y: Column) -> float:

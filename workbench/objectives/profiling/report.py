@@ -1,7 +1,5 @@
 """The data report: what an experimenter should know about a table before training on it."""
 
-import base64
-import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -10,6 +8,7 @@ import pandas as pd
 from pydantic import PrivateAttr
 
 from workbench.core import style
+from workbench.core.pictures import png_base64
 from workbench.core.records import Evidence, Schema, plain
 from workbench.core.result import Display, Result
 from workbench.core.text import counted, listed, markdown_table, markdown_text
@@ -289,9 +288,8 @@ class DataReport(Result, Schema):
         return " ".join(self.overview())
 
     def _display(self) -> Display:
-        picture = io.BytesIO()
-        self.plot().savefig(picture, format="png", dpi=90, facecolor="white")
-        source = base64.b64encode(picture.getvalue()).decode()
+        source = png_base64(self.plot(), dpi=90)
+
         parts = [f'<img alt="Plots of the data report" src="data:image/png;base64,{source}">']
         with pd.option_context("display.max_colwidth", None):
             for title, frame in self.tables().items():
