@@ -205,7 +205,7 @@ def _native(series: pd.Series) -> pd.Series:
     text = _text(series).reset_index(drop=True)
     known = text.dropna()
     probe = known[:_PROBE].drop_duplicates()
-    if len(known) and dates.are_dates(probe).all():
+    if len(known) and any(map(str.isdigit, known.iloc[0])) and dates.are_dates(probe).all():
         stamps = _dates(known)
         return stamps.reindex(text.index) if stamps.notna().all() else text
     numeric = pd.to_numeric(probe, errors="coerce").notna().all()
