@@ -37,7 +37,7 @@ def plot_text(value: object, most: int | None = None) -> str:
 
 def storable(text: str) -> str:
     """Replace the lone surrogates that JSON can spell and no file or terminal can hold."""
-    return text.encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def listed(words: Iterable[str], most: int | None = None) -> str:

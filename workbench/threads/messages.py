@@ -19,6 +19,7 @@ MAX_ID_CHARACTERS = 1_000
 _DAYS_TO_1970 = 25_569
 
 _MILLISECONDS_FROM = 1e11
+_CONTAINERS = (list, dict, tuple)
 _USER = ("user", "human")
 _OTHERS = ("assistant", "system", "tool", "function", "developer", "ai", "model", "bot")
 
@@ -132,11 +133,11 @@ def _missing(value: Any) -> bool:
 
 
 def _label(value: Any, name: str) -> str:
-    if _missing(value) or isinstance(value, list | dict | tuple):
-        raise MalformedError(f"it has no {name}")
     if isinstance(value, float) and value.is_integer():  # a gap makes floats of a column of ids
         value = int(value)
-    label = storable(str(value)).strip()
+    absent = not isinstance(value, str) and (_missing(value) or isinstance(value, _CONTAINERS))
+    if absent or not (label := storable(str(value)).strip()):
+        raise MalformedError(f"it has no {name}")
     if len(label) > MAX_ID_CHARACTERS:
         raise MalformedError(f"its {name} is over {MAX_ID_CHARACTERS:,} characters")
     return label
