@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from workbench.expressions.evaluation import evaluate
-from workbench.laws.search.algebra import rewrites, to_expression
+from workbench.laws.search.algebra import rewrites
 from workbench.laws.search.forms import Factor, Function, monomial
 from workbench.laws.search.problem import Problem, Tape
+from workbench.laws.search.writing import to_law
 
 X = np.random.default_rng(0).uniform(0.3, 0.8, (2, 40))
 PROBLEM = Problem(X, X[0], 0.5)
@@ -31,7 +32,7 @@ def form_with(function):
 @pytest.mark.parametrize("function", Function)
 def test_values_and_slopes_agree_with_the_written_law(function):
     form = form_with(function)
-    written = evaluate(to_expression(form, "ab", 15), dict(zip("ab", X, strict=True)))
+    written = evaluate(to_law(form, "ab", 15), dict(zip("ab", X, strict=True)))
     assert PROBLEM.values(form) == pytest.approx(written, rel=1e-12)
     tape = Tape.of(form)
     slopes = PROBLEM.slopes(tape)

@@ -60,10 +60,9 @@ def read_formula(
     questions = " ".join(question for question, _ in doubts)
     constant = parameters and not used & set(inputs) and not may_be_constant
     if constant and (len(parameters) > 1 or doubts):
-        raise InputError(
-            f"This formula uses no input, so it is a constant. {questions}{' ' * bool(doubts)}"
-            f"The inputs: {', '.join(map(_written, inputs))}."
-        )
+        known_inputs = f"The inputs: {', '.join(map(_written, inputs))}."
+        sentences = ["This formula uses no input, so it is a constant.", questions, known_inputs]
+        raise InputError(" ".join(filter(None, sentences)))
     if any(grave for _, grave in doubts):
         raise InputError(f"{questions} If it is a constant to fit, put it between backticks.")
     queries = tuple(f"{question} It was fitted." for question, _ in doubts)

@@ -1,17 +1,12 @@
-"""Non-linear least squares. Every fit that is reported ends in `polish`, which is scipy's.
-
-Two stages that only look for where to start have loops of their own, for speed:
-`projection.descend` and the compiled `laws.search.kernel`. Each says what it was measured to save.
-"""
+"""Non-linear least squares, by scipy. Every fit but those within the search's kernel uses it."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import approx_fprime, least_squares
 
 from workbench.expressions.evaluation import Array
-from workbench.expressions.projection import squares
 
 Residuals = Callable[[Array], Array]
 _STEP = 1e-7
@@ -34,16 +29,16 @@ def polish(
         first = residuals(start)
         if not len(start) or not 0 < squares(first) < np.inf:
             return start
-        wall = 1e3 * float(np.abs(first).max())
+        largest = 1e3 * float(np.abs(first).max())
 
-        def walled(values: Array) -> Array:
+        def clipped(values: Array) -> Array:
             found = residuals(values)
-            return np.where(np.abs(found) < wall, found, wall)
+            return np.where(np.abs(found) < largest, found, largest)
 
         bounded = limits is not None and np.isfinite(limits).any()
         plain = len(first) >= len(start) and not bounded
         found = least_squares(
-            walled,
+            clipped,
             start,
             jacobian or partial(jacobian_by_differences, residuals),
             limits or (-np.inf, np.inf),
@@ -59,8 +54,11 @@ def polish(
 
 def jacobian_by_differences(residuals: Residuals, values: Array) -> Array:
     """By forward differences: (rows, values)."""
-    if not len(values):
-        return np.empty((len(residuals(values)), 0))
-    found = np.column_stack([residuals(values + step) for step in _STEP * np.eye(len(values))])
-    found = (found - residuals(values)[:, None]) / _STEP
+    found = approx_fprime(values, residuals, _STEP).reshape(-1, len(values))
     return np.where(np.isfinite(found), found, 0)
+
+
+def squares(residuals: Array) -> Array:
+    """Each row's sum of squares, infinite where the formula had no value."""
+    total = np.einsum("...r,...r->...", residuals, residuals)
+    return np.where(total < np.inf, total, np.inf)

@@ -4,23 +4,26 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy
 
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
+from workbench.core.text import counted
 from workbench.expressions.evaluation import Array, derivatives, evaluate
-from workbench.expressions.least_squares import polish
-from workbench.expressions.projection import descend, linear_names, solve_linear, squares
+from workbench.expressions.least_squares import polish, squares
+from workbench.expressions.projection import linear_names, solve_linear
 from workbench.expressions.sample import Sample
 from workbench.expressions.starts import draw_starts
 
 MAX_PARAMETERS = 30
-SCOUTING_ROWS = 300
+PILOT_ROWS = 300
 MOST_ROUNDS = 14
-_DRAWS = 600
+_DRAWS, _FRESH_STARTS = 600, 12
+"""In each round so many sets of values are drawn, and so many of them are fitted."""
+_STEP = 1e-7
 _ALIAS_DEVIANCE = 16
 _SAME = 1e-5
 """Sums of squares that differ by less than this share are one minimum."""
@@ -47,33 +50,36 @@ def find_optimum(
     *,
     patience: int = 2,
 ) -> Optimum:
-    """Search for the global minimum, until `patience` rounds of starts in a row find no lower."""
+    """Multistart variable projection (Golub and Pereyra, 1973), for the global minimum.
+
+    It goes on until `patience` rounds of starts in a row find no lower one.
+    """
     if len(names) > min(MAX_PARAMETERS, len(sample)):
         raise InputError(
             f"This law has {len(names)} constants to fit, and {min(MAX_PARAMETERS, len(sample))} "
-            f"can be fitted to {len(sample)} usable reading(s). Measure more, or give some of "
-            "their values."
+            f"can be fitted to {counted(len(sample), 'usable reading')}. Measure more, or give "
+            "some of their values."
         )
     if not names:
         return Optimum(np.empty(0))
     whole = _Problem(form, tuple(names), sample, start or {}, bounds or {})
-    scout = _Problem(form, whole.names, sample.thinned(SCOUTING_ROWS), whole.start, whole.bounds)
+    pilot = _Problem(form, whole.names, sample.thinned(PILOT_ROWS), whole.start, whole.bounds)
     with np.errstate(all="ignore"):
-        ends, totals, sure = scout.explore(patience)
+        ends, totals, sure = pilot.explore(patience)
         if not totals[0] < np.inf:
             raise InputError(
                 "No values were found at which this formula is a real number in every row. Look "
                 "for a logarithm, root or division that some row does not allow, or give start=."
             )
         distinct = np.unique(np.round(np.log(totals + 1e-300), 3), return_index=True)[1][:3]
-        tied = np.flatnonzero(totals <= scout.ceiling(totals[0]))[:12]
-        found = [whole.polished(each) for each in scout.complete(ends[[*distinct, *tied]])]
+        tied = np.flatnonzero(totals <= pilot.tie_limit(totals[0]))[:12]
+        found = [whole.polished(each) for each in pilot.complete(ends[[*distinct, *tied]])]
         if set(whole.start) >= set(names):
             found.append(whole.polished(np.array([whole.start[name] for name in names], float)))
         reached = np.array([squares(whole.residuals(values)) for values in found])
         if not whole.start:
             reached *= whole._alias_penalty(np.array(found)[:, whole.places(whole.others)])
-        best = np.flatnonzero(reached <= whole.ceiling(reached.min(), 1e-10))
+        best = np.flatnonzero(reached <= whole.tie_limit(reached.min(), 1e-10))
         values, exchangeable = whole.conventional([found[at] for at in best])
         return Optimum(whole.polished(values), sure, exchangeable)
 
@@ -111,7 +117,7 @@ class _Problem:
         pairs = np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in names], float)
         return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]
 
-    def ceiling(self, total: float, within: float = _SAME) -> float:
+    def tie_limit(self, total: float, within: float = _SAME) -> float:
         """The most that a sum of squares can be and still equal `total`, given rounding."""
         rounding = 1e-14 * self.sample.size * math.sqrt(len(self.sample))
         return (math.sqrt(total * (1 + within)) + rounding) ** 2
@@ -130,7 +136,7 @@ class _Problem:
         return polish(self.residuals, jacobian, start, self.limits(self.names))
 
     def _project(self, sets: Array) -> tuple[Array, Array]:
-        """For sets of the other parameters: the best linear ones, and the residuals."""
+        """For (sets, others): the best linear parameters (sets, linear), and (sets, rows) left."""
         sample, count = self.sample, len(self.linear)
         named = {name: sets[:, at, None, None] for at, name in enumerate(self.others)}
         units = np.eye(count + 1)[None, :, :, None]
@@ -179,29 +185,43 @@ class _Problem:
             held = {n: v for n, v in zip(self.others, best, strict=True) if n not in choices[at]}
             yield self._promising(self._draw(_DRAWS // 3, held), 2)
 
+    def _descended(self, start: Array) -> Array:
+        """The minimum nearest to one set of the other parameters."""
+
+        @lru_cache(maxsize=1)
+        def linearised(*values: float) -> tuple[Array, Array]:
+            """The residuals and their forward differences, which one call gives for little more."""
+            steps = _STEP * np.where(values, np.abs(values), 1e-5)
+            here, *around = self.misfit(values + np.vstack([0 * steps, np.diag(steps)]))
+            slopes = (around - here).T / steps
+            return here, np.where(np.isfinite(slopes), slopes, 0)
+
+        residuals, jacobian = (lambda v: linearised(*v)[0]), (lambda v: linearised(*v)[1])
+        return polish(residuals, jacobian, start, self.limits(self.others), 40, 1e-7)
+
     def explore(self, patience: int) -> tuple[Array, Array, bool]:
         """Every minimum reached, the lowest first, and whether the lowest can be trusted."""
         if not self.others:
             return np.empty((1, 0)), squares(self.misfit(np.empty((1, 0)))), True
-        limits = self.limits(self.others)
         ends, totals, fresh = np.empty((0, len(self.others))), np.empty(0), np.empty(0, bool)
         idle, best, sure = 0, math.inf, False
         with progress("Fitting", None) as advance:
             for _ in range(MOST_ROUNDS):
-                starts = [self._promising(self._draw(_DRAWS, {}), 12)]
+                starts = [self._promising(self._draw(_DRAWS, {}), _FRESH_STARTS)]
                 if len(ends):
                     starts += [ends[:2], *self._variations(ends[0])]
                 elif self.start:
                     starts.append(self._promising(self._draw(_DRAWS // 3, self.start), 4))
-                found, reached = descend(self.misfit, np.vstack(starts), 40, limits)
+                found = np.array([self._descended(start) for start in np.vstack(starts)])
+                reached = squares(self.misfit(found))
                 totals = np.append(totals, reached * self._alias_penalty(found))
                 order = np.argsort(totals, kind="stable")
                 ends, totals = np.vstack([ends, found])[order], totals[order]
-                fresh = np.append(fresh, np.arange(len(found)) < 12)[order]
-                idle = idle + 1 if best <= self.ceiling(totals[0], 1e-3) else 0
+                fresh = np.append(fresh, np.arange(len(found)) < _FRESH_STARTS)[order]
+                idle = idle + 1 if best <= self.tie_limit(totals[0], 1e-3) else 0
                 best = float(totals[0])
-                hits = np.sum(fresh & (totals <= self.ceiling(best, 1e-2)))
-                exact = best <= self.ceiling(0) * 1e4
+                hits = np.sum(fresh & (totals <= self.tie_limit(best, 1e-2)))
+                exact = best <= self.tie_limit(0) * 1e4
                 sure = bool(exact or (hits >= 3 and idle >= patience))
                 if sure or idle >= 3 * patience + 1:
                     break
@@ -229,12 +249,14 @@ class _Problem:
         """Of the values that give one curve: those nearest the start, or positive and ascending."""
         values, at = min(equals, key=self._preference), self.places(self.others)
         exchangeable: set[str] = set()
-        most = self.ceiling(float(squares(self.residuals(values))), 1e-9)
-        few = _Problem(self.form, self.names, self.sample.thinned(SCOUTING_ROWS), {}, self.bounds)
+        most = self.tie_limit(float(squares(self.residuals(values))), 1e-9)
+        few = _Problem(self.form, self.names, self.sample.thinned(PILOT_ROWS), {}, self.bounds)
         for _ in range(2 * len(at)):
             moves = np.clip(list(_symmetries(values[at])), *self.limits(self.others))
             reached = squares(few.misfit(np.vstack([values[at], moves])))
-            moves = moves[np.abs(reached[1:] - reached[0]) <= few.ceiling(reached[0]) - reached[0]]
+            moves = moves[
+                np.abs(reached[1:] - reached[0]) <= few.tie_limit(reached[0]) - reached[0]
+            ]
             same = [v for v in self.complete(moves) if squares(self.residuals(v)) <= most]
             for other in same:
                 moved = ~np.isclose(other[at], values[at], rtol=1e-6, atol=0)

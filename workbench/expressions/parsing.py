@@ -271,7 +271,10 @@ class Parser:
         """A(1 - x) is a product, but f(x) and gamma(1 - x) are functions that we lack."""
         level = 0
         for kind, sign, _ in reversed(self.tokens):
-            level += (kind == "sign") * ((sign in _CLOSERS) - (sign in _CLOSERS.values()))
+            if kind == "sign" and sign in _CLOSERS:
+                level += 1
+            elif kind == "sign" and sign in _CLOSERS.values():
+                level -= 1
             if level == 0 or (level == 1 and kind == "sign" and sign in "+-/"):
                 break
         return level > 0 and bool(re.fullmatch(r"[^\W\d](\d*|_\w+)", word))

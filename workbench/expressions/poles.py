@@ -6,7 +6,7 @@ import sympy
 from workbench.expressions.evaluation import Array, evaluate
 
 
-def divisors_of(law: sympy.Expr) -> list[sympy.Expr]:
+def _divisors(law: sympy.Expr) -> list[sympy.Expr]:
     divisors = [p.base for p in law.atoms(sympy.Pow) if p.exp.is_number and p.exp < 0]
     return sorted(divisors + [sympy.cos(angle.args[0]) for angle in law.atoms(sympy.tan)], key=str)
 
@@ -14,7 +14,7 @@ def divisors_of(law: sympy.Expr) -> list[sympy.Expr]:
 def pole_of(law: sympy.Expr, points: dict[str, Array], largest: float) -> dict[str, float] | None:
     """Bisect to where a divisor changes sign, and see whether the law blows up on the way."""
     x = np.array([*points.values()])
-    for divisor in divisors_of(law):
+    for divisor in _divisors(law):
         signs = evaluate(divisor, points)
         if not ((signs > 0).any() and (signs < 0).any()):
             continue

@@ -27,13 +27,13 @@ def draw_starts(
     held: Mapping[str, float] | None = None,
 ) -> dict[str, Array]:
     """`count` values of each name in `form` that is not an input. Those in `held` do not vary."""
-    drawer = _Drawer(sample, count, rng, held or {})
+    sampler = _StartSampler(sample, count, rng, held or {})
     with np.errstate(all="ignore"):
-        drawer.fill(form, drawer.rows(), None, whole=True)
-    return drawer.values
+        sampler.fill(form, sampler.rows(), None, whole=True)
+    return sampler.values
 
 
-class _Drawer:
+class _StartSampler:
     def __init__(
         self, sample: Sample, count: int, rng: np.random.Generator, held: Mapping[str, float]
     ) -> None:

@@ -102,3 +102,26 @@ class DynamicsClaim(Written):
 
     def facts(self) -> dict[str, Any]:
         return {"equations": len(lines_of(self.formula))}
+
+
+def as_formula(given: Any) -> str:
+    """A law as text, from text, a sympy expression or a claim."""
+    if isinstance(given, LawClaim):
+        return given.formula
+    if isinstance(given, sympy.Expr):
+        return format_expression(given.xreplace({sympy.E: sympy.E.evalf()}))
+    if not isinstance(given, str):
+        raise InputError(f"A law is text or a sympy expression, not {given!r:.80}.")
+    return given
+
+
+def as_equations(given: Any) -> str:
+    """Equations as one text, from text, a list of texts or a claim."""
+    if isinstance(given, DynamicsClaim):
+        return given.formula
+    lines = [given] if isinstance(given, str) else given
+    if not (isinstance(lines, list | tuple) and all(isinstance(line, str) for line in lines)):
+        raise InputError(
+            f'Equations are text, such as "dx/dt = -k x", or a list of such, not {given!r:.80}.'
+        )
+    return "; ".join(lines)

@@ -1,7 +1,7 @@
 """`fit_law`: fit a scientist's own forms to a table, or search for one, and judge the result."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,15 +17,15 @@ from workbench.envs.law_system import MAX_POINTS, LawBriefing
 from workbench.expressions.formulas import read_formula
 from workbench.expressions.sample import Sample
 from workbench.files.table import as_frame, file_notices, find_column
-from workbench.laws.claim import LawClaim
+from workbench.laws.claim import LawClaim, as_formula
 from workbench.laws.fitting.curve import Curve
 from workbench.laws.fitting.estimation import (
     differences,
     fit_from_origin,
+    refit,
     with_likelier_errors,
 )
-from workbench.laws.fitting.model import Model, checked_settings
-from workbench.laws.proposals import as_text
+from workbench.laws.fitting.model import Model
 from workbench.laws.readings import Readings, fresh_column
 from workbench.laws.result import LawInquiry
 from workbench.laws.review.fit_checks import FEWEST_FRESH, misses_held_out
@@ -45,17 +45,18 @@ from workbench.laws.table import (
     numeric_columns,
     unused_name,
 )
+from workbench.laws.table_run import Forms, TableRun
 from workbench.ledger.calls import recorded
 from workbench.ledger.ledger import Ledger, LedgerLike, Run
 
 _ENOUGH_ROWS = 10
-MAX_FORMS = 20
 
 
-class LawFit(LawInquiry):
+class LawFit(TableRun[LawClaim], LawInquiry):
     """The law of a table, as `fit_law` returns it.
 
     `columns` are those of the user's table that are not inputs: for each, its one value, or None.
+    `named` are the inputs that the user named, and so vouches to be quantities.
 
     Attributes
     ----------
@@ -83,13 +84,11 @@ class LawFit(LawInquiry):
         rows: Evidence,
         effort: float,
         columns: Mapping[str, float | None] | None = None,
+        named: Collection[str] = (),
     ) -> None:
-        super().__init__(run)
-        settings = run.started.parameters | {"columns": dict(columns or {})}
-        key = str(run.started.parameters["rows"])
-        rows = run.ledger.get(Evidence, [key]).get(key, rows)  # a resumed run keeps its own
-
-        self._rows, self._table = rows, Table(briefing, rows.columns, settings)
+        super().__init__(run, rows)
+        settings = self._settings | {"columns": dict(columns or {}), "named": tuple(named)}
+        self._table = Table(briefing, self._rows.columns, settings)
         self._search = TableSearch(self._table, effort)
 
     @property
@@ -117,46 +116,23 @@ class LawFit(LawInquiry):
         curve = self._latest().curve
         return {label: curve.law(code) for code, label in enumerate(curve.sample.labels)}
 
-    def cite(self, claim: LawClaim) -> tuple[str, ...]:
-        return (self._rows.id,)
-
     def assess(self, hypothesis: Hypothesis[LawClaim], **options: Any) -> Review:
         uncertainty, record = self._uncertainty(hypothesis), self._records.get(hypothesis.id)
         curve = uncertainty.curve
         own = (c for c in self._named_curves() if not c.model.searched and c is not curve)
-        named = [self._refit(rival, curve.sample) for rival in own]
-        searched = self._quick if "form" in self._table.settings else self._search.curves
-        used = self._used(record) if record else self._table.fittable
+        named = [refit(rival, curve.sample) for rival in own]
+        searched = self._quick if "form" in self._table.settings else self._search.outcome[0]
+        used = record.used if record else self._table.fittable
         return review_law(table_case(self._table, uncertainty, used, named, searched))
 
-    def search(self) -> Hypothesis[LawClaim]:
-        """Propose the plainest law that the search finds to fit."""
-        curve, used = self._found
-        claim = self._claim(curve)
-        self._fitted_claims.add(claim)
-        proposal = Hypothesis(
-            claim,
-            self.cite(claim),
-            proposer="search",
-            rationale=f"It is the plainest form found that fits {len(curve.sample)} rows.",
-            refuted_if="It misses the readings by more than their noise.",
-        )
-        self.record(checked := self.screen(proposal))
-        self._keep(checked, curve, used)
-        return checked
-
-    @cached_property
-    def _found(self) -> tuple[Curve, Any]:
+    def _search_result(self) -> tuple[Curve, Any]:
         """The search's law, fitted to the held-out rows too if it predicts them."""
-        table, curve, used = self._table, self._search.curves[0], self._search.used
+        table, ((curve, *_), used) = self._table, self._search.outcome
         fresh = used & table.held_out
         if fresh.any() and misses_held_out(curve, table.sample[fresh]):
             used = used & ~fresh
         whole = replace(curve, sample=replace(table.sample, scale=curve.sample.scale)[used])
-        return whole if whole.total <= 100 * whole.floor else whole.polished(), used
-
-    def _searched(self) -> Curve:
-        return self._found[0]
+        return whole if whole.rss <= 100 * whole.rss_floor else whole.polished(), used
 
     @cached_property
     def _quick(self) -> list[Curve]:
@@ -167,37 +143,18 @@ class LawFit(LawInquiry):
         return self._table.groups
 
     @property
-    def _stated(self) -> bool:
+    def _errors_stated(self) -> bool:
         return self._table.stated
 
-    def _model(self, typed: str, **said: Any) -> Model:
-        return super()._model(typed, columns=self._table.settings["columns"], **said)
+    def _model(self, form: Any, **settings: Any) -> Model:
+        return super()._model(form, columns=self._table.settings["columns"], **settings)
 
-    def _everything(self) -> tuple[Sample, Any]:
+    def _all_rows(self) -> tuple[Sample, Any]:
         return self._table.sample, self._table.fittable
-
-    def _current(self, sample: Sample) -> Sample:
-        return sample
 
     def _fit(self, model: Model) -> Curve:
         curve = fit_from_origin(model, self._table.sample[self._table.fittable])
-        return curve if self._stated else with_likelier_errors(curve)
-
-    def _enter(self, forms: Mapping[str, str], said: Mapping[str, Any]) -> None:
-        """Fit and judge rival forms under one model of the errors, the best last."""
-        curves = []
-        for name, typed in forms.items():
-            try:
-                curves.append(self._fit(self._model(typed, name=name, strict=False, **said)))
-            except InputError as error:
-                raise (
-                    InputError(f"In the form {name!r}: {error}") if forms.keys() - {name} else error
-                ) from None
-        sample = min(curves, key=lambda curve: (curve.aicc, curve.total)).sample
-        curves = [self._refit(curve, sample) for curve in curves]
-        curves.sort(key=lambda curve: (round(curve.aicc, 4), curve.rank))
-        for hypothesis in [self._put(curve, self._table.fittable) for curve in curves[::-1]]:
-            self.test(hypothesis)
+        return curve if self._errors_stated else with_likelier_errors(curve)
 
 
 @recorded()
@@ -271,40 +228,38 @@ def fit_law(
     """
     table, effort = as_frame(frame), require_effort(effort)
     rng = np.random.default_rng(require_count("seed", seed))
-    target, forms = find_column(table.columns, target), _forms(form)
-    names = ("start", "fixed", "bounds", "shared")
-    said = dict(zip(names, checked_settings(start, fixed, bounds, shared), strict=True))
-    if not forms and any(said.values()):
-        raise InputError("start=, fixed=, bounds= and shared= are about a form. Give form= too.")
+    target = find_column(table.columns, target)
+    if isinstance(form, list | tuple):  # rivals without names are called by their formulas
+        form = {as_formula(each).strip(): each for each in form}
+    forms = Forms(form, as_formula, start=start, fixed=fixed, bounds=bounds, shared=shared)
     numeric, clocks = numeric_columns(table)
-    settings: dict[str, Any] = {"form": forms, **said}
+    settings: dict[str, Any] = {"form": forms.texts, **forms.settings}
     extras = {}
     if bars := error_bars(table, numeric, sigma):
         settings["bars"], extras[bars[0]] = bars
     else:
         settings["sigma"] = sigma
-    if (
-        totals := count_trials(table, numeric, target, forms, settings.get("sigma"), trials)
-    ) is not None:
+    totals = count_trials(table, numeric, target, forms.texts, settings.get("sigma"), trials)
+    if totals is not None:
         settings["trials"] = name = unused_name("trials", table)
         extras[name] = totals
     if groups is not None:
         settings["groups"] = groups = find_column(table.columns, groups)
         extras[groups] = group_labels(table, groups)
-    elif said["shared"]:
+    elif forms.settings["shared"]:
         raise InputError("shared= names the parameters that groups share. Give groups= too.")
     steady = {n: float(c.dropna().iloc[0]) for n, c in numeric.items() if c.nunique() == 1}
-    if forms:
+    if forms.texts:
         spare = [name for name in table if name not in (target, *extras)]
-        named = _named_columns(forms, said, spare, target)
+        named = _named_columns(forms, spare, target)
         inputs = inputs if inputs is not None else [n for n in named if n not in steady] or None
     numbers, varying, notices = complete_rows(table, numeric, target, inputs, extras)
-    if not forms:
+    if not forms.texts:
         notices += label_notices(numbers[varying])
     notices += [
         f"{n!r} holds clock times, which are read as seconds." for n in clocks if n in numbers
     ]
-    if len(numbers) > (most := MAX_POINTS if forms else FITTING_ROWS):
+    if len(numbers) > (most := MAX_POINTS if forms.texts else FITTING_ROWS):
         notices.append(f"{most:,} of the {len(numbers):,} rows were drawn at random.")
         numbers = numbers.iloc[np.sort(rng.choice(len(numbers), most, replace=False))]
     ranges = {name: (numbers[name].min(), numbers[name].max()) for name in varying}
@@ -320,7 +275,7 @@ def fit_law(
         raise InputError(
             f'{target} changes sign, so its errors cannot be relative. Give sigma="constant".'
         )
-    if len(usable) < _ENOUGH_ROWS and not forms:
+    if len(usable) < _ENOUGH_ROWS and not forms.texts:
         notices.append(
             f"{len(usable)} rows are few. The search needs about {_ENOUGH_ROWS} to find a law of "
             "three constants. If you have one in mind, give form=."
@@ -328,49 +283,22 @@ def fit_law(
     parameters = {"rows": rows.id, "target": target, "units": known, "effort": effort}
     parameters |= {name: value for name, value in settings.items() if value}
     others = {name: steady.get(name) for name in table if name not in (*varying, target)}
-    fit = LawFit(Ledger.open(ledger).start("laws", parameters, run), briefing, rows, effort, others)
-    if not fit.hypotheses or (fit.review is None and not any(h.review for h in fit.hypotheses)):
-        fit.run.write(rows)
-        for notice in [*file_notices(table), *notices]:
-            fit.run.audit("notice", "table", notice)
-        if forms:
-            fit._enter(forms, said)
-        else:
-            fit.test(fit.search())
+    started = Ledger.open(ledger).start("laws", parameters, run)
+    fit = LawFit(started, briefing, rows, effort, others, () if inputs is None else varying)
+    fit._begin(forms, [*file_notices(table), *notices])
     return fit
 
 
-def _forms(form: Any) -> dict[str, str]:
-    """The forms by name. One without a name is called by its formula."""
-    if form is None:
-        return {}
-    if isinstance(form, Mapping):
-        forms = {str(name): as_text(each) for name, each in form.items()}
-    else:
-        texts = map(as_text, form if isinstance(form, list | tuple) else [form])
-        forms = {text.strip(): text for text in texts}
-    if not 0 < len(forms) <= MAX_FORMS:
-        raise InputError(f"form must hold 1 to {MAX_FORMS} formulas, not {len(forms)}.")
-    return forms
-
-
-def _named_columns(
-    forms: Mapping[str, str], said: Mapping[str, Any], columns: list[str], target: str
-) -> list[str]:
+def _named_columns(forms: Forms, columns: list[str], target: str) -> list[str]:
     """The columns that the forms use. It refuses a bad form before any work is done."""
-    declared = {name for names in said.values() for name in names}
-    columns, used = [name for name in columns if name not in declared], set()
+    columns, used = [name for name in columns if name not in forms.declared], set()
     parameters: dict[str, None] = {}
-    for name, typed in forms.items():
-        try:
-            formula = read_formula(typed, columns, target, declared=declared)
-        except InputError as error:
-            raise (
-                InputError(f"In the form {name!r}: {error}") if len(forms) > 1 else error
-            ) from None
+    for name, text in forms.texts.items():
+        with forms.naming(name):
+            formula = read_formula(text, columns, target, declared=forms.declared)
         used |= {symbol.name for symbol in formula.expression.free_symbols}
         parameters |= dict.fromkeys(formula.parameters)
-    for name in sorted(declared):
+    for name in sorted(forms.declared):
         require_choice("parameter", name, parameters)
     return [name for name in columns if name in used]
 

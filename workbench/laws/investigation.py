@@ -15,24 +15,27 @@ from workbench.core.trials import Trial
 from workbench.envs.law_ranges import draw_points
 from workbench.envs.law_system import LawBriefing, measure
 from workbench.envs.law_world import LawWorld
-from workbench.expressions.sample import asinh_residuals
+from workbench.expressions.sample import Sample, asinh_residuals
 from workbench.laws.claim import LawClaim
 from workbench.laws.fitting.curve import ARITHMETIC, Curve, rms
+from workbench.laws.fitting.model import Model
+from workbench.laws.formula_fits import fit_to_run
 from workbench.laws.noise import Noise, opening_scale, unrelated
 from workbench.laws.readings import Readings, fresh_column
 from workbench.laws.result import LawInquiry
-from workbench.laws.review.case import Case, allowed_error
-from workbench.laws.review.experiment import direct_case, indirect_case
-from workbench.laws.review.reviewer import review_law
-from workbench.laws.scientists.apparatus_design import telling_settings
+from workbench.laws.review.case import allowed_error
+from workbench.laws.review.experiment import experiment_case
+from workbench.laws.review.reviewer import FEW_STARTS, review_law
+from workbench.laws.scientists.apparatus_design import informative_settings
 from workbench.laws.scientists.designing import (
     FRESH_POINTS,
     DesigningScientist,
     RandomScientist,
     with_repeats,
 )
-from workbench.laws.scientists.survey import REVIEWER, survey, survey_through
+from workbench.laws.scientists.survey import REVIEWER, survey
 from workbench.laws.scoring import LawScore, score_law
+from workbench.laws.search.findings import Findings
 
 
 def _model_scientist(
@@ -103,6 +106,17 @@ class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
             return None
         return score_law(truth, law, self.briefing.inputs, self.spent.samples)
 
+    def _all_rows(self) -> tuple[Sample, Any]:
+        readings, indirect = self.fitting_rows, self.briefing.apparatus is not None
+        return Sample(readings.points, readings.y, unbiased=indirect), readings.informative
+
+    def _with_new_readings(self, sample: Sample) -> Sample:
+        every, used = self._all_rows()
+        return sample if used.sum() == len(sample) else replace(every[used], scale=sample.scale)
+
+    def _fit(self, model: Model) -> Curve:
+        return fit_to_run(model, self.briefing, self.fitting_rows)
+
     def consult(self, scientist: Any) -> Hypothesis[LawClaim] | None:
         if isinstance(scientist, RandomScientist):  # so that the reviewer can reuse its search
             self._effort = scientist.effort
@@ -120,13 +134,16 @@ class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
         )
         if not any(trial.by == REVIEWER for trial in self.trials[known:]):
             self._measure_afresh()
-        case = self._case(law, len(self._readings(self.trials[:known])))
-        if case is None:
+        found = self._findings()
+        if found is None:
             reason = "There are too few usable readings to judge it by. Measure more."
             return Review(verdict=Verdict.INCONCLUSIVE, reason=reason)
+        earlier = len(self._readings(self.trials[:known]))
+        case = experiment_case(law, self.briefing, self._readings(self.trials), earlier, found)
         record = self._records.get(hypothesis.id)
-        sure = record.sure if record else True
-        review = review_law(replace(case, discreet=bool(options.get("discreet")), sure=sure))
+        if record and not record.sure:
+            case = replace(case, doubt=FEW_STARTS)
+        review = review_law(replace(case, discreet=bool(options.get("discreet"))))
         return review.model_copy(
             update={"details": review.details | {"experiments": len(self.trials)}}
         )
@@ -189,26 +206,13 @@ class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
             )
         return told
 
-    def _case(self, law: sympy.Expr, known: int) -> Case | None:
-        briefing, readings = self.briefing, self._readings(self.trials)
-        with np.errstate(all="ignore"):
-            if briefing.apparatus:
-                indirect = survey_through(briefing, self.trials, self._effort)
-                return indirect_case(law, briefing, readings, known, indirect) if indirect else None
-            found = survey(briefing, self.trials, self._effort)
-            if found is None:
-                return None
-            return direct_case(law, briefing, readings, known, found.findings, found.confined)
+    def _findings(self) -> Findings | None:
+        return survey(self.briefing, self.trials, self._effort)
 
     def _searched(self) -> Curve | None:
-        if self.briefing.apparatus:
-            indirect = survey_through(self.briefing, self.trials, self._effort)
-            return indirect.curves[0] if indirect else None
-        found = survey(self.briefing, self.trials, self._effort)
-        if found is None:
+        if (found := self._findings()) is None:
             return None
-        law = found.findings.law(found.findings.best, list(self.briefing.inputs))
-        return self._of_numbers(law)
+        return self._fit_of_claim(LawClaim.of(found.law(found.best), self.briefing.target))
 
     def _measure_afresh(self) -> None:
         left = self.environment.remaining.samples
@@ -220,8 +224,7 @@ class LawRun(LawInquiry, Investigation[LawClaim, LawBriefing]):
         points = draw_points(ranges, count - repeats, rng)
         seen = self._readings(self.trials)
         if self.briefing.apparatus:
-            found = survey_through(self.briefing, self.trials, self._effort)
-            points = telling_settings(self.briefing, found, count - repeats, rng)
+            points = informative_settings(self.briefing, self._findings(), count - repeats, rng)
         elif not seen.informative.all():  # spend little where there has been nothing to read
             points = draw_points(ranges, 20 * count, rng)
             order = np.argsort(~seen.likely_usable(points, ranges), kind="stable")

@@ -12,6 +12,8 @@ from workbench.expressions.sample import asinh_residuals
 
 _FEWEST_REPEATS = 4
 _FEWEST_UNRELATED = 10
+_NATS_AGAINST_ABSOLUTE = 4
+"""Noise is taken to be relative, unless another kind is likelier by so much."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ def smallest_scale(y: Array) -> float:
     return float(max(size.min() / 100, size.max() * 1e-300, 1e-305))
 
 
+def constant_scale(y: Array) -> float:
+    """The scale at which every error counts as absolute."""
+    return 3 * float(np.abs(y).max()) or 1.0
+
+
 def opening_scale(y: Array) -> float:
     """A scale for fitting before the noise is known: relative errors unless the sign changes."""
     if (y > 0).all() or (y < 0).all():
@@ -67,14 +74,14 @@ def opening_scale(y: Array) -> float:
 def likeliest_scale(y: Array, predicted: Array) -> float:
     """Where the noise turns from absolute to relative, by maximum likelihood."""
     size, least = np.abs(y), smallest_scale(y)
-    options = [least, *np.quantile(size, [0.02, 0.1, 0.3, 0.6]).tolist(), 3 * float(size.max())]
+    options = [least, *np.quantile(size, [0.02, 0.1, 0.3, 0.6]).tolist(), constant_scale(y)]
 
-    def unlikeliness(scale: float) -> float:
+    def negative_log_likelihood(scale: float) -> float:
         spread = math.sqrt(np.mean(asinh_residuals(y, predicted, scale) ** 2))
-        doubt = 4 * (scale > least) / len(y)  # relative noise is the default
-        return math.log(max(spread, 1e-14)) + float(np.log(np.hypot(y, scale)).mean()) + doubt
+        prior = _NATS_AGAINST_ABSOLUTE / len(y) if scale > least else 0
+        return math.log(max(spread, 1e-14)) + float(np.log(np.hypot(y, scale)).mean()) + prior
 
-    return min((scale for scale in options if scale >= least), key=unlikeliness)
+    return min((scale for scale in options if scale >= least), key=negative_log_likelihood)
 
 
 def relative_residuals(y: Array, predicted: Array) -> Array:
@@ -89,7 +96,7 @@ def ranks(values: Array) -> Array:
     return np.asarray(where / max(len(distinct) - 1, 1), float)
 
 
-def strays(x: Array, errors: Array) -> Any:
+def isolated_outliers(x: Array, errors: Array) -> Any:
     """Which readings are far off a law that their neighbours follow, if only a few are."""
     size = np.abs(errors - np.median(errors))
     far = size > max(12 * float(np.median(size)), 1e-4)
@@ -101,7 +108,10 @@ def strays(x: Array, errors: Array) -> Any:
 
 
 def neighbour_score(x: Array, errors: Array) -> float:
-    """How many standard errors more alike the residuals of neighbours are than chance allows."""
+    """How many standard errors more alike the residuals of neighbours are than chance allows.
+
+    It is Moran's I of their ranks, over each point's two nearest. `x` is (inputs, rows).
+    """
     points, where = np.unique(np.column_stack([*map(ranks, x)]), axis=0, return_inverse=True)
     if len(points) < 8:
         return 0.0

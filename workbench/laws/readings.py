@@ -81,11 +81,13 @@ class Readings:
         """For each point, whether the nearest one measured gave a usable reading."""
         if self.informative.all():
             return np.ones(len(points[self.names[0]]), bool)
-        nearest = KDTree(shares(self.points, ranges)).query(shares(points, ranges))[1]
+        nearest = KDTree(unit_coordinates(self.points, ranges)).query(
+            unit_coordinates(points, ranges)
+        )[1]
         return self.informative[nearest]
 
 
-def shares(points: Mapping[str, Array], ranges: Ranges) -> Array:
+def unit_coordinates(points: Mapping[str, Array], ranges: Ranges) -> Array:
     """Points as rows in the unit cube of the ranges."""
     columns = []
     for name, span in ranges.items():

@@ -1,9 +1,7 @@
 """What a run and a fit to a table have in common: reading the answer."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -19,75 +17,22 @@ from workbench.expressions.graph import equation_graph
 from workbench.expressions.parsing import parse_expression
 from workbench.files.numbers import clock_seconds
 from workbench.files.table import as_frame
-from workbench.graphs.formats import save_graph
 from workbench.laws.claim import LawClaim
 from workbench.laws.fitted import NO_LAW
-from workbench.laws.fitting.comparison import compare_curves
 from workbench.laws.fitting.curve import Curve
-from workbench.laws.proposals import LawProposals
+from workbench.laws.formula_fits import FormulaFits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class LawInquiry(LawProposals):
-    """The latest law, with its parameters, its rivals and its verdict."""
+class LawInquiry(FormulaFits):
+    """The latest law: its form, its predictions and its figures."""
 
     @property
     def form(self) -> sympy.Expr | None:
         """The law with names in place of its parameters. The search's are c1, c2 and so on."""
         return self._latest().curve.model.symbolic if self.hypothesis else None
-
-    def rival_fits(self, *, search: bool = True) -> list[Curve]:
-        """The latest law, the other forms proposed and the search's best, fitted alike."""
-        latest = self._latest().curve
-        if not latest.total < np.inf:
-            raise InputError("This law has no finite value at some readings, so it has no fit.")
-        sample = self._current(latest.sample)
-        others = (c for c in self._named_curves() if c.model.key != latest.model.key)
-        curves = {curve.model.name: curve for curve in (latest, *others)}
-        curves[latest.model.name] = latest
-        if search and not any(c.model.searched for c in curves.values()):
-            found = self._searched()
-            while found and found.model.name in curves:
-                name = {"name": f"{found.model.name}_"}
-                found = replace(found, model=found.model.model_copy(update=name))
-            curves |= {found.model.name: found} if found else {}
-        refits = (self._refit(curve, sample) for curve in curves.values())
-        distinct: list[Curve] = []
-        for curve in (each for each in refits if each.total < np.inf):
-            unnamed = not curve.model.searched and curve.model.name == curve.model.typed.strip()
-            if not (unnamed and any(curve.is_like(other) for other in distinct)):
-                distinct.append(curve)
-        return distinct
-
-    def compare(self, *, search: bool = True) -> pd.DataFrame:
-        """Rank the forms that were proposed, and the search's best, on the same readings.
-
-        Parameters
-        ----------
-        search : bool
-            Whether to include the search's best law, which may take some seconds to find.
-
-        Returns
-        -------
-        DataFrame
-            A row for each form, by name, the best first. `aicc` is Akaike's criterion for small
-            samples, `delta` its excess over the best, and `weight` the Akaike weight. `cv_error`
-            is the root mean square error of leave-one-out cross-validation. For a form that is a
-            special case of the one in `nested_in`, `p` is from the extra-sum-of-squares F test.
-            For one within 10 of the best, `measure_at` is where a reading would best separate
-            the two, and `separation` is their gap there in standard deviations.
-
-        Examples
-        --------
-        >>> import workbench as wb
-        >>> frame = pd.DataFrame({"x": range(1, 8), "y": [2.1, 3.9, 6.2, 7.9, 9.9, 12.2, 13.8]})
-        >>> fit = wb.fit_law(frame, form={"line": "a + b x", "proportion": "b x"})
-        >>> fit.compare(search=False)["nested_in"].dropna().to_dict()
-        {'proportion': 'line'}
-        """
-        return compare_curves(self.rival_fits(search=search), self.briefing.limits, self._stated)
 
     def bands(self, points: Any, level: float = 0.95) -> pd.DataFrame:
         """Predictions with their uncertainty, by the delta method.
@@ -127,7 +72,7 @@ class LawInquiry(LawProposals):
         from workbench.laws.rival_plot import draw_rivals
 
         target = "reading" if self.briefing.apparatus else self.briefing.target
-        return draw_rivals(self.rival_fits(search=bool(search)), target, self._stated)
+        return draw_rivals(self.rival_fits(search=bool(search)), target, self._errors_stated)
 
     @property
     def law(self) -> sympy.Expr | None:
@@ -148,10 +93,6 @@ class LawInquiry(LawProposals):
     def graph(self) -> nx.DiGraph:
         """The law as a graph of variables, constants and operations."""
         return equation_graph(self._required(), self.briefing.target)
-
-    def _save_own_format(self, target: Path) -> Path:
-        """Write the equation graph, in any format that `load_graph` reads."""
-        return save_graph(self.graph, target)
 
     def predict(self, points: Any) -> Array:
         """The law's value at each row of a DataFrame, or of a mapping from inputs to values.
@@ -219,7 +160,7 @@ class LawInquiry(LawProposals):
             errors = "Poisson errors" if sample.trials is None else "binomial errors"
         elif sample.known:
             errors = "error bars"
-        if not (fitted := [name for name in model.names if name in model.parameters]):
+        if not (fitted := model.fitted_names):
             return ""
         rows = "readings through the apparatus" if curve.through else "rows"
         return (

@@ -13,6 +13,7 @@ import sympy
 from workbench.core.errors import InputError, require_count, unknown
 from workbench.core.text import counted
 from workbench.envs.law_system import MAX_INPUTS, LawBriefing
+from workbench.expressions.evaluation import Array
 from workbench.expressions.formulas import read_formula
 from workbench.expressions.sample import Sample
 from workbench.files.numbers import as_numbers, clock_seconds
@@ -54,6 +55,13 @@ class Table:
         drawn = np.array(self.columns[fresh_column(self.briefing)], bool)
         large = self.readings.informative.sum() >= SMALL_TABLE
         return drawn & (large and not self.groups and "form" not in self.settings)
+
+    @property
+    def counters(self) -> list[str]:
+        """Inputs that may only number the subjects, unless they are alone or were named."""
+        points = self.readings.points
+        doubtful = (name for name in points if name not in self.settings.get("named", ()))
+        return [name for name in doubtful if len(points) > 1 and _numbers_subjects(points[name])]
 
     @cached_property
     def sample(self) -> Sample:
@@ -197,13 +205,17 @@ def _factor_of(forms: Mapping[str, str], numeric: Mapping[str, pd.Series], targe
     return options.pop()
 
 
+def _numbers_subjects(values: Array) -> bool:
+    return len(np.unique(values)) > 2 and is_counter(values)  # two values are a switch
+
+
 def label_notices(inputs: pd.DataFrame) -> list[str]:
     """A word about any input that may only number the subjects."""
     return [
         f"{name} only counts from {column.min():g} to {column.max():g}, and was taken as a "
         f"quantity. If it numbers subjects, give groups={name!r}."
         for name, column in inputs.items()
-        if column.nunique() > 2 and is_counter(column.to_numpy())
+        if _numbers_subjects(column.to_numpy())
     ]
 
 

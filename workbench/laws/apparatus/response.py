@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from workbench.envs.law_ranges import Ranges, Span
 from workbench.expressions.evaluation import Array, compiled
 from workbench.laws.fitting.curve import ARITHMETIC, Curve, rms
 from workbench.laws.fitting.model import Model
-from workbench.laws.readings import CHANNEL, shares
+from workbench.laws.readings import CHANNEL, unit_coordinates
 
 SIGN = "the law's sign"
 _STEP = 1e-6
@@ -47,7 +47,7 @@ class Response:
 
     def __init__(self, apparatus: Apparatus, inputs: Ranges) -> None:
         self.apparatus, self.names, self.work = apparatus, list(inputs), 0.0
-        self.constants = dict(apparatus.constants)
+        self.inputs, self.constants = inputs, dict(apparatus.constants)
         self.stalled, self._fewest = False, 0
         self._usual: float | None = None
         self._last: tuple[Any, Layout] | None = None
@@ -117,7 +117,7 @@ class Response:
     def slopes(
         self, model: Model, points: Mapping[str, Array], values: Array
     ) -> tuple[Array, Array]:
-        """By central differences, since an apparatus need not take complex numbers."""
+        """By central differences, (rows, values): an apparatus need not take complex numbers."""
         level = self.predict(model, points, values)
         table = np.zeros((len(level), len(values)))
         for at, step in enumerate(np.diag(_STEP * np.where(values, np.abs(values), 1))):
@@ -148,7 +148,7 @@ class Response:
         x = x[:, np.isfinite(x).all(axis=0)]
         if not x.size:
             return wanted
-        places, found = shares(dict(zip(wanted, x, strict=True)), wanted), {}
+        places, found = unit_coordinates(dict(zip(wanted, x, strict=True)), wanted), {}
         for (name, span), values, share in zip(wanted.items(), x, places.T, strict=True):
             low = float(values.min()) if share.min() > 0.1 else span.low
             high = float(values.max()) if share.max() < 0.9 else span.high
@@ -199,9 +199,4 @@ class Response:
 
 
 def _place(x: Array, span: Span) -> Array:
-    return np.asarray(shares({"x": np.ravel(x)}, {"x": span}).reshape(np.shape(x)))
-
-
-def refitted(curve: Curve) -> Curve:
-    """At the nearest minimum, unless it is exact already."""
-    return curve if curve.total < curve.floor / 1e6 else replace(curve).polished()
+    return np.asarray(unit_coordinates({"x": np.ravel(x)}, {"x": span}).reshape(np.shape(x)))

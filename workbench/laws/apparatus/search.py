@@ -17,295 +17,178 @@ import sympy
 
 from workbench.core.errors import InputError
 from workbench.envs.law_system import LawBriefing
-from workbench.expressions.evaluation import Array
-from workbench.expressions.least_squares import jacobian_by_differences, polish
 from workbench.expressions.sample import Sample, asinh_residuals
-from workbench.laws.apparatus.inversion import WILD, Estimates, Guess, Inversion
-from workbench.laws.apparatus.response import Response, refitted
+from workbench.laws.apparatus.inversion import Estimates, Guess, Inversion
+from workbench.laws.apparatus.problem import RawProblem
+from workbench.laws.apparatus.response import Response
 from workbench.laws.fitting.curve import ARITHMETIC, Curve, rms
 from workbench.laws.fitting.estimation import fit_model
 from workbench.laws.fitting.model import Model
 from workbench.laws.noise import likeliest_scale, measured_noise, neighbour_score, opening_scale
 from workbench.laws.readings import Readings
-from workbench.laws.search.algebra import product, to_expression
+from workbench.laws.search.algebra import product
 from workbench.laws.search.blocks import Library
+from workbench.laws.search.findings import Findings
 from workbench.laws.search.forms import Form, cost, monomial
 from workbench.laws.search.moves import Neighbourhood
-from workbench.laws.search.problem import Fit, Problem, Slopes, Tape, evaluate_tape
-from workbench.laws.search.regression import pareto_front, regress
-from workbench.laws.search.seeds import envelope, simple_seeds
+from workbench.laws.search.problem import Fit, Problem, Tape
+from workbench.laws.search.regression import WORK, regress
+from workbench.laws.search.seeds import power_law, simple_seeds
 from workbench.laws.search.simplify import simplify
 
-ROUNDS = 3
-WORK = 14e6
-"""The arithmetic that a search at effort 1 may have the apparatus do."""
+ROUNDS = 6
 FEWEST_ESTIMATES = 3
-_LEAST_EFFORT = 0.15
-"""With less, a search that has failed before is not begun again."""
 _FINALISTS = 6
-_LONGEST_TO_RACE = 60
-
-
-class RawProblem(Problem):
-    """A problem at the estimates' points, whose forms are fitted through the apparatus instead."""
-
-    def __init__(self, estimates: Estimates, response: Response, sample: Sample) -> None:
-        super().__init__(estimates.x, estimates.y, opening_scale(estimates.y))
-        self.response, self.sample = response, sample
-        self.constants = dict(estimates.guess.constants)
-
-    def guess(self, tape: Tape, constants: Mapping[str, float] | None = None) -> Guess:
-        def law(x: Mapping[str, Array]) -> Array:
-            points = np.array([x[name] for name in self.response.names])
-            flat = points.reshape(len(points), -1)
-            return evaluate_tape(tape, flat).reshape(points.shape[1:])
-
-        return Guess(law, constants or self.constants)
-
-    def _moved(self, tape: Tape, change: Array) -> tuple[Tape, dict[str, float]]:
-        """Coefficients and constants change by a share, and exponents by an amount."""
-        values, places = tape.values.copy(), np.flatnonzero(tape.free)
-        own, theirs = np.split(change, [len(places)])
-        logged = tape.coefficients[places]
-        values[places] = np.where(logged, values[places] * np.exp(own), values[places] + own)
-        pairs = zip(self.constants.items(), theirs, strict=True)
-        return replace(tape, values=values), {n: v + (abs(v) or 1) * by for (n, v), by in pairs}
-
-    def _residuals(self, tape: Tape, change: Array) -> Array:
-        guess, sample = self.guess(*self._moved(tape, change)), self.sample
-        predicted = self.response.read(guess.law, sample.points, guess.constants)
-        with np.errstate(all="ignore"):
-            return np.clip(np.nan_to_num(sample.residuals(predicted), nan=30), -30, 30)
-
-    def fit_constants(self, form: Form) -> None:
-        tape = Tape.of(form)
-        self.constants = self._moved(tape, self._least_change(tape, 30))[1]
-
-    def _least_change(self, tape: Tape, steps: int) -> Array:
-        start = np.zeros(int(tape.free.sum()) + len(self.constants))
-        if not steps or rms(self._residuals(tape, start)) < 1e-14:
-            return start
-        return polish(lambda change: self._residuals(tape, change), None, start, None, steps, 1e-6)
-
-    def improve(self, tape: Tape, steps: int) -> tuple[float, bool]:
-        change = self._least_change(tape, min(steps, 20))
-        error = rms(self._residuals(tape, change))
-        tape.values[:] = self._moved(tape, change)[0].values
-        # Below the arithmetic's own error, all forms are equally exact.
-        return (0.0 if error < ARITHMETIC else error), True
-
-    def slopes(self, tape: Tape) -> Slopes:
-        count = int(tape.free.sum())
-        start = np.zeros(count + len(self.constants))
-        jacobian = jacobian_by_differences(lambda change: self._residuals(tape, change), start)
-        jacobian = -jacobian[:, :count].T * math.sqrt(self.rows / len(self.sample))
-        return replace(super().slopes(tape), jacobian=jacobian)
+_LONGEST_TO_SCREEN = 60
+_ROUND_EFFORT = 0.1
+_EXACT = 1e-7
+_ABOVE_NOISE = 1.25
+"""A law is settled if its error is within this factor of the scatter of repeated readings."""
 
 
 @dataclass(frozen=True, eq=False)
-class IndirectFindings:
-    """Laws fitted to the raw readings, the shortest description first."""
+class IndirectFindings(Findings):
+    """Laws that were fitted to an apparatus's raw readings."""
 
     problem: RawProblem
-    fits: tuple[Fit, ...]
-    estimates: Estimates
-    briefing: LawBriefing
-    settled: bool
 
-    @property
-    def response(self) -> Response:
-        return self.problem.response
+    least_error = ARITHMETIC / 10
 
-    @property
+    @cached_property
     def sample(self) -> Sample:
         return self.problem.sample
 
     @property
     def guess(self) -> Guess:
-        return self.problem.guess(Tape.of(self.fits[0].form))
+        return self.problem.guess(Tape.of(self.best.form))
 
-    def law(self, fit: Fit) -> sympy.Expr:
-        """With the fewest digits that leave its error as it is."""
-        most = max(fit.error * (1 + 0.02 / self.problem.rows), ARITHMETIC / 10)
-        for digits in (4, 6, 8, 10, 12, 15):
-            law = to_expression(fit.form, self.response.names, digits)
-            if rms(self.curve_of(law).residuals) <= most:
-                break
-        return law
+    def _error(self, law: sympy.Expr) -> float:
+        return rms(self.curve(law, self.sample).residuals)
 
-    def curve_of(self, law: sympy.Expr) -> Curve:
-        model = Model.of_numbers(law, [*self.response.names, *self.response.constants])
-        model = model.model_copy(update={"start": model.start | self.problem.constants})
-        return Curve.at_start(self.response.model(model), self.sample, self.response)
+    def curve(self, law: sympy.Expr, sample: Sample) -> Curve:
+        response, constants = self.problem.response, self.problem.constants
+        model = Model.of_numbers(law, [*self.names, *constants])
+        model = model.model_copy(update={"start": model.start | constants})
+        return Curve.at_start(response.model(model), sample, response)
 
-    @cached_property
-    def curves(self) -> list[Curve]:
-        return [refitted(self.curve_of(self.law(self.fits[0])))]
-
-    def within(self, nats: float) -> list[Curve]:
-        """The best law, and those whose description is at most so much longer."""
-        most = self.fits[0].length(self.problem.rows) + nats
-        close = [fit for fit in self.fits[1:_FINALISTS] if fit.length(self.problem.rows) <= most]
-        return [*self.curves, *(self.curve_of(self.law(fit)) for fit in close)]
-
-    def tame(self, readings: Readings) -> Any:
-        """Which readings are not wildly sensitive to the best law."""
-        usable, found = readings.usable, np.ones(len(readings), bool)
-        inversion = Inversion(self.response, Sample(usable.points, usable.y), self.briefing.inputs)
-        with np.errstate(all="ignore"):
-            found[readings.informative] = (inversion.elasticities(self.guess) < WILD)[
-                inversion.layout.rows
-            ]
+    def outliers(self, readings: Readings) -> Any:
+        """Those in which the apparatus magnifies the law's last digit, as in a collision."""
+        usable, found = readings.usable, np.zeros(len(readings), bool)
+        inversion = Inversion(self.problem.response, Sample(usable.points, usable.y))
+        found[readings.informative] = inversion.too_sensitive(self.guess)
         return found
-
-    def pareto_front(self, names: Sequence[str]) -> list[tuple[sympy.Expr, float, float]]:
-        """From simple to best: each law, its length and its error."""
-        return [(self.law(fit), fit.cost, fit.error) for fit in pareto_front(self.fits)]
 
 
 def search_through(
-    briefing: LawBriefing, readings: Readings, effort: float, before: IndirectFindings | None
-) -> IndirectFindings | None:
+    briefing: LawBriefing, readings: Readings, effort: float, before: Findings | None
+) -> Findings | None:
     """`before` is from some of these readings. None if too few of them can be inverted."""
     assert briefing.apparatus is not None
+    response = Response(briefing.apparatus, briefing.inputs)
+    sample = Sample(readings.points, readings.y, scale=opening_scale(readings.y), unbiased=True)
     with np.errstate(all="ignore"):
-        return _Search(briefing, readings.usable, effort).run(before)
+        search = _Search(Inversion(response, sample), effort)
+        return search.run(before if isinstance(before, IndirectFindings) else None)
 
 
+@dataclass(frozen=True)
 class _Search:
-    def __init__(self, briefing: LawBriefing, readings: Readings, effort: float) -> None:
-        assert briefing.apparatus is not None
-        self.briefing, self.effort = briefing, effort
-        self.response = Response(briefing.apparatus, briefing.inputs)
-        self.sample = Sample(
-            readings.points, readings.y, scale=opening_scale(readings.y), unbiased=True
-        )
-        self.inversion = Inversion(self.response, self.sample, briefing.inputs)
+    inversion: Inversion
+    effort: float
 
-    def _spare(self) -> bool:
-        return self.response.work < WORK * self.effort
+    @property
+    def _work_is_left(self) -> bool:
+        return self.inversion.response.work < WORK * self.effort
 
     def run(self, before: IndirectFindings | None) -> IndirectFindings | None:
         inversion, found = self.inversion, None
-        if before and not before.settled and self.effort < _LEAST_EFFORT:
-            return self._ranked(inversion.estimates(before.guess), [before.fits[0].form]) or before
-        if before and before.settled:
-            estimates = inversion.estimates(before.guess)
-            found = self._ranked(estimates, [fit.form for fit in before.fits])
-            if found and found.settled and found.fits[0].exact:
-                return found
-            if found and found.settled:
-                return self._round(estimates, found, 0.1)
-        if before and not found:
-            found = self._ranked(inversion.estimates(before.guess), [before.fits[0].form])
-        estimates = inversion.estimates()
-        if len(estimates.y) < FEWEST_ESTIMATES:
-            return found
+        if before:
+            found = self._ranked(inversion.estimates(before.guess), [f.form for f in before.fits])
         for done in range(ROUNDS):
-            # Estimates that are right as they stand do not move when the surrogate takes over.
-            smooth = inversion.surrogate(
-                estimates, found.guess if found and done else None, self._spare
-            )
-            options = [inversion.estimates(smooth)]
-            if not done and inversion.pointwise and not self.response.constants:
-                options.insert(0, estimates)
-            for each in options:
-                found = self._round(each, found, 0.5 if each is estimates else 0.1)
-                if found and found.settled:
-                    break
-            if found is None:
-                return None
-            if not found.settled and self._spare() and len(options[-1].y) >= FEWEST_ESTIMATES:
-                found = self._grown(options[-1], found)
-            estimates = inversion.estimates(found.guess)
-            if found.settled or not self._spare() or len(estimates.y) < FEWEST_ESTIMATES:
+            if found and (found.best.exact or not self._work_is_left):
                 break
-        if found and found.settled and not found.fits[0].exact:  # look for its rivals
-            return self._round(inversion.estimates(found.guess), found, 0.1)
-        return found
+            was_settled = found and found.settled
+            # At first, a law that does not fit may be a worse guess than none.
+            guess = found.guess if found and (done or was_settled) else None
+            estimates = inversion.estimates(guess)
+            if len(estimates.values) < FEWEST_ESTIMATES:
+                break
+            forms = [fit.form for fit in found.fits[:3]] if found else []
+            found = self._ranked(estimates, [*self._proposed(estimates, forms), *forms]) or found
+            if was_settled:  # this round only looked for its rivals
+                break
+            if found and not found.settled and done % 2:
+                found = self._grown(estimates, found)
+        return found or before
 
-    def _round(
-        self, estimates: Estimates, known: IndirectFindings | None, share: float
-    ) -> IndirectFindings | None:
-        if len(estimates.y) < FEWEST_ESTIMATES:
-            return known
-        starts = [fit.form for fit in known.fits[:3]] if known else []
-        findings = regress(
-            estimates.x, estimates.y, effort=share * self.effort, starts=starts, patience=3
-        )
-        self.response.work += 0 if findings.settled else share * self.effort * WORK
-        forms = [fit.form for fit in (*findings.fits[:_FINALISTS], *findings.front)]
-        return self._ranked(estimates, [*forms, *starts]) or known
+    def _proposed(self, estimates: Estimates, starts: Sequence[Form]) -> list[Form]:
+        """What the usual search makes of the estimates."""
+        effort = self.effort * (0.5 if self.inversion.pointwise else _ROUND_EFFORT)
+        findings = regress(estimates.values, effort=effort, starts=starts, patience=3)
+        if not findings.settled:
+            self.inversion.response.work += effort * WORK
+        return [fit.form for fit in (*findings.fits[:_FINALISTS], *findings.front)]
 
     def _grown(self, estimates: Estimates, known: IndirectFindings) -> IndirectFindings:
-        """Where the estimates blur the law, let seeds and neighbours race on the raw readings."""
-        problem = Problem(estimates.x, estimates.y, opening_scale(estimates.y))
-        library, best = Library(problem), known.fits[0].form
-        plain = (envelope(problem, problem.y),)
+        """Where the estimates blur the law, screen seeds and neighbours on the raw readings."""
+        values = estimates.values
+        problem = Problem(values.x, values.y, opening_scale(values.y))
+        library = Library(problem)
         forms = itertools.chain(
-            Neighbourhood(problem, plain).forms(library, 6),
+            Neighbourhood(problem, (power_law(problem, problem.y),)).forms(library, 6),
             simple_seeds(library),
-            Neighbourhood(problem, best).forms(library, 6),
+            Neighbourhood(problem, known.best.form).forms(library, 6),
         )
-        raw, heat = known.problem, []
+        trials = []
         for form in dict.fromkeys(filter(None, forms)):
-            if self._spare() and cost(form, as_if_snapped=True) < _LONGEST_TO_RACE:
-                heat.append(raw.fit(problem.with_free_numbers(form), 5))
-        heat.sort(key=lambda fit: math.log(fit.error + ARITHMETIC) + 0.03 * fit.cost)
-        leaders = [fit.form for fit in (*heat[:4], *known.fits[:2])]
-        return self._ranked(estimates, leaders) or known
+            if self._work_is_left and cost(form, as_if_snapped=True) < _LONGEST_TO_SCREEN:
+                trials.append(known.problem.fit(problem.with_free_numbers(form), 5))
+        trials.sort(key=lambda fit: math.log(fit.error + ARITHMETIC) + 0.03 * fit.cost)
+        return (
+            self._ranked(estimates, [fit.form for fit in (*trials[:4], *known.fits[:2])]) or known
+        )
 
     def _ranked(self, estimates: Estimates, forms: Sequence[Form]) -> IndirectFindings | None:
         """Fit forms to the raw readings, and simplify the best there."""
-        if len(estimates.y) < FEWEST_ESTIMATES:
+        if len(estimates.values) < FEWEST_ESTIMATES:
             return None
-        inversion, guess = self.inversion, estimates.guess
-        tame = (inversion.elasticities(guess) < WILD) | (guess is inversion.unit)
-        problem = RawProblem(estimates, self.response, self.sample[tame[inversion.layout.rows]])
-        rows, fits = problem.rows, list[Fit]()
+        inversion = self.inversion
+        sample = inversion.sample[~inversion.too_sensitive(estimates.guess)]
+        problem, fits = RawProblem(estimates, inversion.response, sample), list[Fit]()
+
+        def length(fit: Fit) -> float:
+            return fit.length(problem.rows)
+
         for form in dict.fromkeys(forms):
-            if len(fits) < 3 or self._spare():
+            if len(fits) < 3 or self._work_is_left:
                 fits.append(problem.fit(form))
             if fits[-1].exact:
                 break
-        fits = sorted((f for f in fits if f.error < math.inf), key=lambda fit: fit.length(rows))
-        if not fits:
+        if not (best := min(fits, key=length)).error < math.inf:
             return None
-        if not fits[0].exact:  # the estimates may have hidden that an exponent is not quite simple
-            fits.append(problem.fit(problem.with_free_numbers(fits[0].form)))
-        best = min(fits, key=lambda fit: fit.length(rows))
-        problem.fit_constants(best.form)
-        guess = problem.guess(Tape.of(best.form))
-        predicted = self.response.read(guess.law, problem.sample.points, guess.constants)
-        if (
-            not best.exact
-            and (scale := likeliest_scale(problem.sample.y, predicted)) != problem.sample.scale
-        ):
-            problem.sample = replace(problem.sample, scale=scale)
-            fits = [
-                problem.fit(fit.form)
-                for fit in sorted(fits, key=lambda f: f.length(rows))[:_FINALISTS]
-            ]
-            best = min(fits, key=lambda fit: fit.length(rows))
-        if self._at_noise(problem, best):
-            fits.append(simplify(problem, best, rows, thorough=self._spare()))
+        if not best.exact:  # the estimates may have hidden that an exponent is not quite simple
+            fits.append(problem.fit(problem.with_free_numbers(best.form)))
+            scale = likeliest_scale(sample.y, problem.readings_of(min(fits, key=length).form))
+            if scale != sample.scale:
+                problem.sample = replace(sample, scale=scale)
+                fits = [problem.fit(fit.form) for fit in sorted(fits, key=length)[:_FINALISTS]]
+        if _at_noise(problem, best := min(fits, key=length)):
+            fits.append(simplify(problem, best, problem.rows, thorough=self._work_is_left))
             fits.append(_without_unseen(problem, fits[-1]))
-        distinct = {round(fit.length(rows), 3): fit for fit in fits if fit.error < math.inf}
-        ranked = tuple(distinct[length] for length in sorted(distinct))
-        problem.fit_constants(ranked[0].form)
-        return IndirectFindings(
-            problem, ranked, estimates, self.briefing, self._at_noise(problem, ranked[0])
-        )
+        distinct = {round(length(fit), 3): fit for fit in fits if fit.error < math.inf}
+        ranked = tuple(sorted(distinct.values(), key=length))
+        settled = _at_noise(problem, ranked[0])
+        return IndirectFindings(problem, tuple(estimates.values.names), ranked, settled)
 
-    def _at_noise(self, problem: RawProblem, fit: Fit) -> bool:
-        sample, guess = problem.sample, problem.guess(Tape.of(fit.form))
-        noise = measured_noise(sample.x, sample.y, sample.scale or 1)
-        if fit.error < 1e-7 or noise:
-            return fit.error < max(1e-7, 1.25 * noise.level if noise else 0)
-        predicted = self.response.read(guess.law, sample.points, guess.constants)
-        return (
-            neighbour_score(sample.x, asinh_residuals(sample.y, predicted, sample.scale or 1)) < 2
-        )
+
+def _at_noise(problem: RawProblem, fit: Fit) -> bool:
+    """Going by repeated readings, or else by whether neighbours' residuals are alike."""
+    sample, predicted = problem.sample, problem.readings_of(fit.form)
+    if fit.error < _EXACT:
+        return True
+    if noise := measured_noise(sample.x, sample.y, sample.scale or 1):
+        return fit.error < _ABOVE_NOISE * noise.level
+    return neighbour_score(sample.x, asinh_residuals(sample.y, predicted, sample.scale or 1)) < 2
 
 
 def _without_unseen(problem: RawProblem, fit: Fit) -> Fit:
@@ -329,32 +212,28 @@ def fit_through(model: Model, briefing: LawBriefing, sample: Sample) -> Curve:
     """A given form fitted to the raw readings, from its fit to estimates of the law's values."""
     assert briefing.apparatus is not None
     response, sample = Response(briefing.apparatus, briefing.inputs), replace(sample, unbiased=True)
-    whole, inversion = response.model(model), Inversion(response, sample, briefing.inputs)
-    starts = [dict.fromkeys(whole.parameters, 1.0) | whole.start]
-    with np.errstate(all="ignore"):
-        options = [inversion.estimates()] if model.parameters else []
-        if options and len(options[0].y) >= FEWEST_ESTIMATES:
-            smooth = inversion.surrogate(options[0], None, lambda: response.work < WORK / 10)
-            options.append(inversion.estimates(smooth))
-    for each in options:
-        if len(each.y) >= max(len(model.parameters), 1):
-            points = dict(zip(briefing.inputs, each.x, strict=True))
-            with suppress(InputError):  # the form may have no value at some estimate's point
-                rough = fit_model(model, Sample(points, each.y, scale=opening_scale(each.y)))
-                starts.append(
-                    {
-                        **each.guess.constants,
-                        **dict(zip(model.parameters, rough.values, strict=True)),
-                    }
+    whole, inversion = response.model(model), Inversion(response, sample)
+    guess, curves = None, [Curve.at_start(_started(whole, {}), sample, response)]
+    for _ in range(2 if model.parameters else 0):  # the first fit sharpens the estimates
+        with np.errstate(all="ignore"):
+            values = inversion.estimates(guess).values
+        with suppress(InputError):  # the form may have no value at some estimate's point
+            if len(values):
+                rough = fit_model(
+                    model, Sample(values.points, values.y, scale=opening_scale(values.y))
                 )
-    curves = (
-        Curve(whole, sample, np.array([start[n] for n in whole.parameters]), through=response)
-        for start in starts
-    )
-    best = min((curve.polished(rough=True) for curve in curves), key=lambda curve: curve.total)
-    if model.parameters and not best.total < math.inf:
+                named = dict(zip(model.parameters, rough.values, strict=True))
+                curves.append(Curve.at_start(_started(whole, named), sample, response))
+                guess = Guess(*response.parts(whole, curves[-1].values))
+    best = min((curve.polished(rough=True) for curve in curves), key=lambda curve: curve.rss)
+    if model.parameters and not best.rss < math.inf:
         raise InputError(
             "No values were found with which this formula gives every reading through the "
             "apparatus. Look for a logarithm, root or division, or give start=."
         )
     return best.polished()
+
+
+def _started(model: Model, values: Mapping[str, float]) -> Model:
+    start = dict.fromkeys(model.parameters, 1.0) | model.start | dict(values)
+    return model.model_copy(update={"start": start})

@@ -50,7 +50,7 @@ _DRAWS = 60
 _FITTED_RANKS = (0, 1, 2, 4, 8)
 """Which of a round's draws are fitted, from the best: the very best are often alike."""
 _MATCHED_ROWS = 100
-_HOPELESS = 3.0
+_ABANDONED = 3.0
 """A start is dropped if a few steps leave its sum of squares so many times the least so far."""
 _AS_NOISE = 0.3
 _SAME = 2e-3
@@ -73,10 +73,10 @@ def fit_system(system: System, courses: Courses, sample: Sample, errors: str | N
         curve = carried_over(
             _Starts(system, Integrator(few, ROUGH), chosen).best(), courses, opening
         )
-        return settled(curve, sample, errors)
+        return final_fit(curve, sample, errors)
 
 
-def settled(curve: Curve, sample: Sample, errors: str | None) -> Curve:
+def final_fit(curve: Curve, sample: Sample, errors: str | None) -> Curve:
     """Fitted in the longest pieces and at full precision, with the errors that suit the fit."""
 
     def weighed(fit: Curve) -> Sample:
@@ -198,8 +198,17 @@ class _Starts:
             if (early := shares < share).sum() >= 2 * len(curve.values):
                 curve = replace(curve, sample=self.sample[early]).polished(rough=True, steps=20)
         curve = replace(curve, sample=self.sample).polished(rough=True, steps=15)
-        hopeless = not self.hidden and curve.total > _HOPELESS * lowest
+        hopeless = not self.hidden and curve.rss > _ABANDONED * lowest
         return curve if hopeless else curve.polished(rough=True)
+
+    @property
+    def _work_is_left(self) -> bool:
+        return bool(self.integrator.work[0] < WORK)
+
+    def _fewest_rounds(self, lowest: Curve) -> int:
+        """A minimum that leaves a pattern may be a false one, however often it is reached."""
+        rounds = 1 if serial_correlation(lowest) < _AS_NOISE else 3
+        return rounds + 1 if self.hidden else rounds
 
     def best(self) -> Curve:
         """Rounds of starts, until the lowest minimum has been reached more than once."""
@@ -211,22 +220,18 @@ class _Starts:
         fits, sure = [self._fitted(curve, True) for curve in first], False
         with progress("Fitting", None) as advance:
             for done in range(1, MOST_ROUNDS + 1):
-                drawn = sorted(self._drawn(), key=lambda curve: curve.total)
+                drawn = sorted(self._drawn(), key=lambda curve: curve.rss)
                 for at, rank in enumerate(_FITTED_RANKS):
-                    if self.integrator.work[0] < WORK:
-                        least = min(fit.total for fit in fits)
+                    if self._work_is_left:
+                        least = min(fit.rss for fit in fits)
                         fits.append(self._fitted(drawn[rank], at % 2 == 0, least))
-                lowest = min(fits, key=lambda fit: fit.total)
-                ties = [f for f in fits if f.total <= lowest.total * (1 + _SAME) + lowest.floor]
+                lowest = min(fits, key=lambda fit: fit.rss)
+                ties = [f for f in fits if f.rss <= lowest.rss * (1 + _SAME) + lowest.rss_floor]
                 advance(1)
-                # A minimum that leaves a pattern may be a false one, however often it is reached.
-                noisy = lowest.total < math.inf and serial_correlation(lowest) < _AS_NOISE
-                sure = len(ties) > 2 and lowest.total < math.inf
-                if (sure and done > bool(self.hidden) + 2 * (not noisy)) or self.integrator.work[
-                    0
-                ] > WORK:
+                sure = len(ties) > 2 and lowest.rss < math.inf
+                if (sure and done >= self._fewest_rounds(lowest)) or not self._work_is_left:
                     break
-        if not lowest.total < math.inf:
+        if not lowest.rss < math.inf:
             raise InputError(
                 "No values were found with which these equations can be integrated through the "
                 "table's times. Look for a logarithm or division that the states do not allow, or "

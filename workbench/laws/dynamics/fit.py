@@ -10,16 +10,15 @@ from workbench.core.errors import InputError, require_choice
 from workbench.core.records import Evidence
 from workbench.core.text import listed
 from workbench.files.table import as_frame, file_notices, find_column
+from workbench.laws.claim import as_equations
 from workbench.laws.dynamics.courses import Courses
 from workbench.laws.dynamics.integrator import Integrator
-from workbench.laws.dynamics.proposals import as_equations
 from workbench.laws.dynamics.result import DynamicsFit
 from workbench.laws.dynamics.system import System
 from workbench.laws.dynamics.table import read_courses, roles
-from workbench.laws.fit import MAX_FORMS
-from workbench.laws.fitting.model import checked_settings
 from workbench.laws.scientists.designing import require_effort
 from workbench.laws.table import count_trials, error_bars, numeric_columns, unused_name
+from workbench.laws.table_run import Forms
 from workbench.ledger.calls import recorded
 from workbench.ledger.ledger import Ledger, LedgerLike
 
@@ -85,25 +84,21 @@ def fit_dynamics(
     >>> print(fit.verdict)
     supported
     """
-    table, forms = as_frame(frame), _forms(form)
+    table = as_frame(frame)
+    forms = Forms(form, as_equations, start=start, fixed=fixed, bounds=bounds)
     time = find_column(table.columns, time)
     series = None if series is None else find_column(table.columns, series)
-    said = dict(
-        zip(("start", "fixed", "bounds"), checked_settings(start, fixed, bounds), strict=False)
-    )
-    if not forms and any(said.values()):
-        raise InputError("start=, fixed= and bounds= are about a form. Give form= too.")
     bars = _error_bars(table, sigma)
     courses, notices = read_courses(table, time, series, dict(bars.values()))
-    if forms:
-        moving, driving = _roles_in(forms, courses, said)
+    if forms.texts:
+        moving, driving = _roles_in(forms, courses)
     else:
         moving, driving = roles(courses, states, inputs, [name for name, _ in bars.values()])
         if unused := [
             n for n in table if n not in (time, series, *moving, *driving, *dict(bars.values()))
         ]:
             notices.append(f"These columns were left out: {listed(unused, 20)}.")
-    settings = {"time": time, "series": series, "form": forms, **said}
+    settings = {"time": time, "series": series, "form": forms.texts, **forms.settings}
     if bars:
         for state in set(bars) - {None}:
             require_choice("state", state, moving)
@@ -140,41 +135,18 @@ def fit_dynamics(
     }
     parameters |= {name: value for name, value in settings.items() if value}
     fit = DynamicsFit(Ledger.open(ledger).start("laws", parameters, run), courses, rows)
-    if not any(hypothesis.review for hypothesis in fit.hypotheses):
-        fit.run.write(rows)
-        fit.notify("table", [*file_notices(table), *notices])
-        if forms:
-            fit._enter(forms, said)
-        else:
-            fit.test(fit.search())
+    fit._begin(forms, [*file_notices(table), *notices])
     return fit
 
 
-def _forms(form: Any) -> dict[str, str]:
-    """The systems by name. One without a name is called by its equations."""
-    if form is None:
-        return {}
-    if not isinstance(form, Mapping):
-        return {(text := as_equations(form)): text}
-    if not 0 < len(form) <= MAX_FORMS:
-        raise InputError(f"form must hold 1 to {MAX_FORMS} systems, not {len(form)}.")
-    return {str(name): as_equations(each) for name, each in form.items()}
-
-
-def _roles_in(
-    forms: Mapping[str, str], courses: Courses, said: Mapping[str, Any]
-) -> tuple[list[str], list[str]]:
+def _roles_in(forms: Forms, courses: Courses) -> tuple[list[str], list[str]]:
     """The forms' measured states and inputs. It refuses a bad one before any work is done."""
-    systems = []
-    for name, typed in forms.items():
-        try:
-            systems.append(System.typed_for(typed, courses, name, strict=len(forms) == 1, **said))
-        except InputError as error:
-            raise (
-                InputError(f"In the form {name!r}: {error}") if len(forms) > 1 else error
-            ) from None
+    systems, alone = [], len(forms.texts) == 1
+    for name, text in forms.texts.items():
+        with forms.naming(name):
+            systems.append(System.read_for(text, courses, strict=alone, **forms.settings))
     known = {name for s in systems for name in (*s.constants, *s.fixed, *s.start, *s.bounds)}
-    for name in sorted({name for names in said.values() for name in names}):
+    for name in sorted(forms.declared):
         require_choice("parameter", name, known)
     moving = [name for name in courses.names if any(name in system.states for system in systems)]
     driving = {name for system in systems for name in Integrator(courses).inputs_of(system)}

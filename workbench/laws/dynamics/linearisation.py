@@ -68,7 +68,7 @@ class Grid:
         return points["row"].astype(int), np.array(states)[points["column"].astype(int)]
 
 
-class Response:
+class LinearResponse:
     """The linear response along a path whose Jacobians at the nodes are (nodes, states, states)."""
 
     def __init__(self, grid: Grid, jacobians: Array) -> None:

@@ -73,7 +73,7 @@ def draw_portrait(curve: Curve, across: str, up: str | None) -> Figure:
     model, courses = shooting.system_of(curve), shooting.integrator_of(curve).courses
     figure = Figure(figsize=(5.6, 4.4), layout="constrained")
     axes, colours = figure.subplots(), _colours(curve)
-    visited, law = shooting.visited(curve), curve.law()
+    visited, law = shooting.fitted_states(curve), curve.law()
     if up is None:
         rates = evaluate(law[0], visited)
         for code, rows in enumerate(courses.series):

@@ -1,9 +1,9 @@
 """The result of `fit_dynamics`."""
 
-import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import networkx as nx
 import numpy as np
@@ -11,19 +11,37 @@ import pandas as pd
 import sympy
 
 from workbench.core.errors import InputError, require_choice
+from workbench.core.hypothesis import Hypothesis
+from workbench.core.records import Evidence, Review
+from workbench.core.text import listed
 from workbench.expressions.evaluation import evaluate
-from workbench.graphs.formats import save_graph
+from workbench.expressions.sample import Sample
+from workbench.laws.claim import DynamicsClaim, as_equations
 from workbench.laws.dynamics import shooting
-from workbench.laws.dynamics.proposals import SystemProposals
+from workbench.laws.dynamics.courses import Courses
+from workbench.laws.dynamics.estimation import fit_system
+from workbench.laws.dynamics.integrator import Integrator
+from workbench.laws.dynamics.review import review_system
+from workbench.laws.dynamics.search import search_systems
 from workbench.laws.dynamics.simulation import simulate
-from workbench.laws.fitting.comparison import compare_curves
+from workbench.laws.dynamics.system import System
 from workbench.laws.fitting.curve import Curve
+from workbench.laws.fitting.estimation import relative
+from workbench.laws.fitting.model import FittedForm, Model
+from workbench.laws.table_run import TableRun
+from workbench.ledger.ledger import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class DynamicsFit(SystemProposals):
+class FittedSystem(FittedForm):
+    ledger_table = "fitted_systems"
+
+    model: System
+
+
+class DynamicsFit(TableRun[DynamicsClaim]):
     """The differential equations of a table of times, as `fit_dynamics` returns them.
 
     Attributes
@@ -46,6 +64,70 @@ class DynamicsFit(SystemProposals):
     >>> wb.fit_dynamics(frame, form="dx/dt = -k x").laws
     {'x': -0.69314718*x}
     """
+
+    claim_type = DynamicsClaim
+    record_type = FittedSystem
+
+    def __init__(self, run: Run, courses: Courses, rows: Evidence) -> None:
+        super().__init__(run, rows)
+        self._courses = courses
+
+    @property
+    def _errors(self) -> str | None:
+        if self._settings.get("sigma") == "relative" and self._sample.scale is None:
+            return "relative"  # some reading is zero or of another sign, so has no logarithm
+        return "stated" if {"sigma", "bars"} & set(self._settings) else None
+
+    @cached_property
+    def _sample(self) -> Sample:
+        courses, settings = self._courses, self._settings
+        sample = courses.sample(settings["states"])
+        if "bars" in settings:
+            table = np.column_stack(
+                [courses.columns[settings["bars"].get(n, n)] for n in courses.names]
+            )
+            bars = table[sample.points["row"].astype(int), sample.points["column"].astype(int)]
+            return replace(sample, bars=bars, known=True)[np.isfinite(bars)]
+        if settings.get("sigma") == "poisson":
+            return replace(sample, counts=True, known=True)
+        return (settings.get("sigma") == "relative" and relative(sample)) or sample
+
+    @cached_property
+    def _through(self) -> Integrator:
+        return Integrator(self._courses)
+
+    def _all_rows(self) -> tuple[Sample, Any]:
+        return self._sample, np.ones(len(self._sample), bool)
+
+    def _model(self, form: Any, **settings: Any) -> System:
+        system = System.read_for(as_equations(form), self._courses, **settings)
+        if set(system.states) & set(self._courses.columns) != set(self._settings["states"]):
+            raise InputError(
+                f"Rivals must explain the same readings, so give an equation for each of "
+                f"{listed(self._settings['states'])}, and for no other column."
+            )
+        return system
+
+    def _fit(self, model: Model) -> Curve:
+        return fit_system(cast(System, model), self._courses, self._sample, self._errors)
+
+    def _claim(self, curve: Curve) -> DynamicsClaim:
+        return DynamicsClaim(formula=curve.model.format(curve.law()), shown=curve.written())
+
+    @cached_property
+    def _found(self) -> list[Curve]:
+        """The search's best system and its close rivals."""
+        states, inputs, effort = (self._settings[key] for key in ("states", "inputs", "effort"))
+        return search_systems(self._courses, states, inputs, self._sample, self._errors, effort)
+
+    def _search_result(self) -> tuple[Curve, Any]:
+        return self._found[0], self._all_rows()[1]
+
+    def assess(self, hypothesis: Hypothesis[DynamicsClaim], **options: Any) -> Review:
+        uncertainty = self._uncertainty(hypothesis)
+        named = [curve for curve in self._named_curves() if curve is not uncertainty.curve]
+        searched = self._found[1:] if uncertainty.curve.model.searched else []
+        return review_system(uncertainty, named, searched)
 
     @property
     def _curve(self) -> Curve:
@@ -83,7 +165,7 @@ class DynamicsFit(SystemProposals):
 
         Its `sign` is 1 or -1 if it raises or lowers that rate all along the courses, or else 0.
         """
-        graph, visited = nx.DiGraph(), shooting.visited(self._curve)
+        graph, visited = nx.DiGraph(), shooting.fitted_states(self._curve)
         graph.add_nodes_from(self.laws)
         graph.graph["loops"] = True
         for state, rate in self.laws.items():
@@ -140,36 +222,8 @@ class DynamicsFit(SystemProposals):
         )
 
     def compare(self, *, search: bool = True) -> pd.DataFrame:
-        """Rank the systems that were proposed, and the search's best, on the same readings.
-
-        Parameters
-        ----------
-        search : bool
-            Whether to include the search's best, which takes some seconds to find.
-
-        Returns
-        -------
-        DataFrame
-            With the columns of `LawFit.compare`. `measure_at` is the reading to repeat.
-
-        Examples
-        --------
-        >>> import workbench as wb
-        >>> frame = pd.DataFrame({"t": range(8), "x": [80, 41, 20, 10.2, 5, 2.4, 1.3, 0.6]})
-        >>> rivals = {"first": "dx/dt = -k x", "second": "dx/dt = -k x^2"}
-        >>> wb.fit_dynamics(frame, form=rivals).compare(search=False).index.tolist()
-        ['first', 'second']
-        """
-        latest, courses = self._curve, self._courses
-        curves = {c.model.name: c for c in (*self._named_curves(), latest)}
-        if (
-            search
-            and not any(c.model.searched for c in curves.values())
-            and (found := self._searched())
-        ):
-            curves.setdefault(found.model.name, found)
-        fits = [curve.on(latest.sample) for curve in curves.values()]
-        table = compare_curves([fit for fit in fits if fit.total < math.inf], {}, True)
+        """As `LawFit.compare`, but `measure_at` is the reading to repeat."""
+        table, courses = super().compare(search=search), self._courses
 
         def in_words(place: Any) -> Any:
             if not isinstance(place, dict):
@@ -201,10 +255,6 @@ class DynamicsFit(SystemProposals):
         if across == up:
             raise InputError("A phase portrait needs two different states.")
         return draw_portrait(self._curve, across, up)
-
-    def _save_own_format(self, target: Path) -> Path:
-        """Write the graph of which state drives which, in any format that `load_graph` reads."""
-        return save_graph(self.graph, target)
 
     def _how_fitted(self, curve: Curve) -> str:
         sample = curve.sample

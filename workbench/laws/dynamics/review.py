@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,17 @@ from workbench.laws.dynamics.integrator import piece_of
 from workbench.laws.fitting.curve import Curve, extra_squares_test, rms
 from workbench.laws.fitting.lack_of_fit import against_repeats
 from workbench.laws.fitting.uncertainty import Uncertainty
-from workbench.laws.review import fit_checks
 from workbench.laws.review.case import LEVEL, Case
-from workbench.laws.review.findings import Finding, conclude, finding
-from workbench.laws.review.fit_checks import FEWEST_FRESH, FEWEST_SPARE_ROWS, SLIGHT
+from workbench.laws.review.findings import Finding, finding
+from workbench.laws.review.fit_checks import (
+    ALIKE,
+    FEWEST_FRESH,
+    SLIGHT,
+    error_bars,
+    spare_rows_needed,
+)
+from workbench.laws.review.range_checks import rivals, stability
+from workbench.laws.review.reviewer import judge
 from workbench.laws.wording import percent
 
 AGREEMENT = 0.2
@@ -50,39 +58,62 @@ def kept_from_search(courses: Courses, sample: Sample) -> Any:
     return np.any([(low <= shares) & (shares < high) for low, high in _KEPT_FROM_SEARCH], axis=0)
 
 
+@dataclass(frozen=True, eq=False)
+class SystemCase(Case):
+    """Systems are compared by their rates of change, along and between the courses."""
+
+    tolerance = AGREEMENT
+
+    @property
+    def scope(self) -> str:
+        several = len(shooting.integrator_of(self.curve).courses.series) > 1
+        states = f"the states along {'these courses' if several else 'this course'}"
+        moving = {name: span for name, span in self.briefing.inputs.items() if span.low < span.high}
+        return f"{states}, with {in_words(moving)}" if moving else states
+
+    @property
+    def must_be_unique(self) -> bool:
+        """Many sums of terms fit a few courses, so the search's counts only if its rivals agree."""
+        return self.curve.model.searched
+
+    @cached_property
+    def rivals(self) -> list[Curve]:
+        """The search's runners-up have longer descriptions, so none of them fits better."""
+        return Case(self.briefing, self.law, self.uncertainty, self.named).rivals
+
+    @cached_property
+    def extended_region(self) -> dict[str, Array]:
+        return shooting.fitted_states(self.curve)
+
+    def gap(self, one: Curve, other: Curve, points: dict[str, Array]) -> float:
+        gaps = []
+        for states in (points, _between(points), shooting.midway_states(one) or points):
+            ours, theirs = _rates(one, states)[0], _rates(other, states)[0]
+            real = np.isfinite(ours).all(axis=0)
+            gaps.append(_worst_share((theirs - ours)[:, real], ours[:, real]))
+        return max(gaps)
+
+    def band(self) -> tuple[float, float, str]:
+        rates, errors = _rates(self.curve, self.extended_region)
+        most = AGREEMENT if self.must_be_unique else 1.0
+        return _worst_share(errors, rates), most, "its rates of change"
+
+
 def review_system(
     uncertainty: Uncertainty, named: Sequence[Curve], searched: Sequence[Curve]
 ) -> Review:
-    curve, model = uncertainty.curve, shooting.system_of(uncertainty.curve)
-    if not curve.total < math.inf:
-        sentence = "It cannot be integrated through the table's times."
-        return conclude(
-            [finding("sanity", Verdict.REFUTED, sentence)], "this table", sure=curve.sure
-        )
+    curve, caveat = uncertainty.curve, ""
     with np.errstate(all="ignore"):
-        visited = shooting.visited(curve)
-        ranges = {name: _extent(x) for name, x in visited.items()}
-        shown = {name: span for name, span in ranges.items() if span.low < span.high}
-        case = Case(LawBriefing(ranges, ranges), curve.model.expression, uncertainty, named)
-        findings = [_forecast(curve), _residuals(curve), _rivals(case, visited, searched)]
-        findings.append(_stability(curve, visited))
-        if curve.sample.known:
-            findings.append(fit_checks.error_bars(case))
-    courses = shooting.integrator_of(curve).courses
-    where = f"the states along {'these courses' if len(courses.series) > 1 else 'this course'}"
-    caveat = ""
-    if len(model.cuts) > len(courses.series):
+        ranges = {name: _extent(x) for name, x in shooting.fitted_states(curve).items()}
+    pieces = len(shooting.system_of(curve).cuts)
+    if pieces > len(shooting.integrator_of(curve).courses.series):
         caveat = (
-            f"The courses are so sensitive to their starts that they were fitted in "
-            f"{len(model.cuts)} pieces, and a forecast holds only for the length of one."
+            f"The courses are so sensitive to their starts that they were fitted in {pieces} "
+            "pieces, and a forecast holds only for the length of one."
         )
-    return conclude(
-        findings,
-        f"{where}, with {in_words(shown)}" if shown else where,
-        sure=curve.sure,
-        caveat=caveat,
-        range={name: (span.low, span.high) for name, span in ranges.items()},
-    )
+    briefing, law = LawBriefing(ranges, ranges), curve.model.expression
+    case = SystemCase(briefing, law, uncertainty, named, searched, caveat=caveat)
+    return judge(case, (_forecast, _residuals, rivals, stability, error_bars))
 
 
 def _extent(values: Array) -> Span:
@@ -112,16 +143,17 @@ def _held_out(curve: Curve) -> list[Any]:
     return [fold & ~needed for fold in folds if (fold & ~needed).any()]
 
 
-def _forecast(curve: Curve) -> Finding:
+def _forecast(case: Case) -> Finding:
     """Fit without a stretch and integrate through it: Chow's predictive test (1960)."""
-    sample, misses, tests = curve.sample, np.full(len(curve.sample), np.nan), []
+    curve, sample = case.curve, case.curve.sample
+    misses, tests = np.full(len(sample), np.nan), []
     for fold in _held_out(curve):
         rest = curve.on(sample[~fold], rough=True)
-        if rest.freedom < FEWEST_SPARE_ROWS - curve.exact:
+        if rest.freedom < spare_rows_needed(curve):
             continue
         misses[fold] = np.nan_to_num(replace(rest, sample=sample[fold]).residuals, nan=np.inf)
-        variance = max(rest.total / rest.freedom, curve.floor / len(sample))
-        ratio = (curve.total - rest.total) / fold.sum() / variance
+        variance = max(rest.rss / rest.freedom, curve.rss_floor / len(sample))
+        ratio = (curve.rss - rest.rss) / fold.sum() / variance
         tests.append((float(stats.f.sf(ratio, fold.sum(), rest.freedom)), ratio))
     made = ~np.isnan(misses)
     if made.sum() < FEWEST_FRESH:
@@ -161,20 +193,15 @@ def _level(curve: Curve) -> Curve:
     ).polished(rough=True)
 
 
-def _residuals(curve: Curve) -> Finding:
+def _residuals(case: Case) -> Finding:
     """A wrong system strays from the readings for a while at a time, which noise does not."""
+    curve = case.curve
     if curve.exact:
         return finding("residuals", Verdict.SUPPORTED, "The residuals are no more than rounding.")
     courses, sample = shooting.integrator_of(curve).courses, curve.sample
     rows = sample.points["row"].astype(int)
-    moments = {
-        "time": courses.times[rows],
-        "series": courses.codes[rows],
-        "column": sample.points["column"],
-    }
-    placed = replace(curve, sample=replace(sample, points=moments))
-    placed.__dict__.update(residuals=curve.residuals, _decomposed=curve._decomposed)
-    repeats = against_repeats(placed)
+    moments = np.vstack([courses.times[rows], courses.codes[rows], sample.points["column"]])
+    repeats = against_repeats(curve, moments)
     # Each fitted value takes about one reading's worth of correlation out of the residuals.
     alike = shooting.serial_correlation(curve) + curve.rank / len(sample)
     z = alike * math.sqrt(len(sample))
@@ -182,7 +209,7 @@ def _residuals(curve: Curve) -> Finding:
     told = f"Each residual is like the one before it (correlation {min(alike, 0.99):.2f})"
     if repeats and repeats.p < LEVEL and repeats.size > SLIGHT:
         verdict, sentence = Verdict.REFUTED, "It misses the means of repeated readings."
-    elif alike > _SLIGHT_CORRELATION and z > fit_checks.ALIKE + 1:
+    elif alike > _SLIGHT_CORRELATION and z > ALIKE + 1:
         verdict = Verdict.REFUTED
         sentence = f"{told}, so it misses a part, or chance drives the system too."
     elif alike > _SLIGHT_CORRELATION and z > (2 if curve.model.searched else 3):
@@ -193,7 +220,7 @@ def _residuals(curve: Curve) -> Finding:
 def _rates(curve: Curve, points: dict[str, Array]) -> tuple[Array, Array]:
     """The rates (states, points), and their standard errors."""
     model, named = shooting.system_of(curve), points | shooting.constants_of(curve)
-    root = curve.root[: len(model.constants)] * curve.noise
+    root = curve.covariance_root[: len(model.constants)] * curve.noise
     found = [derivatives(rate, named, model.constants) for rate in model.expression]
     spreads = [np.linalg.norm(slopes.T @ root, axis=1) for _, slopes in found]
     return np.array([rates for rates, _ in found]), np.array(spreads)
@@ -209,45 +236,3 @@ def _between(visited: dict[str, Array]) -> dict[str, Array]:
     """States halfway between two that were visited."""
     pairs = np.random.default_rng(0).integers(len(next(iter(visited.values()))), size=(2, 500))
     return {name: values[pairs].mean(axis=0) for name, values in visited.items()}
-
-
-def _rivals(case: Case, visited: dict[str, Array], searched: Sequence[Curve]) -> Finding:
-    """Many sums of terms fit a few courses, so the search's counts only if its rivals agree."""
-    if better := fit_checks.better_fit(case):
-        return better
-    if not case.curve.model.searched:
-        return fit_checks.close_fits(case)
-    curve, gaps = case.curve, [0.0] * len(searched)
-    for points in (visited, _between(visited), shooting.midway(curve) or visited):
-        ours = _rates(curve, points)[0]
-        real = np.isfinite(ours).all(axis=0)
-        found = (
-            _worst_share((_rates(rival, points)[0] - ours)[:, real], ours[:, real])
-            for rival in searched
-        )
-        gaps = list(map(max, gaps, found))
-    if (gap := max(gaps, default=0.0)) > AGREEMENT:
-        sentence = (
-            f"The readings cannot tell it from {searched[gaps.index(gap)].written(3)}, whose rates "
-            f"differ by {percent(gap)} among these states. Measure from other starts."
-        )
-        return finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
-    sentence = (
-        f"The rates of every system found that fits as well are within {percent(gap)} of its own."
-    )
-    return finding(
-        "rivals",
-        Verdict.SUPPORTED,
-        sentence if searched else "No other system that was found comes close.",
-        gap=gap,
-    )
-
-
-def _stability(curve: Curve, visited: dict[str, Array]) -> Finding:
-    """How far the uncertainty of the constants moves the rates, by the delta method."""
-    rates, spreads = _rates(curve, visited)
-    band = _worst_share(spreads, rates) * curve.quantile() if curve.noise < math.inf else math.inf
-    most = AGREEMENT if curve.model.searched else 1.0
-    sentence = f"The 95% bands of its rates of change reach {percent(band)} of their size."
-    verdict = Verdict.SUPPORTED if band <= most else Verdict.INCONCLUSIVE
-    return finding("stability", verdict, sentence, rate_band=band)

@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import sympy
@@ -23,9 +22,10 @@ from workbench.expressions.parsing import with_values
 from workbench.expressions.sample import Sample
 from workbench.laws.dynamics import shooting
 from workbench.laws.dynamics.courses import Courses
-from workbench.laws.dynamics.estimation import settled
+from workbench.laws.dynamics.estimation import final_fit
 from workbench.laws.dynamics.integrator import ROUGH, Integrator
-from workbench.laws.dynamics.linearisation import Grid, Response, Subset, best_subsets
+from workbench.laws.dynamics.linearisation import Grid, LinearResponse, Subset, best_subsets
+from workbench.laws.dynamics.review import kept_from_search
 from workbench.laws.dynamics.system import System
 from workbench.laws.dynamics.terms import COEFFICIENT_COST, Addend, Dictionary
 from workbench.laws.fitting.curve import Curve
@@ -82,7 +82,7 @@ class Candidate:
         curve = self.curve
         return (
             len(curve.sample) - len(curve.values) + len(shooting.constants_of(curve))
-        ) / 2 * math.log(max(curve.total, curve.floor)) + self.cost
+        ) / 2 * math.log(max(curve.rss, curve.rss_floor)) + self.cost
 
 
 def search_systems(
@@ -90,16 +90,16 @@ def search_systems(
     states: Sequence[str],
     inputs: Sequence[str],
     sample: Sample,
-    seen: Any,
     errors: str | None,
     effort: float,
 ) -> list[Curve]:
-    """The best system for the readings that are `seen`, and its close rivals, fitted to all."""
+    """The best system and its close rivals, found without the readings held out, fitted to all."""
     if len(states) + len(inputs) > MAX_VARIABLES:
         raise InputError(
             f"The search takes {MAX_VARIABLES} states and inputs, and there are "
             f"{len(states) + len(inputs)}. Choose some with states=, or give form=."
         )
+    seen = ~kept_from_search(courses, sample)
     opening = replace(sample, bars=1 / sample.weights, scale=None, counts=False)
     opening = opening if errors == "stated" else shooting.by_spread(opening)
     # A thinned table must keep the gaps, where the readings were held out.
@@ -108,7 +108,7 @@ def search_systems(
     with np.errstate(all="ignore"):
         best, *others = _Search(few, states, inputs, chosen[kept], errors).run(effort)
         start = shooting.carried_over(best.curve, courses, opening)
-        curve = settled(start, sample, errors)
+        curve = final_fit(start, sample, errors)
         cuts, origins = shooting.system_of(curve).cuts, shooting.origins_of(curve)
         rough, rivals = Integrator(courses, ROUGH), []
         for other in (each for each in others if each.length < best.length + RIVAL_NATS):
@@ -142,7 +142,7 @@ class _Search:
         rounds, idle = max(round(ROUNDS * effort), 1), 0
         with np.errstate(all="ignore"), progress("Searching", rounds + 1) as advance:
             for smooth in (True, False):
-                self._open(smooth)
+                self._start(smooth)
             for _ in range(rounds):
                 advance(1)
                 self._settle()
@@ -160,14 +160,17 @@ class _Search:
         inputs = [self.courses.input_at(name, *grid.nodes) for name in self.inputs]
         return np.vstack([path.T, *inputs])
 
-    def _open(self, smooth: bool) -> None:
+    def _start(self, smooth: bool) -> None:
         """Proposals from the integral form, in which each equation is a regression of its own."""
         courses, sample, count = self.courses, self.sample, len(self.states)
         grid = Grid(courses, self.states, self.cuts, sample)
         path = np.column_stack([courses.path(s, *grid.nodes, smooth=smooth) for s in self.states])
         x = self._variables(grid, path)
         dictionary = Dictionary(self.states + self.inputs, x)
-        values, response = dictionary.values(x), Response(grid, np.zeros((len(path), count, count)))
+        values, response = (
+            dictionary.values(x),
+            LinearResponse(grid, np.zeros((len(path), count, count))),
+        )
         rows, places = grid.readings
         options = []
         for state in range(count):
@@ -199,7 +202,7 @@ class _Search:
         names = self.states + self.inputs
         points = dict(zip(names, x, strict=True)) | shooting.constants_of(curve)
         slopes = [derivatives(rate, points, self.states)[1] for rate in model.expression]
-        response = Response(grid, np.transpose(slopes, (2, 0, 1)))
+        response = LinearResponse(grid, np.transpose(slopes, (2, 0, 1)))
         dictionary = Dictionary(names, x)
         values, weights = dictionary.values(x), self.sample.weights[:, None]
         together, starts = list(parent.rates), shooting.origins_of(curve)
@@ -253,7 +256,7 @@ class _Search:
         if len(curve.values) >= len(self.sample) and constants:
             return None
         candidate = Candidate(curve.polished(rough=True, steps=15), tuple(addends))
-        if not candidate.curve.total < math.inf:
+        if not candidate.curve.rss < math.inf:
             return None
 
         self.pool = sorted([*self.pool, candidate], key=lambda each: each.length)
@@ -276,7 +279,7 @@ class _Search:
             curve = shooting.shoot(model, cuts, constants, own, self.sample, self.integrator)
             leaders.append(replace(each, curve=curve.polished(rough=True, steps=6)))
         self.cuts = cuts
-        fitted = (each for each in leaders if each.curve.total < math.inf)
+        fitted = (each for each in leaders if each.curve.rss < math.inf)
         self.pool = sorted(fitted, key=lambda each: each.length)
 
 

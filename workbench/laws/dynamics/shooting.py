@@ -127,8 +127,8 @@ def _magnification(curve: Curve) -> float:
 
 def lengthened(curve: Curve, worse: float = math.inf) -> Curve:
     """With the longest pieces that chaos allows, if the scatter grows less than `worse`."""
-    most = worse * max(curve.scatter, math.sqrt(curve.floor))
-    while (longer := joined(curve)) and longer.total < math.inf and longer.scatter <= most:
+    most = worse * max(curve.scatter, math.sqrt(curve.rss_floor))
+    while (longer := joined(curve)) and longer.rss < math.inf and longer.scatter <= most:
         curve = longer
     return curve
 
@@ -177,7 +177,7 @@ def serial_correlation(curve: Curve) -> float:
     return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-300))
 
 
-def visited(curve: Curve) -> dict[str, Array]:
+def fitted_states(curve: Curve) -> dict[str, Array]:
     """The fitted states at each row, with any inputs, and the time if the rates depend on it."""
     model, integrator = system_of(curve), integrator_of(curve)
     courses = integrator.courses
@@ -187,13 +187,13 @@ def visited(curve: Curve) -> dict[str, Array]:
     return found | ({courses.time: courses.times} if timed else {})
 
 
-def midway(curve: Curve) -> dict[str, Array] | None:
+def midway_states(curve: Curve) -> dict[str, Array] | None:
     """The same, for courses that each start halfway to the next one's start."""
     model, integrator = system_of(curve), integrator_of(curve)
     cuts = whole_series(integrator.courses)
     starts = origins_of(curve)[np.isin(model.cuts, cuts)]
     starts = (starts + np.roll(starts, 1, axis=0)) / 2
-    found = visited(shoot(model, cuts, constants_of(curve), starts, curve.sample, integrator))
+    found = fitted_states(shoot(model, cuts, constants_of(curve), starts, curve.sample, integrator))
     return found if np.isfinite(list(found.values())).all() else None
 
 

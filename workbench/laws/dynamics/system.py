@@ -80,11 +80,19 @@ class System(Model):
         return made
 
     @classmethod
-    def typed_for(
-        cls, typed: str, courses: Courses, name: str | None, *, strict: bool, **said: Any
+    def read_for(
+        cls,
+        typed: str,
+        courses: Courses,
+        *,
+        name: str | None = None,
+        strict: bool = True,
+        **settings: Any,
     ) -> Self:
         """Unless `strict`, what is said about names that this system lacks is passed over."""
-        start, fixed, bounds, _ = checked_settings(**said)
+        start, fixed, bounds, shared = checked_settings(**settings)
+        if shared:
+            raise InputError("All series share the constants already. Leave out shared=.")
         declared = {*start, *fixed, *bounds}
         columns = [column for column in courses.columns if column not in declared]
         read = read_equations(typed, courses.time, columns, declared)
@@ -122,21 +130,24 @@ class System(Model):
 
     def cut(self, courses: Courses, cuts: Sequence[int]) -> Self:
         """With these pieces. What was said of x(0) holds for each series, by default."""
-        origins, said = [], {key: dict(getattr(self, key)) for key in ("start", "fixed", "bounds")}
+        origins, settings = (
+            [],
+            {key: dict(getattr(self, key)) for key in ("start", "fixed", "bounds")},
+        )
         for row in cuts:
             code = courses.codes[row]
             label = courses.labels[code] if len(courses.labels) > 1 else None
             since = courses.times[row] - courses.times[courses.series[code].start]
             origins.append(tuple(origin_name(state, since, label) for state in self.states))
             for state, name in zip(self.states, origins[-1], strict=True):
-                for values in said.values():
+                for values in settings.values():
                     if not since and (general := origin_name(state, 0, None)) in values:
                         values.setdefault(name, values[general])
         names = [name for piece in origins for name in piece]
         unused = {origin_name(state, 0, None) for state in self.states} - set(names)
-        said["fixed"] = {n: value for n, value in said["fixed"].items() if n not in unused}
-        free = tuple(name for name in names if name not in said["fixed"])
-        changes = {"cuts": tuple(cuts), "origins": tuple(origins), **said}
+        settings["fixed"] = {n: value for n, value in settings["fixed"].items() if n not in unused}
+        free = tuple(name for name in names if name not in settings["fixed"])
+        changes = {"cuts": tuple(cuts), "origins": tuple(origins), **settings}
         return self.model_copy(update=changes | {"parameters": self.constants + free})
 
 

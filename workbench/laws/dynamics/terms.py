@@ -9,10 +9,10 @@ import numpy as np
 import sympy
 
 from workbench.expressions.evaluation import Array
-from workbench.laws.search.algebra import to_expression
 from workbench.laws.search.blocks import DECAY, HYPERBOLIC_TANGENT, SATURATION, STEP, Blocks
 from workbench.laws.search.forms import Factor, Function, Term, cost, monomial, number
 from workbench.laws.search.problem import Problem, predict
+from workbench.laws.search.writing import to_law
 
 COEFFICIENT_COST = 5.0
 """What any term costs, in nats, before its powers and its block are counted."""
@@ -59,7 +59,7 @@ class Dictionary:
     def addend(self, place: int) -> tuple[float, Addend]:
         """A term, as a number times an addend."""
         power, block = self.monomials[self.pairs[0][place]], self.blocks[self.pairs[1][place]]
-        whole = sympy.Mul(*(to_expression((term,), self.names, 12) for term in (power, block)))
+        whole = sympy.Mul(*(to_law((term,), self.names, 12) for term in (power, block)))
         size, rest = whole.as_coeff_Mul()
         return float(size), Addend(rest, float(self.costs[place]))
 

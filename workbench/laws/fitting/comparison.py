@@ -39,7 +39,7 @@ def aicc_gap(curve: Curve, other: Curve) -> float:
 
 def compare_curves(curves: Sequence[Curve], limits: Ranges, stated: bool) -> pd.DataFrame:
     """A row for each of several fits to one sample, the lowest AICc first."""
-    curves = sorted(curves, key=lambda c: (round(c.aicc, 4), c.model.searched, c.total))
+    curves = sorted(curves, key=lambda c: (round(c.aicc, 4), c.model.searched, c.rss))
     rows = {}
     for curve in curves:
         delta = max(aicc_gap(curve, curves[0]), 0)
@@ -50,8 +50,8 @@ def compare_curves(curves: Sequence[Curve], limits: Ranges, stated: bool) -> pd.
             "delta": delta,
             "weight": math.exp(-delta / 2),
             "cv_error": math.sqrt(np.mean(curve.left_out**2)),
-            "rms_error": math.sqrt(curve.total / len(curve.sample)),
-            "chi2": curve.total,
+            "rms_error": math.sqrt(curve.rss / len(curve.sample)),
+            "chi2": curve.rss,
         }
         richer = sorted((c for c in curves if c.rank > curve.rank), key=lambda c: c.rank)
         if host := next((c for c in richer if _nested(curve, c, limits)), None):
@@ -75,14 +75,14 @@ def _nested(simple: Curve, rich: Curve, ranges: Ranges) -> bool:
         return False
     if rich.through:
         imitation = rich.on(replace(rich.sample, y=simple.fitted))
-        return imitation.total <= max(100 * imitation.floor, _IMITATED * simple.total)
+        return imitation.rss <= max(100 * imitation.rss_floor, _IMITATED * simple.rss)
     points = points_within(ranges, 60)
     values = simple.predict(points)
     try:
         imitation = fit_model(rich.model, Sample(points, values)[np.isfinite(values)])
     except InputError:
         return False
-    return imitation.total <= 100 * imitation.floor
+    return imitation.rss <= 100 * imitation.rss_floor
 
 
 def separating_point(one: Curve, other: Curve, limits: Ranges, stated: bool) -> dict[str, Any]:

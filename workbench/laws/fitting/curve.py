@@ -11,8 +11,7 @@ import sympy
 from scipy import stats
 
 from workbench.expressions.evaluation import Array, derivatives, evaluate
-from workbench.expressions.least_squares import polish
-from workbench.expressions.projection import squares
+from workbench.expressions.least_squares import polish, squares
 from workbench.expressions.sample import Sample
 from workbench.laws.fitting.model import Model
 
@@ -167,7 +166,7 @@ class Curve:
             return self.sample.residuals(self.fitted)
 
     @cached_property
-    def total(self) -> float:
+    def rss(self) -> float:
         """The sum of squared residuals, which with error bars is chi-squared."""
         return float(squares(self.residuals))
 
@@ -182,16 +181,16 @@ class Curve:
 
     @property
     def basis(self) -> Array:
-        """Orthonormal columns that span what the parameters can do to the residuals."""
+        """Orthonormal columns that span what the parameters can do, (rows, rank), by the SVD."""
         return self._decomposed[0]
 
     @property
-    def root(self) -> Array:
-        """The values' covariance is `root @ root.T` times the variance of the noise."""
+    def covariance_root(self) -> Array:
+        """R, (values, rank). The values' covariance is R @ R.T times the variance of the noise."""
         return self._decomposed[1]
 
     @cached_property
-    def blind(self) -> Array:
+    def null_projection(self) -> Array:
         """The projection onto changes of the values that leave every prediction as it is."""
         return np.eye(len(self.values)) - self._decomposed[2].T @ self._decomposed[2]
 
@@ -206,21 +205,21 @@ class Curve:
 
     @property
     def scatter(self) -> float:
-        return math.sqrt(self.total / self.freedom) if self.freedom > 0 else math.inf
+        return math.sqrt(self.rss / self.freedom) if self.freedom > 0 else math.inf
 
     @property
     def noise(self) -> float:
         return 1.0 if self.sample.known else self.scatter
 
     @property
-    def floor(self) -> float:
+    def rss_floor(self) -> float:
         """A sum of squares this small is the arithmetic's own error."""
         precision = self.through.precision if self.through else ARITHMETIC
         return len(self.sample) * (10 * precision * self.sample.size) ** 2
 
     @property
     def exact(self) -> bool:
-        return self.total <= self.floor
+        return self.rss <= self.rss_floor
 
     def is_like(self, other: "Curve") -> bool:
         """Whether two fits to one sample are one form in two guises, as a x and x/b are."""
@@ -228,7 +227,7 @@ class Curve:
             return False
         beyond = self.basis - other.basis @ (other.basis.T @ self.basis)
         gap = squares(self.residuals - other.residuals)
-        return bool(gap <= 1e-8 * self.total + self.floor and np.sum(beyond**2) < 1e-6)
+        return bool(gap <= 1e-8 * self.rss + self.rss_floor and np.sum(beyond**2) < 1e-6)
 
     def quantile(self, level: float = 0.95) -> float:
         """How many standard errors an interval reaches to each side."""
@@ -238,7 +237,7 @@ class Curve:
     @cached_property
     def deviance(self) -> float:
         """Minus twice the log likelihood, with the size of the noise fitted."""
-        rows, total = len(self.sample), max(self.total, self.floor)
+        rows, total = len(self.sample), max(self.rss, self.rss_floor)
         weights = 2 * float(np.log(self.sample.weights).sum())
         return rows * (math.log(2 * math.pi * total / rows) + 1) - weights
 
@@ -247,12 +246,12 @@ class Curve:
         """Akaike's criterion, corrected for small samples (Hurvich and Tsai, 1989)."""
         rows = len(self.sample)
         if self.sample.known:
-            return self.total + small_sample_penalty(self.rank, rows)
+            return self.rss + small_sample_penalty(self.rank, rows)
         return self.deviance + small_sample_penalty(self.rank + 1, rows)
 
     @cached_property
     def left_out(self) -> Array:
-        """Each row's residual from the fit to all the other rows."""
+        """Leave-one-out cross-validation: each row's residual from the fit to all the others."""
         sample, rows = self.sample, np.arange(len(self.sample))
         if self.freedom < 1:
             return np.full(len(rows), np.inf)
@@ -265,9 +264,9 @@ class Curve:
     def law(self, code: int | None = None) -> sympy.Expr:
         """The form with its numbers. Without a group, those that differ by group stay names."""
         rounding = len(self.sample) * (1e-14 * self.sample.size) ** 2
-        most = self.total * (1 + 1e-8) + rounding
+        most = self.rss * (1 + 1e-8) + rounding
         if self.through:
-            most = self.total * (1 + 1e-4) + self.floor / 100
+            most = self.rss * (1 + 1e-4) + self.rss_floor / 100
         for digits in (8, 11, 14, 17):
             values = np.array([float(f"{value:.{digits}g}") for value in self.values])
             if squares(self._residuals(values)) <= most:
@@ -284,18 +283,18 @@ class Curve:
     def digits(self, fewest: int = SHOWN_DIGITS) -> int:
         """How many digits the law's numbers need to give the fit's predictions."""
         most = (
-            _SHOWN_NOISE**2 * self.total + len(self.sample) * (_SHOWN_SHARE * self.sample.size) ** 2
+            _SHOWN_NOISE**2 * self.rss + len(self.sample) * (_SHOWN_SHARE * self.sample.size) ** 2
             if len(self.sample)
             else 0
         )
         used = set(map(str, self.model.expression.free_symbols))
         shown = self.slots[np.array([name in used for name in self.model.parameters], bool)].ravel()
-        for digits in range(fewest, 17) if len(shown) and self.total < math.inf else ():
+        for digits in range(fewest, 17) if len(shown) and self.rss < math.inf else ():
             values = self.values.copy()
             values[shown] = [float(f"{value:.{digits}g}") for value in values[shown]]
             if squares(self._residuals(values) - self.residuals) <= most:
                 return digits
-        return 17 if len(shown) and self.total < math.inf else fewest
+        return 17 if len(shown) and self.rss < math.inf else fewest
 
     def written(self, fewest: int = SHOWN_DIGITS) -> str:
         """The law as it was typed, with numbers that reproduce the fit."""
@@ -310,11 +309,11 @@ def small_sample_penalty(numbers: int, rows: int) -> float:
 def extra_squares_test(simple: Curve, rich: Curve, extra: int | None = None) -> float:
     """The p-value of the F test of nested fits, or with error bars of the likelihood ratio."""
     extra = rich.rank - simple.rank if extra is None else extra
-    gain = max(simple.total, simple.floor) - max(rich.total, rich.floor)
+    gain = max(simple.rss, simple.rss_floor) - max(rich.rss, rich.rss_floor)
     if extra < 1 or gain <= 0 or rich.freedom < 1:
         return 1.0
-    variance = max(rich.total, rich.floor) / rich.freedom
-    if rich.sample.known and stats.chi2.sf(rich.total, rich.freedom) > 0.001:
+    variance = max(rich.rss, rich.rss_floor) / rich.freedom
+    if rich.sample.known and stats.chi2.sf(rich.rss, rich.freedom) > 0.001:
         return float(stats.chi2.sf(gain, extra))
     return float(stats.f.sf(gain / extra / variance, extra, rich.freedom))
 

@@ -19,6 +19,7 @@ from workbench.expressions.writing import format_expression
 from workbench.laws.fitting.curve import Curve, extra_squares_test
 from workbench.laws.fitting.model import Model
 from workbench.laws.noise import smallest_scale
+from workbench.stats.independence import holm
 
 MAX_VALUES = 600
 _MOST_DECADES = 100
@@ -112,9 +113,8 @@ def differences(curve: Curve) -> pd.DataFrame:
         other = _with_shared(curve, tuple({*model.shared} ^ {name}))
         rows[name] = (shared, extra_squares_test(*((curve, other) if shared else (other, curve))))
     table = pd.DataFrame(list(rows.values()), list(rows), ["shared", "p"]).rename_axis("parameter")
-    ranked = table["p"].astype(float).sort_values()
-    holm = (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
-    return table.assign(adjusted_p=holm, differs=holm < 0.05)
+    adjusted = np.array(holm(table["p"].tolist()))
+    return table.assign(adjusted_p=adjusted, differs=adjusted < 0.05)
 
 
 def _with_shared(curve: Curve, shared: tuple[str, ...]) -> Curve:
@@ -126,7 +126,7 @@ def _with_shared(curve: Curve, shared: tuple[str, ...]) -> Curve:
         for row, places in zip(table, other.slots, strict=True):
             values[places] = row if len(set(places)) > 1 else np.quantile(row, share)
         fits.append(replace(other, values=values).polished(rough=True))
-    return min(fits, key=lambda fit: fit.total).polished()
+    return min(fits, key=lambda fit: fit.rss).polished()
 
 
 def relative(sample: Sample) -> Sample | None:
@@ -174,5 +174,17 @@ def uneven_errors(curve: Curve) -> tuple[Array | None, float]:
 
 def _restricted(curve: Curve) -> float:
     """The deviance of the residuals alone (REML), which a close fit to a few cannot flatter."""
-    volume = -2 * float(np.log(np.linalg.svd(curve.root, compute_uv=False) + 1e-300).sum())
-    return curve.freedom * math.log(max(curve.total, curve.floor)) + volume
+    volume = -2 * float(
+        np.log(np.linalg.svd(curve.covariance_root, compute_uv=False) + 1e-300).sum()
+    )
+    return curve.freedom * math.log(max(curve.rss, curve.rss_floor)) + volume
+
+
+def refit(curve: Curve, sample: Sample) -> Curve:
+    """A rival on other rows or errors than its own, where its minimum may lie elsewhere."""
+    fits = [curve.on(sample)]
+    alike = len(curve.sample) == len(sample) and curve.sample.scale == sample.scale
+    if not (alike or curve.model.searched or curve.through):
+        with suppress(InputError):
+            fits.append(fit_model(curve.model, sample))
+    return min(fits, key=lambda fit: fit.rss)

@@ -31,22 +31,26 @@ def at_rounding(curve: Curve) -> bool:
 
 def _test(curve: Curve, explained: float, extra: int, sign: str) -> Misfit:
     left = curve.freedom - extra
-    variance = max(curve.total - explained, curve.floor) / left
+    variance = max(curve.rss - explained, curve.rss_floor) / left
     size = math.sqrt(max(explained / variance - extra, 0) / len(curve.sample))
     return Misfit(float(stats.f.sf(explained / extra / variance, extra, left)), size, sign)
 
 
-def against_repeats(curve: Curve) -> Misfit | None:
-    """The F test of lack of fit against the pure error of repeated readings."""
+def against_repeats(curve: Curve, keys: Array | None = None) -> Misfit | None:
+    """The F test of lack of fit against the pure error of repeated readings.
+
+    Readings are repeats if they agree in `keys`, (keys, rows): by default, in inputs and group.
+    """
     sample = curve.sample
-    keys = sample.x if sample.codes is None else np.vstack([sample.x, sample.codes])
+    if keys is None:
+        keys = sample.x if sample.codes is None else np.vstack([sample.x, sample.codes])
     where = np.unique(keys, axis=1, return_inverse=True)[1]
     extra = int(where.max()) + 1 - curve.rank
     if extra < 1 or curve.freedom - extra < 3:
         return None
     weights = np.ones(len(sample)) if sample.bars is None else 1 / sample.bars
     means = np.bincount(where, weights * curve.residuals) ** 2 / np.bincount(where, weights**2)
-    if curve.total - means.sum() <= curve.floor:  # copied rows, or rounding, are not repeats
+    if curve.rss - means.sum() <= curve.rss_floor:  # copied rows, or rounding, are not repeats
         return None
     return _test(curve, float(means.sum()), extra, "it misses the means of repeated readings")
 

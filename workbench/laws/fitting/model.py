@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import count, permutations
 from typing import Any, Self
 
+import numpy as np
 import sympy
 from pydantic import Field
 
@@ -60,8 +61,8 @@ class Model(Schema):
         options = []
         for order in permutations(names) if len(names) <= _MOST_RENAMED else [names]:
             swaps = {sympy.Symbol(name): sympy.Symbol(f"\0{at}") for at, name in enumerate(order)}
-            said = [(self.bounds.get(name), name in self.shared) for name in order]
-            options.append((str(self.expression.xreplace(swaps)), str(said)))
+            settings = [(self.bounds.get(name), name in self.shared) for name in order]
+            options.append((str(self.expression.xreplace(swaps)), str(settings)))
         return (*min(options), self.searched)
 
     def filled(self, values: Mapping[str, float]) -> sympy.Expr:
@@ -83,6 +84,10 @@ class Model(Schema):
         typed = re.findall(r"[^\W\d]\w*", self.typed)
         return sorted(known, key=lambda name: (*typed, name).index(name))
 
+    @property
+    def fitted_names(self) -> list[str]:
+        return [name for name in self.names if name in self.parameters]
+
     @classmethod
     def read(
         cls,
@@ -93,14 +98,14 @@ class Model(Schema):
         name: str | None = None,
         columns: Mapping[str, float | None] | None = None,
         strict: bool = True,
-        **said: Any,
+        **settings: Any,
     ) -> Self:
         """`columns` are the table's others: the one value of each, or None if it has no use.
 
         Unless `strict`, what is said about names that this form lacks is passed over.
         """
         columns = columns or {}
-        start, fixed, bounds, shared = checked_settings(**said)
+        start, fixed, bounds, shared = checked_settings(**settings)
         declared = {*start, *fixed, *bounds, *shared}
         spare = [column for column in columns if column not in declared]
         formula = read_formula(typed, [*inputs, *spare], target, declared=declared)
@@ -146,18 +151,17 @@ class Model(Schema):
         )
 
     @classmethod
-    def of_numbers(
-        cls, law: sympy.Expr, taken: Collection[str], kept: Collection[float] = ()
-    ) -> Self:
-        """A law whose decimal numbers become its constants, but for the sizes that are `kept`."""
-        form, values = named_constants(law, placeholders())
-        snapped = {name: value for name, value in values.items() if value in kept}
-        free = {name: value for name, value in values.items() if name not in snapped}
-        return cls.found(with_values(form, snapped), free, taken)
+    def of_numbers(cls, law: sympy.Expr, taken: Collection[str]) -> Self:
+        """A law whose decimal numbers become its constants."""
+        return cls.found(*named_constants(law, placeholders()), taken)
 
 
 class FittedForm(Event):
-    """How a hypothesis's law came from a form: all that is needed to have the fit again."""
+    """How a hypothesis's law came from a form: all that is needed to have the fit again.
+
+    It was fitted to the first so many `rows`, less those `left_out`. `scale` and `bars` are the
+    model of the errors that was chosen, as in a `Sample`.
+    """
 
     ledger_table = "fitted_forms"
 
@@ -165,10 +169,15 @@ class FittedForm(Event):
     model: Model
     values: tuple[float, ...]
     scale: float | None
+    bars: tuple[float, ...] | None = None
     rows: int
     left_out: tuple[int, ...] = ()
     sure: bool = True
     exchangeable: tuple[str, ...] = ()
+
+    @property
+    def used(self) -> Any:
+        return ~np.isin(np.arange(self.rows), self.left_out)
 
 
 def checked_settings(

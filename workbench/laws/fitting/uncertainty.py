@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.sparse.csgraph import connected_components
 
 from workbench.core.text import listed
@@ -20,6 +21,9 @@ PROFILED_ROWS = 3000
 """With more values or rows than these, an interval is so many standard errors to each side."""
 _PLAINLY_UNEVEN = 3.0
 """The log likelihood ratio above which the noise is taken to change with the reading."""
+_PROFILE_TOLERANCE = 2e-3
+_ENDLESS = 1e4
+"""An interval that is so many times wider than the symmetric one has no end."""
 COLUMNS = ["value", "error", "low", "high"]
 EVERY_GROUP = "all"
 
@@ -55,30 +59,34 @@ class Uncertainty:
     @cached_property
     def _root(self) -> Array:
         """A square root of the values' covariance."""
-        return self._sandwich if self._robust else self.curve.root * min(self.curve.noise, 1e150)
+        return (
+            self._sandwich
+            if self._robust
+            else self.curve.covariance_root * min(self.curve.noise, 1e150)
+        )
 
     @cached_property
     def _sandwich(self) -> Array:
-        """The same, if each row has its apparent noise and not the noise that the fit assumed."""
+        """The same by the sandwich formula, with each row's apparent noise: (values, rank)."""
         curve = self.curve
         spread = np.linalg.qr(
             curve.basis / self.weighted.sample.weights[:, None] * curve.sample.weights[:, None],
             mode="r",
         )
-        return np.asarray(curve.root @ np.transpose(spread) * self.weighted.scatter)
+        return np.asarray(curve.covariance_root @ np.transpose(spread) * self.weighted.scatter)
 
     @cached_property
     def undetermined(self) -> Any:
-        return (np.diag(self.curve.blind) > 1e-8) | (self.curve.noise == math.inf)
+        return (np.diag(self.curve.null_projection) > 1e-8) | (self.curve.noise == math.inf)
 
     @cached_property
     def errors(self) -> Array:
-        spreads = np.linalg.norm(self.curve.root, axis=1) * min(self.curve.noise, 1e150)
+        spreads = np.linalg.norm(self.curve.covariance_root, axis=1) * min(self.curve.noise, 1e150)
         return np.where(self.undetermined, np.inf, spreads)
 
     @cached_property
     def intervals(self) -> Array:
-        """Low and high for each value, at 95%."""
+        """The ends of each value's 95% interval, (values, 2)."""
         curve = self.curve
         spreads = np.where(self.undetermined, np.inf, np.linalg.norm(self._root, axis=1))
         reach = np.outer(spreads * curve.quantile(), [1, 1])
@@ -156,9 +164,11 @@ class Uncertainty:
         curve = self.curve
         if not len(curve.values) or curve.freedom < 1:
             return []
-        unit = curve.root / (np.linalg.norm(curve.root, axis=1, keepdims=True) + 1e-300)
+        unit = curve.covariance_root / (
+            np.linalg.norm(curve.covariance_root, axis=1, keepdims=True) + 1e-300
+        )
         vague = ~self.undetermined & (self.errors > np.abs(curve.values) / 2)
-        linked = (np.abs(curve.blind) > 1e-6) | (
+        linked = (np.abs(curve.null_projection) > 1e-6) | (
             (np.abs(unit @ unit.T) > 0.99) & np.outer(vague, vague)
         )
         count, parts = connected_components(linked)
@@ -198,40 +208,44 @@ class Uncertainty:
 
 
 def _profiled(curve: Curve, at: int, step: float) -> float:
-    """How far a value can move, the others following, until the fit is significantly worse."""
+    """How far a value can move, the others following, until the fit is significantly worse.
+
+    The profile t function (Bates and Watts, 1988) is bracketed outwards from `step`, which is where
+    it would cross if the form were linear, and solved by Brent's method.
+    """
     goal, bound = curve.quantile(), curve.limits[int(step > 0)][at]
     room = abs(bound - curve.values[at]) / abs(step) if step else 0.0
-    along = curve.root @ curve.root[at] / (curve.root[at] @ curve.root[at]) * step
-    inner, inner_t, outer, outer_t = 0.0, 0.0, math.inf, math.inf
-    nearest, share = curve, min(1.0, room)
-    for _ in range(25):
-        guesses = [nearest.values + along * (share - inner), nearest.values.copy()]
+    trace = {0.0: curve.values}
+    along = (
+        curve.covariance_root
+        @ curve.covariance_root[at]
+        / (curve.covariance_root[at] @ curve.covariance_root[at])
+        * step
+    )
+
+    @cache
+    def excess(share: float) -> float:
+        """The t statistic over its limit, less 1, so many steps away."""
+        *_, before, last = [0.0, *sorted(each for each in trace if each <= share)]
+        slope = (trace[last] - trace[before]) / (last - before) if last else along
         fits = []
-        for guess in guesses:
+        for guess in (trace[last] + slope * (share - last), trace[last].copy()):
             guess[at] = curve.values[at] + share * step
-            fits.append(
-                replace(curve, values=np.clip(guess, *curve.limits)).polished(at, rough=True)
-            )
-            t = math.sqrt(max(min(f.total for f in fits) - curve.total, 0)) / curve.noise
-            if t < 1.3 * goal:  # a start from farther off could only lower it a little
+            start = replace(curve, values=np.clip(guess, *curve.limits))
+            fits.append(start.polished(at, rough=True))
+            ratio = math.sqrt(max(min(f.rss for f in fits) - curve.rss, 0)) / curve.noise / goal
+            if ratio < 1.3:  # a start from farther off could only lower it a little
                 break
-        if abs(t / goal - 1) < 2e-3 or (t < goal and share >= room):
-            break
-        if t < goal:
-            moved = min(fits, key=lambda fit: fit.total)
-            along = (moved.values - nearest.values) / (share - inner)
-            inner, inner_t, nearest = share, t, moved
-        else:
-            outer, outer_t = share, t
-        if outer == math.inf:
-            if share > 1e4:
-                return math.inf
-            share = min(
-                share * min(max((goal / max(t, 1e-9)) ** 2, 1 + 0.5 * (share > 2)), 8), room
-            )
-        else:
-            part = (goal - inner_t) / (outer_t - inner_t) if outer_t < 3 * goal else 0.5
-            share = inner + (outer - inner) * min(max(part, 0.02), 0.98)
-            if outer - inner < 1e-3 * outer:
-                break
-    return share * abs(step)
+        if ratio < 1:
+            trace[share] = min(fits, key=lambda fit: fit.rss).values
+        return 0.0 if abs(ratio - 1) < _PROFILE_TOLERANCE else min(ratio, 3) - 1
+
+    inner, outer = 0.0, min(1.0, room)
+    while excess(outer) < 0 and outer < room:
+        if outer > _ENDLESS:
+            return math.inf
+        growth = 1 / max(1 + excess(outer), 1e-9) ** 2
+        inner, outer = outer, min(outer * min(max(growth, 1.5 if outer > 2 else 1), 8), room)
+    if excess(outer) > 0:
+        outer = brentq(excess, inner, outer, rtol=_PROFILE_TOLERANCE / 2, disp=False)
+    return outer * abs(step)

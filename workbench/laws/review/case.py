@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from scipy.special import fdtri
 
-from workbench.envs.law_ranges import Span, draw_points
+from workbench.envs.law_ranges import Span, draw_points, in_words
 from workbench.envs.law_system import LawBriefing
 from workbench.expressions.evaluation import Array
 from workbench.expressions.sample import Sample, asinh_residuals
@@ -49,14 +49,16 @@ class Case:
         pattern, and the law must be pinned down to `TOLERANCE`. A table need only be described.
     readings : Readings, optional
         All of them, at the law's inputs, to tell where there is something to read.
-    strays, beyond : Sample, optional
+    isolated_outliers, beyond : Sample, optional
         Readings that were left out: as far off, and as outside a range in which the law holds.
     unseen : sequence of str
         What the apparatus cannot reveal.
+    counters : sequence of str
+        Inputs that may only number the subjects.
     discreet : bool
         Whether to name no law but this one, since the search's may be a game's answer.
-    sure : bool
-        Whether the law's constants can be trusted to be the best for its form.
+    doubt : str
+        Why a poor fit may not be the law's fault, if there is a reason. It is then not refuted.
     """
 
     briefing: LawBriefing
@@ -71,13 +73,26 @@ class Case:
     repeated: bool = False
     experiment: bool = False
     readings: Readings | None = None
-    strays: Sample | None = None
+    outliers: Sample | None = None
     beyond: Sample | None = None
     unseen: Sequence[str] = ()
+    counters: Sequence[str] = ()
     discreet: bool = False
-    sure: bool = True
+    doubt: str = ""
     front: list[dict[str, Any]] = field(default_factory=list)
     caveat: str = ""
+
+    tolerance = TOLERANCE
+
+    @property
+    def scope(self) -> str:
+        """What the verdict covers, in words."""
+        return in_words(self.briefing.inputs)
+
+    @property
+    def must_be_unique(self) -> bool:
+        """Whether every law that fits as well must agree with it, to within `tolerance`."""
+        return self.experiment
 
     @property
     def curve(self) -> Curve:
@@ -97,11 +112,11 @@ class Case:
         """The other forms, fitted as this one is, less any that is this one in other words."""
         tested = self.tested
         forms = (*self.named, *self.searched[:_RIVALS_FROM_SEARCH])
-        same = max(1e-4 * math.sqrt(tested.total / len(tested.sample)), 1e-9 * tested.sample.size)
+        same = max(1e-4 * math.sqrt(tested.rss / len(tested.sample)), 1e-9 * tested.sample.size)
         return [
             rival
             for rival in (form.on(tested.sample) for form in forms)
-            if rival.total < math.inf and rms(rival.residuals - tested.residuals) > same
+            if rival.rss < math.inf and rms(rival.residuals - tested.residuals) > same
         ]
 
     def called(self, curve: Curve) -> str:
@@ -122,15 +137,15 @@ class Case:
         return {name: values[keep] for name, values in points.items()} if keep.any() else points
 
     @cached_property
-    def margin(self) -> dict[str, Array]:
+    def extended_region(self) -> dict[str, Array]:
         """Where an experiment must pin the law down: the range, and a little more."""
         return self.region(1.5)
 
     @cached_property
-    def gauge(self) -> float:
+    def comparison_scale(self) -> float:
         """The size below which two predictions are compared by difference, not by ratio."""
         sample = self.curve.sample
-        y = self.curve.direct.predict(self.margin) if self.curve.through else sample.y
+        y = self.curve.direct.predict(self.extended_region) if self.curve.through else sample.y
         y = y[np.isfinite(y)] if np.isfinite(y).any() else np.ones(1)
         small = float(np.quantile(np.abs(y), 0.2)) or 1.0
         scale = small / 100 if self.curve.through else sample.scale or math.inf
@@ -144,18 +159,38 @@ class Case:
         """The relative difference that only one point in twenty exceeds, where `one` is real."""
         first, second = one.direct.predict(points), other.direct.predict(points)
         real = np.isfinite(first)
-        gaps = np.abs(asinh_residuals(first[real], second[real], self.gauge))
-        return float(np.quantile(gaps, 0.95)) if real.any() else math.inf
+        return _upper(np.abs(asinh_residuals(first[real], second[real], self.comparison_scale)))
+
+    def band(self) -> tuple[float, float, str]:
+        """The law's standard error as a share, the most that its band may reach, and of what."""
+        sample = self.curve.sample
+        if self.experiment:
+            predicted, spread, _ = self.uncertainty.spreads(self.extended_region, direct=True)
+            return (
+                _upper(spread / np.hypot(predicted, self.comparison_scale)),
+                TOLERANCE,
+                "its value",
+            )
+        whole_range = len(self.briefing.inputs) == 1 and not sample.labels
+        where = (self.region(), None) if whole_range else (sample.points, sample.codes)
+        span = float(np.ptp(sample.y)) or float(np.abs(sample.y).max())
+        return _upper(self.uncertainty.spreads(*where)[1] / span), 0.5, "the readings' range"
 
     @cached_property
     def drift(self) -> float:
         """How far the claimed law moves when its constants are fitted again."""
-        return self.gap(self.curve, self.claimed, self.margin) if self.experiment else 0.0
+        return self.gap(self.curve, self.claimed, self.extended_region) if self.experiment else 0.0
+
+
+def _upper(values: Array) -> float:
+    """The 95th percentile of those that are finite."""
+    finite = values[np.isfinite(values)]
+    return float(np.quantile(finite, 0.95)) if len(finite) else math.inf
 
 
 def own_noise(curve: Curve) -> Noise:
     return Noise(
-        max(curve.scatter, math.sqrt(curve.floor / len(curve.sample))), max(curve.freedom, 1)
+        max(curve.scatter, math.sqrt(curve.rss_floor / len(curve.sample))), max(curve.freedom, 1)
     )
 
 

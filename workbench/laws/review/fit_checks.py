@@ -15,10 +15,10 @@ from workbench.laws.fitting.comparison import EXCLUDED, aicc_gap, separating_poi
 from workbench.laws.fitting.curve import Curve, extra_squares_test, rms
 from workbench.laws.fitting.lack_of_fit import Misfit, against_repeats, against_trends, at_rounding
 from workbench.laws.fitting.model import Model
-from workbench.laws.noise import neighbour_score, strays
+from workbench.laws.noise import isolated_outliers, neighbour_score
 from workbench.laws.review.case import LEVEL, TOLERANCE, Case, allowed_error, own_noise
 from workbench.laws.review.findings import Finding, finding
-from workbench.laws.search.plain_forms import score
+from workbench.laws.search.ranking import score
 from workbench.laws.wording import in_place, percent
 
 FEWEST_FRESH = 5
@@ -34,12 +34,19 @@ _NEARLY_EXACT = 1e-6
 """A black box may lose this much to its own arithmetic, as exp(u) - 1 does for a tiny u."""
 
 
+def spare_rows_needed(curve: Curve) -> int:
+    """How many more rows than parameters a test needs. An exact fit can do with one fewer."""
+    return FEWEST_SPARE_ROWS - 1 if curve.exact else FEWEST_SPARE_ROWS
+
+
 def forecast_errors(curve: Curve, fresh: Sample) -> Array:
     """A fit's residuals at readings that it never saw, less what its own uncertainty allows."""
     unseen = replace(curve, sample=replace(fresh, scale=curve.sample.scale))
-    if not unseen.total < math.inf:
+    if not unseen.rss < math.inf:
         return np.full(len(fresh), np.inf)
-    leverage = np.sum((unseen.jacobian @ curve.root) ** 2, axis=1) if len(curve.sample) else 0
+    leverage = (
+        np.sum((unseen.jacobian @ curve.covariance_root) ** 2, axis=1) if len(curve.sample) else 0
+    )
     return np.asarray(unseen.residuals / np.sqrt(1 + leverage))
 
 
@@ -66,7 +73,7 @@ def prediction(case: Case) -> Finding:
         y, misses = sample.y, curve.left_out / sample.weights
         told = f"Predicting each of its {len(y)} rows from the others,"
         verdict, end = Verdict.SUPPORTED, "."
-    if curve.freedom < FEWEST_SPARE_ROWS - curve.exact and not case.experiment:
+    if curve.freedom < spare_rows_needed(curve) and not case.experiment:
         sentence = (
             f"A test needs {FEWEST_SPARE_ROWS} more rows than parameters, and there are "
             f"{len(sample)} for {curve.rank}."
@@ -96,7 +103,7 @@ def _on_fresh(case: Case, stated: Curve, fresh: Sample) -> tuple[Verdict, str]:
     """The verdict of the fresh readings, and the end of a sentence about their error."""
     curve, allowed = case.curve, case.allowed(len(fresh))
     error = rms(forecast_errors(stated, fresh))
-    if error**2 * len(curve.sample) <= curve.floor:
+    if error**2 * len(curve.sample) <= curve.rss_floor:
         return Verdict.SUPPORTED, "."
     if error > allowed:
         form_fits = case.experiment and rms(replace(curve, sample=fresh).residuals) <= allowed
@@ -157,11 +164,7 @@ def residuals(case: Case) -> Finding:
     )
     claimed = replace(case.claimed, sample=curve.sample)
     verdict, sentence, remark = Verdict.SUPPORTED, "The residuals show no pattern.", False
-    if (
-        within_noise
-        and case.drift > TOLERANCE
-        and claimed.total / rows > 4 * case.allowed(rows) ** 2
-    ):
+    if within_noise and case.drift > TOLERANCE and claimed.rss / rows > 4 * case.allowed(rows) ** 2:
         verdict, sentence = (
             Verdict.REFUTED,
             f"Its constants are off: it fits as {curve.written(4)}.",
@@ -197,9 +200,13 @@ def residuals(case: Case) -> Finding:
             f"Neighbouring residuals are alike (z = {alike:.1f}). Either it misses a part, or the "
             "noise drifts and the intervals are too narrow."
         )
-    far = [case.strays] if case.strays else []
+    far = [case.outliers] if case.outliers else []
     if not (rounded or case.experiment):
-        far.append(curve.sample[strays(tested.sample.x, tested.residuals / (tested.scatter or 1))])
+        far.append(
+            curve.sample[
+                isolated_outliers(tested.sample.x, tested.residuals / (tested.scatter or 1))
+            ]
+        )
     if verdict is Verdict.SUPPORTED and (count := sum(map(len, far))):
         first = {name: float(x[0]) for name, x in next(filter(len, far)).points.items()}
         verdict = Verdict.INCONCLUSIVE
@@ -219,7 +226,8 @@ def better_fit(case: Case) -> Finding | None:
             continue
         p = extra_squares_test(tested, rival, max(rival.rank - tested.rank, 0) + 1)
         sentence = f"{case.called(rival)} fits better, by {aicc_gap(tested, rival):.3g} in AICc."
-        sentence = sentence.replace("another", "Another", case.discreet)
+        if case.discreet and rival.model.searched:
+            sentence = sentence[0].upper() + sentence[1:]
         if not rival.model.searched:
             verdict = Verdict.REFUTED if p < LEVEL else Verdict.INCONCLUSIVE
             return finding("rivals", verdict, sentence, close=[])
@@ -270,20 +278,22 @@ def close_fits(case: Case) -> Finding:
     return finding("rivals", Verdict.SUPPORTED, sentence, close=names, remark=True, **apart)
 
 
-def error_bars(case: Case) -> Finding:
+def error_bars(case: Case) -> Finding | None:
     """Pearson's χ², for error bars or counts."""
     curve = case.tested
+    if not curve.sample.known:
+        return None
     if curve.freedom < 1:
         return finding("error bars", Verdict.UNTESTED, "There are too few rows to test χ².")
-    p = float(stats.chi2.sf(curve.total, curve.freedom))
-    told = f"χ² is {curve.total:.4g} on {curve.freedom} degrees of freedom (p = {p:.2g})"
+    p = float(stats.chi2.sf(curve.rss, curve.freedom))
+    told = f"χ² is {curve.rss:.4g} on {curve.freedom} degrees of freedom (p = {p:.2g})"
     errors = "the variances of the counts" if case.curve.sample.counts else "the error bars"
     verdict, end = Verdict.SUPPORTED, "."
     if p < LEVEL:
         verdict = Verdict.INCONCLUSIVE
         end = f". Either the form is wrong, or {errors} and so the intervals are too small."
         for rival in case.rivals:
-            within = rival.freedom > 2 and stats.chi2.sf(rival.total, rival.freedom) > 0.05
+            within = rival.freedom > 2 and stats.chi2.sf(rival.rss, rival.freedom) > 0.05
             if within and (not rival.model.searched or p < LEVEL**2):
                 verdict, end = (
                     Verdict.REFUTED,
@@ -293,5 +303,5 @@ def error_bars(case: Case) -> Finding:
     elif p > 1 - LEVEL:
         end = f", so {errors} are larger than the scatter."
     return finding(
-        "error bars", verdict, told + end, chi2=curve.total, freedom=curve.freedom, p=p, remark=True
+        "error bars", verdict, told + end, chi2=curve.rss, freedom=curve.freedom, p=p, remark=True
     )

@@ -13,7 +13,8 @@ from workbench.expressions.poles import pole_of
 from workbench.expressions.units import DimensionError, check_dimensions
 from workbench.laws.apparatus.response import SIGN
 from workbench.laws.fitting.curve import Curve, rms
-from workbench.laws.readings import shares
+from workbench.laws.fitting.lack_of_fit import at_rounding
+from workbench.laws.readings import unit_coordinates
 from workbench.laws.review.case import TOLERANCE, Case
 from workbench.laws.review.findings import Finding, finding
 from workbench.laws.review.fit_checks import better_fit, close_fits
@@ -21,26 +22,27 @@ from workbench.laws.wording import in_place, percent
 
 _FEWEST_TO_EXTRAPOLATE = 15
 _ONE_SIDED_95 = 1.645
+_FEWEST_IN_ORDER = 5
+"""So many subjects fall in the order of their numbers by chance only once in 60 times."""
 
 
 def rivals(case: Case) -> Finding:
-    """A table's close rivals are named. An experiment's must agree with the law."""
+    """Rivals that fit as well are named. If the law must be unique, they must agree with it."""
     if better := better_fit(case):
         return better
-    if not case.experiment:
+    if not case.must_be_unique:
         return close_fits(case)
-    gaps = [case.gap(case.claimed, rival, case.margin) for rival in case.searched]
+    gaps = [case.gap(case.claimed, rival, case.extended_region) for rival in case.searched]
     gap = max(gaps, default=0.0)
-    if gap > TOLERANCE:
+    if gap > case.tolerance:
         farthest = case.called(case.searched[gaps.index(gap)])
         sentence = (
             f"The readings cannot tell it from {farthest}, which "
             f"differs from it by {percent(gap)} within the range. Measure more, or more widely."
         )
         return finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
-    beyond = case.region(3)
     for close in case.closest if case.beyond is None else ():
-        if case.gap(case.claimed, close, beyond) > 4 * TOLERANCE:
+        if case.gap(case.claimed, close, case.region(3)) > 4 * TOLERANCE:
             sentence = (
                 f"The readings cannot tell it from {case.called(close)}: the two agree within the "
                 "range and part just outside it. Widen the limits."
@@ -52,26 +54,17 @@ def rivals(case: Case) -> Finding:
 
 def stability(case: Case) -> Finding:
     """How far the uncertainty of the constants moves the law, by the delta method."""
-    curve = case.curve
-    if case.experiment:
-        predicted, spread, _ = case.uncertainty.spreads(case.margin, direct=True)
-        spread, most, of = spread / np.hypot(predicted, case.gauge), TOLERANCE, "its value"
-    else:
-        whole_range = len(case.briefing.inputs) == 1 and not curve.sample.labels
-        where = (case.region(), None) if whole_range else (curve.sample.points, curve.sample.codes)
-        span = float(np.ptp(curve.sample.y)) or float(np.abs(curve.sample.y).max())
-        spread, most, of = case.uncertainty.spreads(*where)[1] / span, 0.5, "the readings' range"
-    real = spread[np.isfinite(spread)]
-    band = float(np.quantile(real, 0.95)) * curve.quantile() if len(real) else np.inf
+    curve, (error, most, of) = case.curve, case.band()
+    band = error * curve.quantile()
     sentence = f"Its 95% band reaches {percent(band)} of {of} to each side."
     verdict = Verdict.SUPPORTED if band <= most else Verdict.INCONCLUSIVE
-    if not case.experiment:
+    if not (case.experiment or curve.through):
         low, high = case.uncertainty.intervals.T
         zero = (low < 0) & (high > 0) & ~case.uncertainty.undetermined
         pairs = zip(curve.model.parameters, curve.slots, strict=True)
         if names := [name for name, places in pairs if zero[places].all()]:
             sentence += f" The data allow {listed(names)} to be zero."
-    elif needless := next(_needless(case), None):
+    elif case.experiment and (needless := next(_needless(case), None)):
         verdict = Verdict.UNSTABLE
         sentence = f"Its constant {needless:.3g} could as well have the other sign. Drop that part."
     return finding("stability", verdict, sentence, prediction_band=band)
@@ -84,7 +77,7 @@ def _needless(case: Case) -> Iterator[float]:
         if curve.model.expression.has(sympy.Symbol(curve.model.parameters[at])):
             values = np.where(np.arange(len(errors)) == at, 0, curve.values)
             without = replace(curve, values=values).polished(int(at), rough=True)
-            if without.total <= curve.total + (2 * curve.scatter) ** 2:
+            if without.rss <= curve.rss + (2 * curve.scatter) ** 2:
                 yield float(curve.values[at])
 
 
@@ -102,7 +95,7 @@ def extrapolation(case: Case) -> Finding:
         ), Verdict.UNTESTED
     if len(sample) < _FEWEST_TO_EXTRAPOLATE:
         return finding("extrapolation", Verdict.UNTESTED, "There are too few readings to try it.")
-    distance = np.abs(shares(sample.points, case.briefing.settings) - 0.5).max(axis=1)
+    distance = np.abs(unit_coordinates(sample.points, case.briefing.settings) - 0.5).max(axis=1)
     middle, edges = np.split(np.argsort(distance, kind="stable"), [len(sample) * 3 // 4])
     inner = curve if curve.exact else curve.on(sample[middle], rough=True)
     outer = replace(inner, sample=sample[edges])
@@ -157,8 +150,34 @@ def dimensions(case: Case) -> Finding:
     return finding("dimensions", Verdict.SUPPORTED, sentence)
 
 
-def apparatus(case: Case) -> Finding:
+def counters(case: Case) -> Finding | None:
+    """A curve can be drawn through any few subjects' numbers, and would mean nothing.
+
+    The numbers are taken for a quantity only if the law is exact, or if it rises or falls steadily
+    through so many of them that their order is no accident.
+    """
+    curve, points = case.curve, case.curve.sample.points
+    for name in case.counters:
+        if at_rounding(curve) or not curve.model.expression.has(sympy.Symbol(name)):
+            continue
+        changes = (
+            curve.predict({**points, name: points[name] + 1}, curve.sample.codes) - curve.fitted
+        )
+        changes = changes[points[name] < points[name].max()]
+        steady = (changes >= 0).all() or (changes <= 0).all()
+        if not (steady and len(np.unique(points[name])) >= _FEWEST_IN_ORDER):
+            sentence = (
+                f"It takes {name} for a quantity, though that may only number the subjects. If it "
+                f"does, give groups={name!r}. If it is a quantity, name it in inputs=."
+            )
+            return finding("counters", Verdict.INCONCLUSIVE, sentence)
+    return None
+
+
+def apparatus(case: Case) -> Finding | None:
     """A law is not established while other laws would give the very same readings."""
+    if not case.curve.through:
+        return None
     details = {"unseen": list(case.unseen), "remark": bool(case.unseen)}
     if list(case.unseen) == [SIGN]:  # which is a convention, as that of a frequency is
         sentence = f"The apparatus cannot reveal {SIGN}: its negative gives the same readings."

@@ -9,7 +9,7 @@ from workbench.expressions.writing import format_expression
 from workbench.laws.fitting.curve import Curve, rms
 from workbench.laws.fitting.uncertainty import Uncertainty
 from workbench.laws.review.case import Case
-from workbench.laws.search.plain_forms import price
+from workbench.laws.search.ranking import price
 from workbench.laws.table import Table
 
 
@@ -43,7 +43,8 @@ def table_case(
         stated=stated,
         fresh=fresh,
         readings=table.readings if silent else None,
-        strays=table.sample[far],
+        outliers=table.sample[far],
+        counters=table.counters if curve.model.searched else (),
         front=_front(searched),
         caveat=caveat,
     )

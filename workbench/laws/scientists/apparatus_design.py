@@ -9,22 +9,23 @@ from workbench.envs.law_ranges import draw_points
 from workbench.envs.law_system import LawBriefing
 from workbench.expressions.evaluation import Array
 from workbench.laws.apparatus.search import IndirectFindings
+from workbench.laws.search.findings import Findings
 
 _DRAWS = 12
 _LEAST_SHARE, _MOST_ELASTICITY = 0.2, 30.0
 
 
-def telling_settings(
-    briefing: LawBriefing, findings: IndirectFindings | None, count: int, rng: np.random.Generator
+def informative_settings(
+    briefing: LawBriefing, findings: Findings | None, count: int, rng: np.random.Generator
 ) -> dict[str, Array]:
     """Random settings, less those at which the readings follow the law too little, or wildly."""
-    if findings is None:
+    if not isinstance(findings, IndirectFindings):
         return draw_points(briefing.settings, count, rng)
     points = draw_points(briefing.settings, _DRAWS * count, rng)
     guess, settings = findings.guess, pd.DataFrame(points)
     with np.errstate(all="ignore"):
-        here = findings.response.table(guess.law, settings, guess.constants)
-        there = findings.response.table(
+        here = findings.problem.response.table(guess.law, settings, guess.constants)
+        there = findings.problem.response.table(
             lambda x: guess.law(x) * (1 + 1e-6), settings, guess.constants
         )
         floor = np.abs(here).max(axis=1, keepdims=True) / 30
@@ -32,8 +33,8 @@ def telling_settings(
         elasticities = np.nan_to_num(np.abs(there - here) / typical / 1e-6).max(axis=1)
     readable: Any = np.isfinite(here).all(axis=1) & here.any(axis=1)
     least = _LEAST_SHARE * min(np.quantile(elasticities, 0.9), 1)
-    telling: Any = readable & (least <= elasticities) & (elasticities < _MOST_ELASTICITY)
+    informative: Any = readable & (least <= elasticities) & (elasticities < _MOST_ELASTICITY)
     # A fifth are taken as they come, in case the law so far is wrong about the others.
-    telling[: count // 5] = readable[: count // 5]
-    order = np.lexsort((~readable, ~telling))[:count]
+    informative[: count // 5] = readable[: count // 5]
+    order = np.lexsort((~readable, ~informative))[:count]
     return {name: values[order] for name, values in points.items()}

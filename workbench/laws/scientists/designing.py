@@ -5,7 +5,6 @@ import numbers
 from typing import Any
 
 import numpy as np
-import sympy
 
 from workbench.core.errors import InputError
 from workbench.core.hypothesis import Hypothesis
@@ -13,17 +12,14 @@ from workbench.core.loop import Plan, State
 from workbench.envs.law_ranges import Ranges, draw_points, points_at
 from workbench.envs.law_system import DEFAULT_SAMPLES, LawBriefing, measure
 from workbench.expressions.evaluation import Array
-from workbench.expressions.sample import Sample
 from workbench.expressions.writing import format_expression
 from workbench.laws.claim import LawClaim
-from workbench.laws.fitting.curve import Curve
-from workbench.laws.fitting.model import Model
-from workbench.laws.readings import Readings, shares
-from workbench.laws.scientists.apparatus_design import telling_settings
-from workbench.laws.scientists.survey import REVIEWER, SCIENTIST, Survey, survey, survey_through
+from workbench.laws.readings import Readings, unit_coordinates
+from workbench.laws.scientists.apparatus_design import informative_settings
+from workbench.laws.scientists.survey import REVIEWER, SCIENTIST, survey
 from workbench.laws.scientists.sweeps import separability, sweep_points
+from workbench.laws.search.findings import Findings
 from workbench.laws.search.problem import Problem, Tape, predict
-from workbench.laws.search.regression import Findings
 
 MOST_SAMPLES = 1_000
 """A larger budget is left unspent: the law's form is settled long before."""
@@ -58,38 +54,26 @@ class RandomScientist:
         return _cover(state, left)
 
     def hypothesis(self, state: State[LawBriefing]) -> Hypothesis[LawClaim] | None:
-        if state.briefing.apparatus:
-            return self._through_apparatus(state)
-        found = self._survey(state)
-        if found is None:
+        briefing, findings = state.briefing, self._survey(state)
+        if findings is None:
             return None
-        briefing, findings = state.briefing, found.findings
-        reasons = [
-            f"It is the shortest description of {findings.problem.rows} readings that was found.",
-            separability(briefing, _own(state)).sentence(),
-        ]
-        if found.confined:
-            reasons.append(
+        kind = "raw readings" if briefing.apparatus else "readings"
+        why = [f"It is the shortest description of {len(findings.sample)} {kind} that was found."]
+        if not briefing.apparatus:
+            why.append(separability(briefing, _own(state)).sentence())
+        if findings.confined:
+            why.append(
                 "No law fitted beyond the wanted range too, so it rests on the readings within it."
             )
-        law, problem = findings.law(findings.best, list(briefing.inputs)), findings.problem
-        sample = Sample(
-            dict(zip(briefing.inputs, problem.x, strict=True)), problem.y, scale=problem.scale
+        law = findings.law(findings.best)
+        shown = format_expression(law, findings.curve(law, findings.sample).digits())
+        return Hypothesis(
+            LawClaim.of(law, briefing.target, shown),
+            rationale=" ".join(filter(None, why)),
+            refuted_if="It misses fresh measurements by more than their noise.",
         )
-        curve = Curve.at_start(Model.of_numbers(law, briefing.inputs), sample)
-        return _proposal(law, curve, briefing, " ".join(filter(None, reasons)))
 
-    def _through_apparatus(self, state: State[LawBriefing]) -> Hypothesis[LawClaim] | None:
-        found = survey_through(state.briefing, _own(state), self.effort)
-        if found is None:
-            return None
-        law = found.law(found.fits[0])
-        why = (
-            f"It is the shortest description of {len(found.sample):,} raw readings that was found."
-        )
-        return _proposal(law, found.curve_of(law), state.briefing, why)
-
-    def _survey(self, state: State[LawBriefing]) -> Survey | None:
+    def _survey(self, state: State[LawBriefing]) -> Findings | None:
         return survey(state.briefing, _own(state), self.effort)
 
     def _allowance(self, state: State[Any]) -> tuple[int, int]:
@@ -116,15 +100,14 @@ class DesigningScientist(RandomScientist):
             return None
         if step == 0:
             return _cover(state, total if total < 30 else min(max(total * 2 // 5, 24), left))
+        found = self._survey(state)
         if briefing.apparatus:
-            indirect = survey_through(briefing, _own(state), self.effort)
-            if step > 1 and indirect and indirect.fits[0].exact:
+            if step > 1 and found and found.best.exact:
                 return None
             count = math.ceil(left * 2 / 3) if step == 1 else left
-            points = telling_settings(briefing, indirect, count - count // 8, state.rng())
+            points = informative_settings(briefing, found, count - count // 8, state.rng())
             why = "Choose settings at which the readings follow the law closely, and repeat some."
             return Plan(measure(with_repeats(points, count // 8)), why)
-        found = self._survey(state)
         if found is None:
             return _cover(state, left if step > 1 else math.ceil(left / 2))
         if step == 1:
@@ -134,23 +117,13 @@ class DesigningScientist(RandomScientist):
                 why = "Sweep each input at two settings of the others, to see if it separates."
                 return Plan(measure(sweep_points(briefing, seen.usable, steps)), why)
             points = _candidates(briefing.inputs, seen, state.rng())
-            chosen = _spread(points, seen, briefing.inputs, min(total // 6 + 1, left))
+            chosen = _maximin(points, seen, briefing.inputs, min(total // 6 + 1, left))
             return Plan(measure(_taken(points, chosen)), "Fill the gaps between the readings.")
-        if step > 2 and found.findings.best.exact:
+        if step > 2 and found.best.exact:
             return None  # it has survived the most hostile points that could be found
         ranges = briefing.inputs if found.confined else briefing.limits
         count = math.ceil(left / max(ROUNDS + 2 - step, 1))
-        return _discriminate(found.findings, seen, ranges, briefing.inputs, count, state.rng())
-
-
-def _proposal(
-    law: sympy.Expr, curve: Curve, briefing: LawBriefing, why: str
-) -> Hypothesis[LawClaim]:
-    return Hypothesis(
-        LawClaim.of(law, briefing.target, format_expression(law, curve.digits())),
-        rationale=why,
-        refuted_if="It misses fresh measurements by more than their noise.",
-    )
+        return _discriminate(found, seen, ranges, briefing.inputs, count, state.rng())
 
 
 def _own(state: State[Any]) -> list[Any]:
@@ -185,11 +158,11 @@ def _taken(points: dict[str, Array], which: Any) -> dict[str, Array]:
     return {name: values[which] for name, values in points.items()}
 
 
-def _spread(points: dict[str, Array], seen: Readings, ranges: Ranges, count: int) -> list[int]:
-    """Each time, the point furthest from all those measured or chosen."""
-    places = shares(points, ranges)
+def _maximin(points: dict[str, Array], seen: Readings, ranges: Ranges, count: int) -> list[int]:
+    """A greedy maximin design: each time, the point furthest from all those measured or chosen."""
+    places = unit_coordinates(points, ranges)
     gaps = np.full(len(places), np.inf)
-    for place in shares(seen.points, ranges)[-500:]:
+    for place in unit_coordinates(seen.points, ranges)[-500:]:
         gaps = np.minimum(gaps, np.linalg.norm(places - place, axis=1))
     chosen = []
     for _ in range(count):
@@ -218,7 +191,7 @@ def _discriminate(
         )
         if plausible.sum() > 20:
             points, expected = _taken(points, plausible), expected[plausible]
-        x, places = np.array(list(points.values())), shares(points, ranges)
+        x, places = np.array(list(points.values())), unit_coordinates(points, ranges)
         chosen: list[int] = []
         novelty = np.ones(len(places))
         disagreements = [
@@ -232,25 +205,25 @@ def _discriminate(
                 int((np.minimum(disagreements[turn % len(rivals)], 1) * novelty).argmax())
             )
             novelty *= np.minimum(np.linalg.norm(places - places[chosen[-1]], axis=1) / 0.15, 1)
-        chosen += _least_certain(findings, Problem(x, expected, scale), count // 4)
-    chosen += _spread(points, seen, ranges, count - len(chosen))
+        chosen += _d_optimal(findings, Problem(x, expected, scale), count // 4)
+    chosen += _maximin(points, seen, ranges, count - len(chosen))
     why = "Try to break the law: measure at the extremes, where it is least constrained."
     if rivals:
         why = f"Measure where {len(rivals) + 1} rival laws disagree most, or are least constrained."
     return Plan(measure(_taken(points, chosen)), why)
 
 
-def _least_certain(findings: Findings, candidates: Problem, count: int) -> list[int]:
+def _d_optimal(findings: Findings, candidates: Problem, count: int) -> list[int]:
     """Greedy D-optimal design: each time, the point whose prediction is least certain."""
     tape = Tape.of(findings.problem.with_free_numbers(findings.best.form))
     known, new = findings.problem.slopes(tape).jacobian, candidates.slopes(tape).jacobian
     sizes = np.linalg.norm(known, axis=1, keepdims=True) + 1e-100
     axes, strengths, _ = np.linalg.svd(np.nan_to_num(known / sizes), full_matrices=False)
-    pulls = np.clip(np.nan_to_num((axes / (strengths + 1e-6)).T @ (new / sizes)), -1e4, 1e4)
+    whitened = np.clip(np.nan_to_num((axes / (strengths + 1e-6)).T @ (new / sizes)), -1e4, 1e4)
     chosen = []
     for _ in range(count):
-        variances = np.sum(pulls**2, axis=0)
+        variances = np.sum(whitened**2, axis=0)
         chosen.append(int(variances.argmax()))
-        direction, root = pulls[:, chosen[-1]].copy(), math.sqrt(1 + variances.max())
-        pulls -= np.outer(direction, direction @ pulls) / (root * (1 + root))
+        direction, root = whitened[:, chosen[-1]].copy(), math.sqrt(1 + variances.max())
+        whitened -= np.outer(direction, direction @ whitened) / (root * (1 + root))
     return chosen

@@ -13,17 +13,16 @@ from workbench.core.records import Request, Schema
 from workbench.envs.law_ranges import in_words
 from workbench.envs.law_system import MAX_INPUTS, LawBriefing, measure
 from workbench.expressions.evaluation import evaluate
-from workbench.expressions.parsing import FUNCTIONS, MAX_CHARACTERS
+from workbench.expressions.formulas import read_formula
+from workbench.expressions.parsing import FUNCTIONS, MAX_CHARACTERS, parse_expression
 from workbench.expressions.writing import format_expression
-from workbench.laws.apparatus.search import IndirectFindings
 from workbench.laws.claim import LawClaim
 from workbench.laws.fitting.model import Model
+from workbench.laws.formula_fits import fit_to_run
 from workbench.laws.noise import ranks, relative_residuals
-from workbench.laws.proposals import complete_law, fit_to_run
 from workbench.laws.readings import Readings
 from workbench.laws.scientists.designing import reviewer_share
-from workbench.laws.scientists.survey import survey, survey_through
-from workbench.laws.search.regression import Findings
+from workbench.laws.scientists.survey import survey
 from workbench.laws.wording import percent
 from workbench.llm.section import Help, Section, aligned
 
@@ -124,32 +123,39 @@ class LawSection(Section):
         if analysis.instrument == "rows":
             number = require_count('"experiment"', analysis.experiment, 1, len(state.trials))
             return f"Rows of experiment {number}\n{aligned(state.trials[number - 1].rows, '.10g')}"
-        law = complete_law(analysis.formula or "", state.briefing, _readings(state))
+        law = _completed(analysis.formula or "", state.briefing, _readings(state))
         return _fit_report(law, state)
 
     def claim(self, answer: LawAnswer, state: State[LawBriefing]) -> LawClaim:
         readings = _readings(state) if self._fits_constants else None
         return LawClaim.of(
-            complete_law(answer.formula, state.briefing, readings), state.briefing.target
+            _completed(answer.formula, state.briefing, readings), state.briefing.target
         )
 
     def feedback(self, claim: LawClaim, state: State[LawBriefing]) -> str:
         return _fit_report(claim.law, state)
 
     def advise(self, state: State[LawBriefing]) -> str:
-        briefing = state.briefing
-        found: Findings | IndirectFindings | None = None
-        if briefing.apparatus:
-            found = survey_through(briefing, state.trials, 0.3)
-        elif direct := survey(briefing, state.trials, 0.3):
-            found = direct.findings
+        found = survey(state.briefing, state.trials, effort=0.3)
         if found is None:
             return "Spread some measurements over the range, and repeat a few to see the noise."
         lines = [
-            f"{format_expression(law, 4)}  (error {percent(error)})"
-            for law, _, error in found.pareto_front(list(briefing.inputs))
+            f"{format_expression(found.law(fit), 4)}  (error {percent(found.relative_error(fit))})"
+            for fit in found.front
         ]
         return "\n".join(["The best laws that it finds, from simple to accurate:", *lines])
+
+
+def _completed(formula: str, briefing: LawBriefing, readings: Readings | None) -> sympy.Expr:
+    """A model's formula. If there are `readings`, any name in it that is not an input is fitted."""
+    read = read_formula(
+        formula, briefing.inputs, briefing.target, fitting=readings is not None, literal=False
+    )
+    if readings is None or not read.parameters:
+        return read.expression
+    model = Model.read(read.spelt, briefing.inputs, briefing.target)
+    law = fit_to_run(model, briefing, readings).law()
+    return parse_expression(format_expression(law), briefing.inputs)
 
 
 def _readings(state: State[LawBriefing]) -> Readings:

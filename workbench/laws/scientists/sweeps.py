@@ -14,7 +14,7 @@ from workbench.core.trials import Trial
 from workbench.envs.law_system import LawBriefing
 from workbench.expressions.evaluation import Array
 from workbench.laws.noise import measured_noise, smallest_scale
-from workbench.laws.readings import Readings, shares
+from workbench.laws.readings import Readings, unit_coordinates
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,6 @@ class Separability:
     names: Sequence[str]
     factors: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
-
-    @property
-    def groups(self) -> list[list[int]]:
-        """The inputs that may share a building block."""
-        apart = [at for at, name in enumerate(self.names) if name in self.factors + self.terms]
-        together = [at for at in range(len(self.names)) if at not in apart]
-        return [[at] for at in apart] + ([together] if together else [])
 
     def sentence(self) -> str:
         roles = (("factor", self.factors), ("term", self.terms))
@@ -41,7 +34,7 @@ class Separability:
 
 def sweep_points(briefing: LawBriefing, seen: Readings, steps: int) -> dict[str, Array]:
     """Both sweeps of every input, through two well separated points that gave readings."""
-    places = shares(seen.points, briefing.inputs)
+    places = unit_coordinates(seen.points, briefing.inputs)
     anchors = [int(np.abs(places - share).max(axis=1).argmin()) for share in (0.25, 0.75)]
     blocks = []
     for column, span in enumerate(briefing.inputs.values()):

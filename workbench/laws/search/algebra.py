@@ -2,12 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import sympy
 
 from workbench.laws.search.forms import (
     Factor,
@@ -49,13 +47,13 @@ def _raised(factor: Factor, power: float, free: bool) -> Factor:
     return factor._replace(argument=tuple(product(term, scale) for term in factor.argument))
 
 
-def tidy(form: Form) -> Form:
+def normalised(form: Form) -> Form:
     """Drop what is zero, open needless brackets, and gather like terms and factors."""
     gathered: dict[Any, Term] = {}
     for whole in form:
         if whole.coefficient == 0:
             continue
-        term = _tidy_term(whole)
+        term = _normalised_term(whole)
         parts: Form = (term,)
         if len(term.factors) == 1 and not any(term.exponents):
             (only,) = term.factors
@@ -71,10 +69,10 @@ def tidy(form: Form) -> Form:
     return tuple(term for term in gathered.values() if term.coefficient)
 
 
-def _tidy_term(whole: Term) -> Term:
+def _normalised_term(whole: Term) -> Term:
     term, inputs = whole._replace(factors=()), len(whole.exponents)
     for factor in whole.factors:
-        argument = tidy(factor.argument)
+        argument = normalised(factor.argument)
         factor = factor._replace(argument=argument)
         if factor.power == 0 or not argument:
             continue
@@ -89,7 +87,7 @@ def _tidy_term(whole: Term) -> Term:
     for factor in term.factors:
         key = EXP if factor.function is EXP else factor[:2]
         if (known := merged.get(key)) and key is EXP:
-            factor = Factor(EXP, tidy(known.argument + factor.argument))
+            factor = Factor(EXP, normalised(known.argument + factor.argument))
         elif known:
             power, free = known.power + factor.power, known.free or factor.free
             factor = factor._replace(power=power, free=free)
@@ -103,22 +101,20 @@ def rewrites(form: Form) -> Iterator[Form]:
         for place, factor in enumerate(term.factors):
             rest = with_factor(term, place)
             for terms in _factor_rewrites(rest, factor):
-                yield tidy(substitute(form, path, *terms))
-    yield from map(tidy, _sum_rewrites(form))
+                yield normalised(substitute(form, path, *terms))
+    yield from map(normalised, _sum_rewrites(form))
     if len(form) > 1:
         one = number(1, len(form[0].exponents), free=False)
-        for terms in _rescaled(one, Factor(BRACKET, form)):
-            yield tidy(terms)
+        for terms in rescaled(one, Factor(BRACKET, form)):
+            yield normalised(terms)
 
 
 def _factor_rewrites(rest: Term, factor: Factor) -> Iterator[Form]:
     inputs = len(rest.exponents)
     if factor.function is BRACKET:
-        yield from _rescaled(rest, factor)
+        yield from rescaled(rest, factor)
         if factor.power == 1 and not factor.free:
             yield tuple(product(rest, term) for term in factor.argument)
-    if factor.function is Function.LOG and len(factor.argument) == 1 and factor.power == 1:
-        yield from _opened_logs(rest, factor.argument[0])
     if factor.function in (Function.SIN, Function.COS):
         yield from _rephased(rest, factor)
     if factor.function in ODD and factor.argument[0].coefficient < 0 and factor.power % 1 == 0:
@@ -135,10 +131,10 @@ def _factor_rewrites(rest: Term, factor: Factor) -> Iterator[Form]:
     for squared in _completed_squares(factor.argument):
         yield (rest.times(factor._replace(argument=squared)),)
         if factor.function is EXP:
-            yield from _factor_rewrites(rest, factor._replace(argument=tidy(squared)))
+            yield from _factor_rewrites(rest, factor._replace(argument=normalised(squared)))
 
 
-def _rescaled(rest: Term, bracket: Factor) -> Iterator[Form]:
+def rescaled(rest: Term, bracket: Factor) -> Iterator[Form]:
     """Move a monomial between a bracket and the term that holds it."""
     terms = bracket.argument
     lowest = np.min([term.exponents for term in terms], axis=0)
@@ -154,18 +150,6 @@ def _rescaled(rest: Term, bracket: Factor) -> Iterator[Form]:
             inner[0] = Term(unit, (False,) * len(unit), inner[0].factors)
             outer = product(rest, common, bracket.power, bracket.free)
             yield (outer.times(bracket._replace(argument=tuple(inner))),)
-
-
-def _opened_logs(rest: Term, inner: Term) -> Iterator[Form]:
-    """Bring exponentials, and a power that all the inputs share, out of a logarithm."""
-    inputs = len(rest.exponents)
-    grown = [t for f in inner.factors if f.function is EXP for t in f.argument]
-    inner = inner._replace(factors=tuple(f for f in inner.factors if f.function is not EXP))
-    power = max(inner.exponents, key=abs) or 1.0
-    if (grown or power != 1) and inner.coefficient > 0:
-        root = product(number(1, inputs, free=False), inner, 1 / power)
-        log = product(rest, number(power, inputs)).times(Factor(Function.LOG, (root,)))
-        yield (log, *(product(rest, term) for term in grown))
 
 
 def _rephased(rest: Term, wave: Factor) -> Iterator[Form]:
@@ -203,7 +187,7 @@ def _sum_rewrites(terms: Form) -> Iterator[Form]:
             root = product(second, first, -1).scaled(0.5)
             square = product(first, root, 2)
             alike = np.allclose(square.numbers, third.numbers, rtol=0.02, atol=1e-300)
-            if alike and any(not term.constant for term in tidy((root,))):
+            if alike and any(not term.constant for term in normalised((root,))):
                 inner = (number(1, len(root.exponents), free=False), root)
                 rest = (term for term in others if term is not third)
                 yield (first.times(Factor(BRACKET, inner, 2.0)), *rest)
@@ -229,94 +213,7 @@ def _completed_squares(terms: Form) -> Iterator[Form]:
             surplus = product(first, ratio, 2).scaled(-1)
             others = tuple(term for term in terms if term is not first and term is not second)
             alike = [term for term in others if term.exponents == surplus.exponents]
-            for shaped in _rescaled(first, square):
+            for shaped in rescaled(first, square):
                 yield (*shaped, *others, surplus)
                 if alike:
                     yield (*shaped, *(term for term in others if term not in alike))
-
-
-def to_expression(form: Form, names: Sequence[str], digits: int) -> sympy.Expr:
-    """Fixed numbers become exact ones; free numbers become floats of so many digits."""
-
-    def written(value: float, free: bool) -> sympy.Expr:
-        exact = None if free else exact_number(value)
-        return sympy.Float(float(f"{value:.{digits}g}")) if exact is None else exact
-
-    terms = []
-    for term in (_without_minus(_monic(each)) for each in form):
-        parts = [written(term.coefficient, term.free[0])]
-        for name, power, free in zip(names, term.exponents, term.free[1:], strict=True):
-            if abs(power) > 1e-12:
-                parts.append(sympy.Symbol(name) ** written(power, free))
-        for factor in term.factors:
-            if factor.function is EXP:
-                parts.append(_exponential(factor.argument, names, digits))
-                continue
-            base = to_expression(factor.argument, names, digits)
-            if factor.function is not BRACKET:
-                name = factor.function.name
-                base = getattr(sympy, "Abs" if name == "ABS" else name.lower())(base)
-            parts.append(base ** written(factor.power, factor.free))
-        terms.append(sympy.Mul(*parts))
-    return sympy.Add(*terms)
-
-
-def _exponential(argument: Form, names: Sequence[str], digits: int) -> sympy.Expr:
-    """exp(argument), in which a term t × log(b) is written as the power b**t."""
-    powers, plain = [], []
-    for term in argument:
-        kinds = [(factor.function, factor.power) for factor in term.factors]
-        if (Function.LOG, 1) in kinds:
-            place = kinds.index((Function.LOG, 1))
-            base = to_expression(term.factors[place].argument, names, digits)
-            powers.append(base ** to_expression((with_factor(term, place),), names, digits))
-        else:
-            plain.append(term)
-    return sympy.Mul(*powers, sympy.exp(to_expression(tuple(plain), names, digits)))
-
-
-def _monic(term: Term) -> Term:
-    """Write V / (1 + K/x) as V·x / (x + K), in which the constants have their usual meanings."""
-    for place, factor in enumerate(term.factors):
-        inner = factor.argument
-        divides = factor.function is BRACKET and factor.power in (-1, -2) and not factor.free
-        plain = not any(each.factors or any(each.free[1:]) for each in inner)
-        if divides and plain and any(each.free[0] for each in inner):
-            highest = max(inner, key=lambda each: (sum(each.exponents), not each.free[0]))
-            ordered = (highest, *(each for each in inner if each is not highest))
-            *_, (term,) = itertools.islice(
-                _rescaled(with_factor(term, place), factor._replace(argument=ordered)), 2
-            )
-            return term
-    return term
-
-
-def _without_minus(term: Term) -> Term:
-    """Write -(b - a) as a - b."""
-    for place, factor in enumerate(term.factors if term.coefficient < 0 else ()):
-        odd = factor.function is BRACKET and factor.power % 2 == 1
-        if odd and any(inner.coefficient < 0 for inner in factor.argument):
-            turned = factor._replace(argument=tuple(inner.scaled(-1) for inner in factor.argument))
-            return with_factor(term, place, turned).scaled(-1)
-    return term
-
-
-_UNITS = (sympy.S.One, sympy.pi, 1 / sympy.pi, sympy.pi**2, sympy.pi**-2, sympy.sqrt(2 / sympy.pi))
-_UNIT_VALUES = tuple(float(unit) for unit in _UNITS)
-
-
-def exact_number(value: float, within: float = 1e-13) -> sympy.Expr | None:
-    """The small fraction, or multiple of a power of π, that is this close to `value`."""
-    if abs(abs(value) / math.e - 1) < within:
-        return sympy.E if value > 0 else -sympy.E
-    if value == round(value) and abs(value) < 1e3:
-        return sympy.Integer(round(value))
-    if not 1e-3 < abs(value) < 1e3:
-        return None
-    for unit, size in zip(_UNITS, _UNIT_VALUES, strict=True):
-        ratio = Fraction(value / size).limit_denominator(180)
-        top, bottom = abs(ratio.numerator), ratio.denominator
-        small = top * bottom <= 32 and (size != 1 or bottom % 5 != 0)
-        if (small or {top, bottom} == {1, 180}) and abs(ratio * size / value - 1) < within:
-            return sympy.Rational(ratio.numerator, bottom) * unit
-    return None

@@ -19,8 +19,6 @@ from workbench.laws.search.kernel import Array
 from workbench.laws.search.problem import Problem
 
 F = Function
-Groups = Sequence[Sequence[int]]
-"""Sets of inputs such that no block needs inputs from two of them."""
 
 
 @cache
@@ -40,7 +38,10 @@ def exponent_grid(inputs: int, most: int) -> Array:
 
 
 def tabulate(problem: Problem, exponents: Array) -> tuple[Array, Array]:
-    """The rows of exponents whose monomials are real and finite at the readings, and those."""
+    """The rows of exponents whose monomials are real and finite at the readings, and those.
+
+    They are (monomials, inputs) and (monomials, rows).
+    """
     whole = (exponents[:, problem.signed] % 1 == 0).all(axis=1)
     odd = (exponents % 2 != 0).astype(float) @ (problem.signs < 0) % 2
     values = np.exp(exponents @ problem.logs) * (1 - 2 * odd)
@@ -159,7 +160,7 @@ CURVES = (
 )
 
 
-def _placings(values: Array) -> dict[str, list[tuple[Array, Array]]]:
+def _scales_and_offsets(values: Array) -> dict[str, list[tuple[Array, Array]]]:
     """Scales and offsets, for each monomial, that put a curve's bend among the readings."""
     least, low, middle, high, most = np.quantile(np.abs(values), [0, 0.12, 0.5, 0.88, 1], axis=1)
     one = np.ones(len(values))
@@ -182,7 +183,7 @@ def _placings(values: Array) -> dict[str, list[tuple[Array, Array]]]:
 
 
 class Table:
-    """Columns of values, of which `best` finds those that would explain most of a residual."""
+    """Candidate columns of a regression, held as `values`, (columns, rows)."""
 
     def __init__(self, problem: Problem, values: Array) -> None:
         self.problem, self.values, self.squares = problem, values, values**2
@@ -191,7 +192,9 @@ class Table:
     def gains(self, weights: Array, basis: Array, residuals: Array) -> tuple[Array, Array]:
         """For each column times `weights`: the squared error that it removes, and its multiple.
 
-        `basis` spans what the present numbers can already do, and `residuals` lie outside it.
+        It is the step of orthogonal least squares (Chen, Billings and Luo, 1989). `basis`,
+        (directions, rows), is orthonormal and spans what the present numbers can already do.
+        `weights` and `residuals` are (rows,), and the residuals lie outside the basis.
         """
         self.problem.work += 60 + self.values.size * (len(basis) + 8) * 1e-4
         along = self.values @ (np.vstack([residuals, basis]) * weights).T
@@ -212,7 +215,7 @@ class Blocks:
         self, problem: Problem, arguments: Form, values: Array, curves: Sequence[Shape] = CURVES
     ) -> None:
         self.problem, self.arguments, self.curves = problem, arguments, curves
-        placings, signed = _placings(values), (values <= 0).any(axis=1)
+        placings, signed = _scales_and_offsets(values), (values <= 0).any(axis=1)
         tables, keys = [], []
         for index, curve in enumerate(curves):
             scales, offsets = (np.array(p) for p in zip(*placings[curve.placing], strict=True))
@@ -221,9 +224,9 @@ class Blocks:
             odd = signed & (curve.values(np.zeros(1), np.ones(1))[0] == 0)
             if odd.any():
                 table[:, odd] = np.where(u == 0, 1, table / u)[:, odd]
-            table = np.log(table)
-            placed, rows = np.nonzero(np.isfinite(table).all(axis=2) & (offsets != 0))
-            tables.append(table[placed, rows])
+            real = (table.min(axis=2, initial=1) > 0) & (table.max(axis=2, initial=1) < np.inf)
+            placed, rows = np.nonzero(real & (offsets != 0))
+            tables.append(np.log(table[placed, rows]))
             where = (scales[placed, rows], offsets[placed, rows], odd[rows])
             keys.append(np.column_stack([np.full(len(rows), index), rows, *where]))
         self.keys = np.vstack(keys)
@@ -262,18 +265,15 @@ class Blocks:
 class Library:
     """All the blocks for one problem, each table made when it is first needed."""
 
-    def __init__(self, problem: Problem, groups: Groups | None = None) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.groups = groups or [range(problem.inputs)]
         self.exponents, values = tabulate(problem, exponent_grid(problem.inputs, 700))
         self.monomials, self.simplest = Table(problem, values), Table(problem, values[:40])
 
     def arguments(self, most: int, skip: int = 0) -> Array:
         """Exponents for the arguments of curves. Fitting will find the less simple ones."""
         grid = exponent_grid(self.problem.inputs, 3000)[1:]
-        used = grid != 0
-        within = [used[:, list(group)].sum(axis=1) == used.sum(axis=1) for group in self.groups]
-        grid = grid[np.any(within, axis=0) & np.isin(np.abs(grid), (0, 0.5, 1, 2)).all(axis=1)]
+        grid = grid[np.isin(np.abs(grid), (0, 0.5, 1, 2)).all(axis=1)]
         uneven = np.ptp(np.where(grid == 0, np.abs(grid).max(1)[:, None], np.abs(grid)), axis=1) > 0
         size = (grid != 0).sum(axis=1) + 1.2 * (np.abs(grid) % 2 != 1).all(axis=1) + 1.5 * uneven
         rows: Array = grid[np.argsort(size + 1.1 * (np.abs(grid).max(1) != 1), kind="stable")]
@@ -290,7 +290,7 @@ class Library:
         return found
 
     @cached_property
-    def atoms(self) -> list[tuple[tuple[Factor, ...], Array]]:
+    def fixed_factors(self) -> list[tuple[tuple[Factor, ...], Array]]:
         """Factors with no number to fit, which are tried with every monomial."""
         problem = self.problem
         units = [monomial(1, row, free=False) for row in np.eye(problem.inputs)]

@@ -101,6 +101,11 @@ def with_factor(term: Term, place: int, *factors: Factor) -> Term:
     return term._replace(factors=(*term.factors[:place], *factors, *term.factors[place + 1 :]))
 
 
+def with_free_outer(form: Form) -> Form:
+    """The form with the coefficient of each of its own terms free."""
+    return tuple(term._replace(free=(True, *term.free[1:])) for term in form)
+
+
 def shape(form: Form) -> str:
     """The structure without its numbers, to keep a search from dwelling on one idea."""
     return "+".join(
@@ -123,6 +128,10 @@ _FUNCTION_COSTS = {
     Function.COS: 2.5,
 }
 _RARE_FUNCTION_COST = 5.0
+_LOG_OF_EXP_COST = 6.0
+"""A sum is plainer written out than as the logarithm of a product of exponentials."""
+_LEADING_CONSTANT_COST = 0.05
+"""Scientists write x + c rather than 1 + x/c, and this breaks the tie."""
 
 
 @lru_cache(maxsize=4096)
@@ -154,11 +163,12 @@ def cost(form: Form, *, as_if_snapped: bool = False) -> float:
             total += _FUNCTION_COSTS.get(factor.function, _RARE_FUNCTION_COST)
             total += _power_cost(factor.power, factor.free, as_if_snapped) - 1
             total += cost(factor.argument, as_if_snapped=as_if_snapped)
-            if factor.function is Function.LOG and len(factor.argument) == 1:
-                # A sum is plainer written out than as the logarithm of a product of exponentials.
-                total += 6 * any(f.function is Function.EXP for f in factor.argument[0].factors)
-            # Scientists write x + c rather than 1 + x/c, and this breaks the tie.
-            total += 0.05 * (factor.argument[0].constant and not factor.argument[-1].factors)
+            first, last = factor.argument[0], factor.argument[-1]
+            lone_log = factor.function is Function.LOG and len(factor.argument) == 1
+            if lone_log and any(f.function is Function.EXP for f in first.factors):
+                total += _LOG_OF_EXP_COST
+            if first.constant and not last.factors:
+                total += _LEADING_CONSTANT_COST
     return total
 
 

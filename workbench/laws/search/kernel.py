@@ -6,6 +6,9 @@ the whole form. Residuals are differences of asinh(y / scale): relative errors f
 above the scale, absolute errors below it. Steps use the geodesic acceleration of Transtrum and
 Sethna (2012), which follows the curved valleys that sums of powers and exponentials make.
 
+`logs` and `signs` hold the inputs, (inputs, rows). `work` is (4, nodes, rows), and a Jacobian is
+(free numbers, rows).
+
 It stands beside `expressions.least_squares` because a search fits tens of thousands of forms. Ten
 steps for six numbers on 80 rows take 0.18 ms here, and 6.3 ms there.
 """
@@ -23,6 +26,8 @@ Flags = NDArray[np.bool_]
 TERM = -1
 TINY = 1e-300
 CONVERGED = 2e-15
+EXP, LOG, SIN, COS, TAN, TANH, ASIN, ACOS, ATAN, SINH, COSH, ERF = range(1, 13)
+"""The codes of `forms.Function`, as plain numbers for the compiler."""
 
 
 _compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract"})
@@ -34,34 +39,34 @@ def apply_function(kind: int, u: float) -> tuple[float, float, bool]:
 
     Outside the domain it carries on with a slope that leads back, so that a fit can recover.
     """
-    if kind == 1:
+    if kind == EXP:
         value = math.exp(min(u, 700.0))
         return value, value, True
-    if kind == 2:
+    if kind == LOG:
         return math.log(abs(u) + TINY), 1 / (u + TINY), u > 0
-    if kind == 3:
+    if kind == SIN:
         return math.sin(u), math.cos(u), True
-    if kind == 4:
+    if kind == COS:
         return math.cos(u), -math.sin(u), True
-    if kind == 5:
+    if kind == TAN:
         value = math.tan(u)
         return value, 1 + value * value, True
-    if kind == 6:
+    if kind == TANH:
         value = math.tanh(u)
         return value, 1 - value * value, True
-    if kind == 7 or kind == 8:
+    if kind in (ASIN, ACOS):
         inside = min(max(u, -1.0), 1.0)
         slope = 1 / math.sqrt(1 - u * u) if abs(u) < 1 else 1.0
-        if kind == 7:
+        if kind == ASIN:
             return math.asin(inside) + (u - inside), slope, u == inside
         return math.acos(inside) - (u - inside), -slope, u == inside
-    if kind == 9:
+    if kind == ATAN:
         return math.atan(u), 1 / (1 + u * u), True
-    if kind == 10:
+    if kind == SINH:
         return math.sinh(u), math.cosh(u), True
-    if kind == 11:
+    if kind == COSH:
         return math.cosh(u), math.sinh(u), True
-    if kind == 12:
+    if kind == ERF:
         return math.erf(u), 2 / math.sqrt(math.pi) * math.exp(-u * u), True
     return abs(u), math.copysign(1.0, u), True
 
@@ -161,10 +166,10 @@ def backward(
         if nodes[node, 0] != TERM:
             slot -= free[at]
             for row in range(rows):
-                pull = work[3, parent, row] * work[0, parent, row]
-                work[3, node, row] = pull * work[1, node, row]
+                gradient = work[3, parent, row] * work[0, parent, row]
+                work[3, node, row] = gradient * work[1, node, row]
                 if free[at]:
-                    out[slot, row] = pull * work[2, node, row]
+                    out[slot, row] = gradient * work[2, node, row]
             continue
         for row in range(rows):
             work[3, node, row] = work[3, parent, row]
@@ -187,11 +192,12 @@ def _dot(left: Array, right: Array, count: int) -> float:
 
 
 @_compiled
-def _factorise(normal: Array, damping: Array, strength: float, lower: Array) -> bool:
+def _factorise(normal: Array, scales: Array, damping: float, lower: Array) -> bool:
+    """Cholesky's factor of the damped normal equations. False if they are not positive."""
     for i in range(len(normal)):
         for j in range(i):
             lower[i, j] = (normal[i, j] - _dot(lower[i], lower[j], j)) / lower[j, j]
-        pivot = normal[i, i] + strength * damping[i] - _dot(lower[i], lower[i], i)
+        pivot = normal[i, i] + damping * scales[i] - _dot(lower[i], lower[i], i)
         if not pivot > 0:
             return False
         lower[i, i] = math.sqrt(pivot)
@@ -200,9 +206,10 @@ def _factorise(normal: Array, damping: Array, strength: float, lower: Array) -> 
 
 @_compiled
 def _solve(lower: Array, jacobian: Array, residuals: Array, out: Array) -> None:
+    """The damped Gauss-Newton step, by forward and back substitution."""
     for i in range(len(out)):
-        pull = _dot(jacobian[i], residuals, len(residuals))
-        out[i] = (pull - _dot(lower[i], out, i)) / lower[i, i]
+        gradient = _dot(jacobian[i], residuals, len(residuals))
+        out[i] = (gradient - _dot(lower[i], out, i)) / lower[i, i]
     for i in range(len(out) - 1, -1, -1):
         out[i] /= lower[i, i]
         for j in range(i):
@@ -267,13 +274,13 @@ def minimise(
         count += free[place]
     work = np.empty((4, len(nodes), rows))
     jacobian, normal = np.empty((count, rows)), np.empty((count, count))
-    lower, damping, centres = np.empty((count, count)), np.empty(count), np.empty(count)
-    step, bend, trial = np.empty(count), np.empty(count), np.empty(len(values))
+    lower, scales, centres = np.empty((count, count)), np.empty(count), np.empty(count)
+    step, acceleration, trial = np.empty(count), np.empty(count), np.empty(len(values))
     residuals, tried = np.empty(rows), np.empty(rows)
     outside = forward(nodes, values, free, logs, signs, work)
     error = _residuals(work[0, last], target, scale, residuals)
-    strength, made, stalled, moved = 1e-3, 0, 0, True
-    while count and made < steps and rows * CONVERGED**2 < error < np.inf and strength < 1e7:
+    damping, made, stalled, moved = 1e-3, 0, 0, True
+    while count and made < steps and rows * CONVERGED**2 < error < np.inf and damping < 1e7:
         made += 1
         if moved:
             backward(nodes, values, free, logs, scale, work, jacobian)
@@ -282,10 +289,10 @@ def minimise(
                 for j in range(i + 1):
                     normal[i, j] = _dot(jacobian[i], jacobian[j], rows)
                 # The second part keeps a number that hardly matters from running away.
-                damping[i] = normal[i, i] + 1e-2 * error + TINY
+                scales[i] = normal[i, i] + 1e-2 * error + TINY
         moved = False
-        if not _factorise(normal, damping, strength, lower):
-            strength *= 30
+        if not _factorise(normal, scales, damping, lower):
+            damping *= 30
             continue
         _solve(lower, jacobian, residuals, step)
         _move(nodes, values, free, centres, step, 0.1, trial)
@@ -296,14 +303,14 @@ def minimise(
         for i in range(count):
             for row in range(rows):
                 tried[row] += 10 * step[i] * jacobian[i, row]
-        _solve(lower, jacobian, tried, bend)
-        speed, turn = 0.0, 0.0
+        _solve(lower, jacobian, tried, acceleration)
+        step_length, acceleration_length = 0.0, 0.0
         for i in range(count):
-            speed += damping[i] * step[i] ** 2
-            turn += damping[i] * bend[i] ** 2
-        if turn < 0.5 * speed and error > rows * 1e-22:
+            step_length += scales[i] * step[i] ** 2
+            acceleration_length += scales[i] * acceleration[i] ** 2
+        if acceleration_length < 0.5 * step_length and error > rows * 1e-22:
             for i in range(count):
-                step[i] += bend[i]
+                step[i] += acceleration[i]
         _move(nodes, values, free, centres, step, 1.0, trial)
         beyond = forward(nodes, trial, free, logs, signs, work)
         new = _residuals(work[0, last], target, scale, tried)
@@ -313,11 +320,11 @@ def minimise(
                 values[place] = trial[place]
             residuals, tried = tried, residuals
             error, outside, moved = new, beyond, True
-            strength = max(strength / 8, 1e-16)
-            if stalled > 2 or (stalled and strength < 1e-9):
+            damping = max(damping / 8, 1e-16)
+            if stalled > 2 or (stalled and damping < 1e-9):
                 break
         elif new < error * (1 + 1e-9) or error < rows * 1e-27:
             break
         else:
-            strength *= 6
+            damping *= 6
     return error, outside, made

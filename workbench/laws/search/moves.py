@@ -12,8 +12,8 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from workbench.laws.search.algebra import product, tidy
-from workbench.laws.search.blocks import Blocks, Library
+from workbench.laws.search.algebra import normalised, product
+from workbench.laws.search.blocks import COMMON, Blocks, Library
 from workbench.laws.search.forms import (
     Factor,
     Form,
@@ -33,10 +33,17 @@ from workbench.laws.search.simplify import removals
 Move = tuple[float, Callable[[], list[Form]]]
 """A first-order gain, and how to build the forms that might realise it."""
 MAX_DEPTH = 3
+# Factors on a move's gain, by which near ties go to what is simpler.
+_PER_LATER_MONOMIAL, _RUNNER_UP, _WITH_FACTOR = 0.015, 0.9, 0.85
+_HIGH_POWER, _COMPOUND_ARGUMENT, _COMMON_CURVE = 0.7, 0.97, 1.15
 
 
 class Neighbourhood:
-    """A form, linearised."""
+    """A form, linearised. It is the score test of adding each block, as in forward selection.
+
+    `basis` (directions, rows) spans what the form's numbers can do, and `residuals` (rows,) lie
+    outside it. `sites` has each term's path, the term, its values and its sensitivity, (rows,).
+    """
 
     def __init__(self, problem: Problem, form: Form) -> None:
         self.problem, self.form = problem, form
@@ -54,39 +61,44 @@ class Neighbourhood:
         ]
         problem.work += 400
 
-    def forms(self, library: Library, breadth: int) -> list[Form]:
+    def forms(self, library: Library, breadth: int, *, waves: bool = True) -> list[Form]:
         """The most promising neighbours of each sort, about four times `breadth` in all."""
         sorts = [
             (self.new_terms(library), breadth),
             (self.new_factors(library.blocks), 3 * breadth // 2),
             (self.new_curves(library), 2 * breadth // 3),
-            (self.new_waves(library), breadth // 6),
+            (self.new_waves(library) if waves else iter(()), breadth // 6),
             (self.new_exponents(library), breadth // 6),
         ]
         found = [form for moves, count in sorts for form in best_of(moves, count)]
-        found += [*self.reshapings(), *self.conversions(), *self.swaps(breadth // 3)]
-        found += [*self.tangents(), *self.inverted_logs(library, breadth // 3)]
-        return [tidy(form) for form in found]
+        found += [
+            *self.structural_edits(),
+            *self.power_substitutions(),
+            *self.curve_substitutions(breadth // 3),
+        ]
+        return [normalised(form) for form in found]
 
     def new_terms(self, library: Library) -> Iterator[Move]:
-        """Add a monomial to a sum: alone, times an atom, or times a term or factor in use."""
+        """Add a monomial to a sum: alone, or times a fixed factor, or a term or factor in use."""
         one = number(1, self.problem.inputs)
-        atoms = [(one.times(*factors), values) for factors, values in library.atoms]
+        fixed = [(one.times(*factors), values) for factors, values in library.fixed_factors]
         for factor in {f: None for _, term, _, _ in self.sites for f in term.factors}:
-            atoms.append((one.times(factor), self.problem.values((one.times(factor),))))
+            fixed.append((one.times(factor), self.problem.values((one.times(factor),))))
         for path, term, value, sensitivity in self.sites:
             partners = [] if term.constant else [(term, value)]
             if path[-1] == 0:
-                partners += atoms
+                partners += fixed
             for partner, values in partners:
                 gains, sizes = library.monomials.gains(
                     sensitivity * values, self.basis, self.residuals
                 )
                 # Simple monomials come first, and are likelier: a near tie goes to them.
-                gains = gains * (1 - 0.015 * np.log1p(np.arange(len(gains))))
+                gains = gains * (1 - _PER_LATER_MONOMIAL * np.log1p(np.arange(len(gains))))
                 for rank, at in enumerate(np.argsort(-gains)[: 1 if partner.factors else 3]):
                     new = product(partner, monomial(sizes[at], library.exponents[at]))
-                    bias = 0.9**rank * (0.85 if partner.factors and partner is not term else 1)
+                    bias = _RUNNER_UP**rank * (
+                        _WITH_FACTOR if partner.factors and partner is not term else 1
+                    )
                     yield gains[at] * bias, partial(self._added, path, term, new)
                 if partner is one or (partner.constant and gains[0] > 0):
                     yield gains.max(), partial(self._added, path, term, one.scaled(sizes[0]))
@@ -103,12 +115,13 @@ class Neighbourhood:
                 continue
             for blocks in tables:
                 gains, powers = blocks.logs.gains(sensitivity * value, self.basis, self.residuals)
-                gains = gains * np.where(np.abs(powers) > 8, 0.7, 1)
-                found = dict.fromkeys(_best_of_each(gains, blocks.kinds), 0.97)
+                gains = gains * np.where(np.abs(powers) > 8, _HIGH_POWER, 1)
+                found = dict.fromkeys(_best_of_each(gains, blocks.kinds), _COMPOUND_ARGUMENT)
                 found |= dict.fromkeys(_best_of_each(gains * blocks.plain, blocks.kinds), 1.0)
                 for (kind, at), bias in found.items():
                     build = partial(self._multiplied, path, term, sensitivity * value, blocks, at)
-                    yield gains[at] * bias * (1.15 if kind < 3 else 1), partial(build, powers[at])
+                    common = _COMMON_CURVE if kind < len(COMMON) else 1
+                    yield gains[at] * bias * common, partial(build, powers[at])
 
     def _multiplied(
         self, path: Path, term: Term, weights: Array, blocks: Blocks, at: int, power: float
@@ -119,7 +132,9 @@ class Neighbourhood:
             # A small power is more often a curve at the wrong scale than a true one.
             free = free and (blocks.kinds[at] < 2 or (blocks.keys[at, 3] == 1 and abs(power) > 2.5))
             size = min(abs(power), 4)
-            power = math.copysign(size if free and size > 0.3 else 1 + (1.6 < size < 2.5), power)
+            if not (free and size > 0.3):
+                size = 2 if 1.6 < size < 2.5 else 1
+            power = math.copysign(size, power)
         found = []
         for each in (power, 2 * power) if blocks.odd[at] else (power,):
             host = absorb(self.problem, term, each * blocks.logs.values[at], weights)
@@ -129,7 +144,7 @@ class Neighbourhood:
     def new_exponents(self, library: Library) -> Iterator[Move]:
         """Multiply a term by an input, a ratio or 1 + an input, to the power of a monomial."""
         problem = self.problem
-        logs = [atom for atom in library.atoms[1:] if atom[0][0].function is Function.LOG]
+        logs = [each for each in library.fixed_factors[1:] if each[0][0].function is Function.LOG]
         for a, b in combinations(np.eye(problem.inputs)[problem.positive][:5], 2):
             ratio = Factor(Function.LOG, (monomial(1, a - b, free=False),))
             logs.append(((ratio,), (a - b) @ problem.logs))
@@ -145,7 +160,7 @@ class Neighbourhood:
         host = absorb(self.problem, term, self.problem.values((exponent,)), weights)
         return [substitute(self.form, path, host.times(Factor(Function.EXP, (exponent,))))]
 
-    def conversions(self) -> Iterator[Form]:
+    def power_substitutions(self) -> Iterator[Form]:
         """Turn a power of an input into an exponential of it, or into a power of it shifted."""
         problem = self.problem
         one = number(1, problem.inputs, free=False)
@@ -161,18 +176,6 @@ class Neighbourhood:
                 yield substitute(self.form, path, bare.scaled(math.exp(-power)).times(growth))
                 shifted = Factor(Function.BRACKET, (one, monomial(10 / centre, unit)), power, True)
                 yield substitute(self.form, path, bare.scaled(11**-power).times(shifted))
-
-    def tangents(self) -> Iterator[Form]:
-        """Turn a product of inputs within a function into the sum that touches it at its centre."""
-        problem = self.problem
-        centres = np.median(problem.x, axis=1)
-        for path, term, value, _ in self.sites:
-            used = np.flatnonzero(np.abs(term.exponents) > 0.05).tolist()
-            if len(path) == 3 and not term.factors and 1 < len(used) < 5 and centres[used].all():
-                size, units = float(np.median(value)), np.eye(problem.inputs)
-                terms = [monomial(size * term.exponents[i] / centres[i], units[i]) for i in used]
-                rest = number(size * (1 - sum(term.exponents)) or 1e-3, problem.inputs)
-                yield substitute(self.form, path, *terms, rest)
 
     def new_curves(self, library: Library) -> Iterator[Move]:
         """Add a curve to a sum: alone, times an input, or times a term."""
@@ -235,7 +238,7 @@ class Neighbourhood:
             options.append((term.scaled(2).times(wave(frequency / 2, phase / 2, 2.0)),))
         return [substitute(self.form, path, *terms) for terms in options]
 
-    def reshapings(self) -> Iterator[Form]:
+    def structural_edits(self) -> Iterator[Form]:
         """Changes that need no ranking: a part removed, a sum raised to a power, a shift."""
         problem, form = self.problem, self.form
         yield form
@@ -255,14 +258,18 @@ class Neighbourhood:
                     loose = with_factor(term, place, factor._replace(free=True))
                     yield substitute(form, path, loose)
             if len(path) > 1 and term.constant and path[-1] > 0:  # let a constant vary
-                hint = [0.01 * positive for positive in problem.positive]
+                hint = [0.01 if positive else 0 for positive in problem.positive]
                 yield substitute(form, path, monomial(term.coefficient, hint))
             elif len(path) > 1 and not term.constant:
                 offset = one.scaled(0.02 * float(np.abs(value).min()) + 1e-12)
                 yield substitute(form, path, term, offset)
 
-    def swaps(self, count: int) -> Iterator[Form]:
-        """Try other curves of the arguments that fitting has found, in a factor's place or too."""
+    def curve_substitutions(self, count: int) -> Iterator[Form]:
+        """Try other curves of the arguments that fitting has found, in a factor's place or too.
+
+        Without it, the search misses P (1 - exp(-a I)) exp(-b I), and finds four other laws of the
+        tuning set and of Feynman's only as long imitations.
+        """
         problem = self.problem
         for path, term, value, sensitivity in self.sites:
             for place, factor in enumerate(term.factors if len(path) == 1 else ()):
@@ -289,18 +296,6 @@ class Neighbourhood:
                 without = Neighbourhood(problem, substitute(self.form, path, bare))
                 yield from best_of(without.new_factors([blocks], path), count)
                 yield from best_of(self.new_factors([blocks], path), count // 2)
-
-    def inverted_logs(self, library: Library, count: int) -> Iterator[Form]:
-        """log(u) is -log(1/u), but a term added to u is not one added to 1/u."""
-        one = number(1, self.problem.inputs)
-        for path, term, _, _ in self.sites:
-            for place, factor in enumerate(term.factors if len(path) == 1 else ()):
-                if factor.function is Function.LOG and len(factor.argument) == 1:
-                    power = float(round(factor.power))
-                    inverse = Factor(Function.LOG, (product(one, factor.argument[0], -1),), power)
-                    turned = with_factor(term, place, inverse).scaled(math.pow(-1, power))
-                    other = Neighbourhood(self.problem, substitute(self.form, path, turned))
-                    yield from best_of(other.new_terms(library), count)
 
 
 def best_of(moves: Iterator[Move], count: int) -> list[Form]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.laws.readings import is_counter
 from workbench.laws.search import kernel
-from workbench.laws.search.forms import Factor, Form, Function, Term, cost, walk
+from workbench.laws.search.forms import Factor, Form, Function, Term, cost, walk, with_free_outer
 from workbench.laws.search.kernel import Array, Flags, Index
 
 EXACT = 3e-11
@@ -55,7 +55,7 @@ class Tape:
 
     def read(self) -> Form:
         """The form with the tape's present numbers."""
-        return _refill(self.form, iter(self.values.tolist()), iter(self.free.tolist()))
+        return _with_numbers(self.form, iter(self.values.tolist()), iter(self.free.tolist()))
 
     @cached_property
     def coefficients(self) -> Flags:
@@ -65,11 +65,11 @@ class Tape:
         return marks
 
 
-def _refill(form: Form, values: Iterator[float], free: Iterator[bool]) -> Form:
+def _with_numbers(form: Form, values: Iterator[float], free: Iterator[bool]) -> Form:
     terms = []
     for term in form:
         factors = [
-            Factor(f.function, _refill(f.argument, values, free), next(values), next(free))
+            Factor(f.function, _with_numbers(f.argument, values, free), next(values), next(free))
             for f in term.factors
         ]
         numbers = tuple([next(values) for _ in term.numbers])
@@ -216,7 +216,7 @@ class Problem:
             return (
                 self.with_free_numbers((form[0]._replace(factors=()),))[0].times(*form[0].factors),
             )
-        return tuple(term._replace(free=(True, *term.free[1:])) for term in form)
+        return with_free_outer(form)
 
     def _with_free_power(self, factor: Factor) -> Factor:
         argument = self.with_free_numbers(factor.argument, factor.function)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.laws.search.algebra import product, tidy
+from workbench.laws.search.algebra import normalised, product
 from workbench.laws.search.blocks import Library, tabulate
 from workbench.laws.search.forms import Factor, Form, Function, monomial, number
 from workbench.laws.search.kernel import Array
@@ -13,6 +13,8 @@ from workbench.laws.search.problem import Problem
 from workbench.laws.search.transforms import Transform
 
 F = Function
+_VANISHES = 1e-12
+"""A singular value this small means that the columns cancel exactly."""
 Powers = tuple[tuple[int, int], ...]
 # The highest power of one input, the highest total degree, and what a degree of one stands for.
 _DEGREES = (
@@ -29,7 +31,10 @@ _BOTTOMS = ((_ONE,), (_X,), (_ONE, _E), (_X, _XE), ((2, 0), (2, 1)), (_ONE, _E, 
 
 
 def exponential_seeds(problem: Problem) -> list[Form]:
-    """For one input: short ratios of polynomials in x and exp(k·x), at the rates that suit best."""
+    """For one input: short ratios of polynomials in x and exp(k·x), at the rates that suit best.
+
+    Without them, Hodgkin and Huxley's rate (V + 40)/(1 - exp(-(V + 40)/10)) is only imitated.
+    """
     x = problem.x[0]
     if problem.inputs > 1 or not np.ptp(x):
         return []
@@ -57,7 +62,10 @@ def exponential_seeds(problem: Problem) -> list[Form]:
 
 
 def _cancel(problem: Problem, top: Powers, bottom: Powers, rates: Array) -> tuple[Array, Array]:
-    """At each rate: how nearly top - y × bottom can vanish, and with which coefficients."""
+    """By total least squares, how nearly top - y × bottom can vanish, and with which coefficients.
+
+    They are (rates,) and (rates, terms).
+    """
     x, y = problem.x[0], problem.y
     growth = np.exp(np.outer(rates, x - np.median(x)))
     parts = [x**a * growth**b for a, b in top] + [-y * x**a * growth**b for a, b in bottom]
@@ -76,7 +84,7 @@ def _ratio(problem: Problem, top: Form, bottom: Form) -> Form:
         inner = [product(each, lead, -1) for each in part]
         inner[0] = number(1, problem.inputs, free=False).times(*part[0].factors)
         term = product(term, lead, power).times(Factor(F.BRACKET, tuple(inner), power))
-    return tidy((term,))
+    return normalised((term,))
 
 
 def ratio_seeds(library: Library, transform: Transform) -> Iterator[Form]:
@@ -86,26 +94,26 @@ def ratio_seeds(library: Library, transform: Transform) -> Iterator[Form]:
     """
     problem = library.problem
     most = int(problem.rows * 0.45)
-    families = [library.atoms[:1]]
+    families = [library.fixed_factors[:1]]
     for kinds in ((F.LOG, F.ABS), (F.SIN, F.COS)) if transform.values is problem.y else ():
         if extra := [
             a
-            for a in library.atoms
+            for a in library.fixed_factors
             if len(a[0]) == 1 == a[0][0].power and a[0][0].function in kinds
         ]:
-            families.append(library.atoms[:1] + extra)
-    for atoms in families if problem.inputs <= 6 else ():
-        for grid in _polynomials(problem.inputs, most // len(atoms)):
+            families.append(library.fixed_factors[:1] + extra)
+    for fixed in families if problem.inputs <= 6 else ():
+        for grid in _polynomials(problem.inputs, most // len(fixed)):
             exponents, monomials = tabulate(problem, grid)
-            terms = [monomial(1, row).times(*factors) for row in exponents for factors, _ in atoms]
-            values = np.array([row * atom for row in monomials for _, atom in atoms])
+            terms = [monomial(1, row).times(*factors) for row in exponents for factors, _ in fixed]
+            values = np.array([row * each for row in monomials for _, each in fixed])
             columns = np.vstack([values, -values * transform.values]) * transform.weights
             columns /= np.linalg.norm(columns / np.linalg.norm(columns, axis=1)[:, None], axis=0)
             norms = np.linalg.norm(columns, axis=1)
             columns /= norms[:, None]
             if not np.isfinite(columns).all():
                 continue
-            if len(atoms) > 1 and np.linalg.svd(columns, compute_uv=False)[-1] > 1e-12:
+            if len(fixed) > 1 and np.linalg.svd(columns, compute_uv=False)[-1] > _VANISHES:
                 continue
             kept, null, exact = _null_vector(problem, columns)
             found = [
@@ -121,27 +129,30 @@ def ratio_seeds(library: Library, transform: Transform) -> Iterator[Form]:
 
 
 def _null_vector(problem: Problem, columns: Array) -> tuple[list[int], Array, bool]:
-    """The few columns that most nearly cancel, their multiples, and whether they do exactly."""
+    """The few of (columns, rows) that most nearly cancel, their multiples, and if they do exactly.
+
+    It is total least squares by the singular value decomposition, with backward elimination.
+    """
     kept = list(range(len(columns)))
     triangle = np.asarray(np.linalg.qr(columns.T, mode="r"))
     exact, previous = False, (kept, np.zeros(len(kept)))
     while True:
         _, singular, rows = np.linalg.svd(triangle[:, kept], full_matrices=False)
         problem.work += 30 + len(kept) ** 2 * 0.2
-        if exact and singular[-1] > 1e-12:
+        if exact and singular[-1] > _VANISHES:
             return (*previous, True)
-        exact = singular[-1] <= 1e-12
+        exact = singular[-1] <= _VANISHES
         if len(kept) <= (2 if exact else 5):
             return kept, rows[-1], exact
         previous = (list(kept), rows[-1])
-        if exact and singular[-2] <= 1e-12:  # a common factor: drop the highest power in play
-            used = np.linalg.norm(rows[singular <= 1e-12], axis=0) > 1e-4
+        if exact and singular[-2] <= _VANISHES:  # a common factor: drop the highest power in play
+            used = np.linalg.norm(rows[singular <= _VANISHES], axis=0) > 1e-4
             half = len(columns) // 2
             drop = max(np.flatnonzero(used), key=lambda at: kept[at] % half)
             del kept[drop]
             continue
-        doubt = np.linalg.norm(rows[:-1] / singular[:-1, None], axis=0) + 1e-300
-        order = np.argsort(np.abs(rows[-1]) / doubt)
+        errors = np.linalg.norm(rows[:-1] / singular[:-1, None], axis=0) + 1e-300
+        order = np.argsort(np.abs(rows[-1]) / errors)
         dropped = set(order[: 1 if exact else max(1, (len(kept) - 8) // 4)].tolist())
         kept = [column for at, column in enumerate(kept) if at not in dropped]
 

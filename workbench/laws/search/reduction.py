@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.laws.search.algebra import product, tidy
+from workbench.laws.search.algebra import normalised, product
 from workbench.laws.search.forms import Factor, Form, Function, Term, monomial, number
 from workbench.laws.search.kernel import Array
 from workbench.laws.search.problem import Fit, Problem, predict
@@ -34,7 +34,7 @@ class Reduction:
 
     def lift(self, form: Form) -> Form:
         """A form in the variables, as a form in the inputs."""
-        return tidy(tuple(product(self.outer, term) for term in self._lifted(form)))
+        return normalised(tuple(product(self.outer, term) for term in self._lifted(form)))
 
     def _lifted(self, form: Form) -> Form:
         terms = []
@@ -69,12 +69,15 @@ def reductions(problem: Problem, fit: Fit) -> Iterator[Reduction]:
 
 
 def _products(problem: Problem, elasticities: Array, error: float) -> Iterator[Reduction]:
-    """The elasticities vary only along the exponents of the products that matter."""
+    """The elasticities vary only along the exponents of the products that matter.
+
+    They are (inputs, rows), and those directions are their principal components.
+    """
     size = np.abs(elasticities).max(axis=0)
-    calm = elasticities[:, size <= np.quantile(size, 0.8)]  # they blow up where the law is zero
-    centre = calm.mean(axis=1)
-    axes, spreads, _ = np.linalg.svd(calm - centre[:, None], full_matrices=False)
-    spreads = spreads / np.sqrt(calm.shape[1])
+    bounded = elasticities[:, size <= np.quantile(size, 0.8)]  # they blow up where the law is zero
+    centre = bounded.mean(axis=1)
+    axes, spreads, _ = np.linalg.svd(bounded - centre[:, None], full_matrices=False)
+    spreads = spreads / np.sqrt(bounded.shape[1])
     floor = max(min(30 * error, 0.08 * spreads[0]), 2e-3 * spreads[0])
     rank = int((spreads > floor).sum())
     if not 0 < rank < problem.inputs:
@@ -98,7 +101,7 @@ def _products(problem: Problem, elasticities: Array, error: float) -> Iterator[R
 
 
 def _differences(problem: Problem, slopes: Array) -> Iterator[Reduction]:
-    """Two inputs whose slopes are everywhere opposite, or equal, act as one."""
+    """Two inputs whose `slopes`, (inputs, rows), are everywhere opposite, or equal, act as one."""
     units = [monomial(1, row, free=False) for row in np.eye(problem.inputs)]
     one = number(1, problem.inputs, free=False)
     pairs = []

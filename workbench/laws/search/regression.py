@@ -2,157 +2,100 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import sympy
 from threadpoolctl import ThreadpoolController
 
 from workbench.core.progress import progress
-from workbench.expressions.evaluation import evaluate
 from workbench.expressions.sample import asinh_residuals
-from workbench.laws.noise import likeliest_scale, measured_noise, opening_scale, strays
-from workbench.laws.search.algebra import to_expression
+from workbench.laws.noise import isolated_outliers, likeliest_scale, measured_noise, opening_scale
+from workbench.laws.readings import Readings
 from workbench.laws.search.best_first import Search, at_noise
-from workbench.laws.search.blocks import Groups
+from workbench.laws.search.findings import Findings
 from workbench.laws.search.forms import Form, cost, number, shape
 from workbench.laws.search.kernel import Array
-from workbench.laws.search.problem import Fit, Problem
+from workbench.laws.search.problem import Fit, Problem, Tape
 from workbench.laws.search.reduction import reductions
 from workbench.laws.search.simplify import simplify
 
 WORK = 14e6
 """The most arithmetic that a search at effort 1 does. Most laws need a small part of it."""
-SCOUTING_ROWS = 72
+PILOT_ROWS = 72
 SEARCH_ROWS = 220
 FITTING_ROWS = 3000
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Fitted laws, the shortest description first, and the problem that they were fitted to."""
-
-    problem: Problem
-    fits: tuple[Fit, ...]
-    settled: bool
-    """Whether the best law is exact or leaves nothing but noise."""
-
-    @property
-    def best(self) -> Fit:
-        return self.fits[0]
-
-    @property
-    def front(self) -> list[Fit]:
-        """From simple to best: the laws that no shorter one comes near."""
-        return pareto_front(self.fits)
-
-    def pareto_front(self, names: Sequence[str]) -> list[tuple[sympy.Expr, float, float]]:
-        """Each of those as its law, its length and its relative error."""
-        return [(self.law(fit, names), fit.cost, self.share(fit.error)) for fit in self.front]
-
-    def law(self, fit: Fit, names: Sequence[str]) -> sympy.Expr:
-        """A fit as an expression, with the fewest digits that leave its error as it is."""
-        problem = self.problem
-        points = dict(zip(names, problem.x, strict=True))
-        for digits in (*range(max(int(-math.log10(max(fit.error, 1e-4))) + 3, 4), 13, 2), 15):
-            law = to_expression(fit.form, names, digits)
-            errors = asinh_residuals(problem.y, evaluate(law, points), problem.scale)
-            if math.sqrt(np.mean(errors**2)) <= max(fit.error * (1 + 0.02 / problem.rows), 1e-11):
-                break
-        return law
-
-    def share(self, error: float) -> float:
-        """An error on the problem's scale, as a share of a typical reading."""
-        typical = float(np.median(np.abs(self.problem.y)))
-        return error * math.hypot(1, self.problem.scale / typical)
-
-    def rivals(self, within: float) -> list[Fit]:
-        """The other laws whose description is at most so many nats longer than the best's."""
-        rows = self.problem.rows
-        return [f for f in self.fits[1:] if f.length(rows) <= self.best.length(rows) + within]
-
-
-def pareto_front(fits: Sequence[Fit]) -> list[Fit]:
-    """Up to six of the fits, which begin with the best: those that no shorter one comes near."""
-    front = [fits[0]]
-    for fit in sorted(fits, key=lambda fit: fit.error):
-        if fit.cost < front[-1].cost - 3 and fit.error > front[-1].error:
-            front.append(fit)
-    return [*front[:5], *front[5:][-1:]][::-1]
+_PILOT, _REDUCED, _MAIN, _RESCALED = 0.05, 0.35, 0.3, 0.3
+"""The shares of the work for a pilot search, in fewer variables, in full, and on another scale."""
 
 
 def regress(
-    x: Array,
-    y: Array,
+    readings: Readings,
     *,
     effort: float = 1.0,
     starts: Sequence[Form] = (),
-    groups: Groups | None = None,
     patience: int = 8,
 ) -> Findings:
-    """Search for y = f(x). `x` has a row for each input; readings are finite and not zero.
+    """Search for y = f(x). The readings are finite and not zero.
 
     `starts` are forms from an earlier search, the best first. `patience` is how many forms in a
     row may fail to improve on a law that leaves only noise.
     """
-    order = np.random.default_rng(0).permutation(len(y))[:FITTING_ROWS]
-    x, y, work = x[:, order], y[order], WORK * effort
+    order = np.random.default_rng(0).permutation(len(readings))[:FITTING_ROWS]
+    x, y, work = readings.x[:, order], readings.y[order], WORK * effort
     with np.errstate(all="ignore"), _threads().limit(limits=1), progress("Searching", 3) as advance:
         search = None
         if starts:
-            x, y = _without_strays(x, y, starts[:1])
-            search = _open(x, y, _scale_for(x, y, starts), SEARCH_ROWS, starts, None)
+            x, y = _without_outliers(x, y, starts[:1])
+            search = _start(x, y, _scale_for(x, y, starts), SEARCH_ROWS, starts)
         if search is None or not search.settled:
-            search = _scout(x, y, work, starts, groups, patience)
-            everything, found = len(y), _leaders(search)
-            x, y = _without_strays(x, y, found)
+            search = _pilot_search(x, y, work, starts, patience)
+            everything, found = len(y), _best_forms(search)
+            x, y = _without_outliers(x, y, found)
             if len(y) < everything:
-                search = _scout(x, y, work, found, groups, patience)
-            search = _deepen(x, y, search, work, patience)
+                search = _pilot_search(x, y, work, found, patience)
+            search = _extended(x, y, search, work, patience)
         advance(1)
-        search.run(0.3 * work, patience)
-        found = _leaders(search)
+        search.run(_MAIN * work, patience)
+        found = _best_forms(search)
         advance(1)
         if not search.exact and not search.noisy and effort > 0.15:
             # Relative errors hide a law that touches zero; absolute ones hide its tails.
             middle = float(np.median(np.abs(y)))
             other = middle if search.problem.scale < middle / 5 else middle / 30
-            second = _open(x, y, other, SCOUTING_ROWS + 4 * len(x), found[:1], None)
+            second = _start(x, y, other, PILOT_ROWS + 4 * len(x), found[:1])
             second.seed()
-            second.run(0.3 * work, patience)
-            found = [*_leaders(second), *found]
+            second.run(_RESCALED * work, patience)
+            found = [*_best_forms(second), *found]
         advance(1)
-        return _conclude(x, y, search.problem.scale, found)
+        return _final_fits(Readings(readings.names, x, y), search.problem.scale, found)
 
 
-def _scout(
-    x: Array, y: Array, work: float, starts: Sequence[Form], groups: Groups | None, patience: int
-) -> Search:
+def _pilot_search(x: Array, y: Array, work: float, starts: Sequence[Form], patience: int) -> Search:
     """A short search on some of the rows, which is all that most laws need."""
-    search = _open(x, y, opening_scale(y), SCOUTING_ROWS + 4 * len(x), starts, groups)
+    search = _start(x, y, opening_scale(y), PILOT_ROWS + 4 * len(x), starts)
     if not search.exact:
         search.seed()
-    search.run(0.05 * work, min(patience, 2))
+    search.run(_PILOT * work, min(patience, 2))
     return search
 
 
-def _deepen(x: Array, y: Array, search: Search, work: float, patience: int) -> Search:
+def _extended(x: Array, y: Array, search: Search, work: float, patience: int) -> Search:
     """Try fewer variables; then, if there is noise, move to more rows and the scale that suits."""
     if not search.noisy:
-        _reduce(search, 0.35 * work, patience // 2)
+        _reduce(search, _REDUCED * work, patience // 2)
     if search.exact or not (search.noisy or (search.noise or 0) > 1e-9):
         return search
-    found, scouted = _leaders(search), search.problem
+    found, scouted = _best_forms(search), search.problem
     scale = _scale_for(x, y, found)
     if scale != scouted.scale or len(y) > scouted.rows:
-        search = _open(x, y, scale, SEARCH_ROWS, found, None)
+        search = _start(x, y, scale, SEARCH_ROWS, found)
     if scale != scouted.scale and not search.noisy:
         search.seed()
     return search
 
 
-def _without_strays(x: Array, y: Array, forms: Sequence[Form]) -> tuple[Array, Array]:
+def _without_outliers(x: Array, y: Array, forms: Sequence[Form]) -> tuple[Array, Array]:
     """Leave out the few readings that are far off the form which suits the rest best."""
     problem = Problem(x, y, _scale_for(x, y, forms) if len(forms) == 1 else opening_scale(y))
 
@@ -161,10 +104,12 @@ def _without_strays(x: Array, y: Array, forms: Sequence[Form]) -> tuple[Array, A
         return math.log(np.median(np.abs(errors)) + 1e-9) + cost(form) / 8
 
     form, kept = min(forms, key=robust_length), np.ones(len(y), bool)
-    # A long form is an approximation, and a curve that touches zero makes strays of good readings.
+    # A long form is an approximation, and near a zero good readings look like outliers.
     suspect = (cost(form) < 50) & (np.abs(y) > np.median(np.abs(y)) / 20)
     for _ in range(3):
-        kept = ~(suspect & strays(x, asinh_residuals(y, problem.values(form), problem.scale)))
+        kept = ~(
+            suspect & isolated_outliers(x, asinh_residuals(y, problem.values(form), problem.scale))
+        )
         if kept.all():
             break
         form = Problem(x[:, kept], y[kept], problem.scale).fit(problem.with_free_numbers(form)).form
@@ -188,11 +133,9 @@ def _constant(y: Array, inputs: int) -> Form:
     return (number(float(np.median(y)) or float(y[0]), inputs),)
 
 
-def _open(
-    x: Array, y: Array, scale: float, rows: int, starts: Sequence[Form], groups: Groups | None
-) -> Search:
+def _start(x: Array, y: Array, scale: float, rows: int, starts: Sequence[Form]) -> Search:
     noise = measured_noise(x, y, scale)
-    search = Search(Problem(x[:, :rows], y[:rows], scale), groups, noise.level if noise else None)
+    search = Search(Problem(x[:, :rows], y[:rows], scale), noise.level if noise else None)
     search.adopt([*starts, _constant(y, len(x))])
     return search
 
@@ -204,22 +147,21 @@ def _reduce(search: Search, work: float, patience: int, depth: int = 2) -> bool:
     for reduction in options:
         if search.exact or (smaller := reduction.apply(search.problem)) is None:
             continue
-        inner, share = Search(smaller, None, search.noise), work / len(options)
+        inner, share = Search(smaller, search.noise), work / len(options)
         inner.seed()
         done = inner.run(0.25 * share, patience) and inner.exact
         # A reduction that was mistaken leaves the readings scattered, and earns no more work.
         sound = best and inner.best and inner.best.error < max(30 * best.error, 1e-3)
         if sound and not done and not _reduce(inner, 0.5 * share, patience, depth - 1):
             inner.run(0.75 * share, patience)
-        search.adopt([reduction.lift(form) for form in _leaders(inner)[:6]])
+        search.adopt([reduction.lift(form) for form in _best_forms(inner)[:6]])
     return search.exact
 
 
-def _leaders(search: Search) -> list[Form]:
+def _best_forms(search: Search) -> list[Form]:
     """The best forms of several shapes, then shorter ones that are good for their length."""
     rows = search.problem.rows
-    fits = [*search.simplified, *(entry.fit for entry in search.waiting if entry.fit.real)]
-    fits.sort(key=lambda fit: fit.length(rows))
+    fits = sorted(search.pool, key=lambda fit: fit.length(rows))
     by_shape: dict[str, list[Form]] = {}
     for fit in fits[:80]:
         alike = by_shape.setdefault(shape(fit.form), [])
@@ -234,10 +176,18 @@ def _leaders(search: Search) -> list[Form]:
     return list(dict.fromkeys(leaders))
 
 
-def _conclude(x: Array, y: Array, scale: float, forms: Sequence[Form]) -> Findings:
+def _with_free_odd_exponents(form: Form) -> Form:
+    """An exponent that was only held for screening must be fitted, or earn its snapping."""
+    tape = Tape.of(form)
+    odd = ~tape.coefficients & (2 * tape.values % 1 != 0)
+    return replace(tape, free=tape.free | odd).read()
+
+
+def _final_fits(readings: Readings, scale: float, forms: Sequence[Form]) -> Findings:
     """Fit the leaders to every reading, weighted as the noise deserves, and simplify them."""
-    problem, rows = Problem(x, y, scale), len(y)
-    forms = [*forms, _constant(y, len(x))]
+    x, y, rows = readings.x, readings.y, len(readings)
+    problem = Problem(x, y, scale)
+    forms = [*map(_with_free_odd_exponents, forms), _constant(y, len(x))]
     fits = sorted((problem.fit(form) for form in forms), key=lambda fit: fit.length(rows))
     if not fits[0].exact:
         problem = Problem(x, y, likeliest_scale(y, problem.values(fits[0].form)))
@@ -256,4 +206,5 @@ def _conclude(x: Array, y: Array, scale: float, forms: Sequence[Form]) -> Findin
             distinct.setdefault(0 if fit.exact else round(math.log(fit.error), 5), fit)
     ranked = tuple(distinct.values())
     noise = measured_noise(x, y, problem.scale)
-    return Findings(problem, ranked, at_noise(problem, ranked[0], noise.level if noise else None))
+    settled = at_noise(problem, ranked[0], noise.level if noise else None)
+    return Findings(problem, tuple(readings.names), ranked, settled)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.laws.search import forms
-from workbench.laws.search.algebra import ODD, exact_number, product, rewrites, tidy
+from workbench.laws.search.algebra import ODD, normalised, product, rewrites
 from workbench.laws.search.forms import (
     Factor,
     Form,
@@ -17,9 +17,11 @@ from workbench.laws.search.forms import (
     substitute,
     walk,
     with_factor,
+    with_free_outer,
 )
 from workbench.laws.search.kernel import TERM, Array
 from workbench.laws.search.problem import EXACT, Fit, Problem, Tape, precision_cost
+from workbench.laws.search.writing import exact_number
 
 _NEARLY_LINEAR = (*ODD, Function.ERF, Function.EXP)
 _PRECISE = 1e-7
@@ -49,20 +51,20 @@ def rounded(form: Form) -> Form:
     loose = tape.free & ~tape.coefficients
     loose[tape.nodes[tape.nodes[:, 0] != TERM, 2]] = False  # the powers of factors stay free
     values = np.where(loose, near, tape.values)
-    return tidy(replace(tape, values=values, free=tape.free & ~loose).read()) or form
+    return normalised(replace(tape, values=values, free=tape.free & ~loose).read()) or form
 
 
 def removals(problem: Problem, form: Form) -> Iterator[Form]:
     """The form without one of its terms or factors, or with a function that hardly bends."""
     for path, term in walk(form):
-        if shorter := tidy(substitute(form, path)):
+        if shorter := normalised(substitute(form, path)):
             yield shorter
         for place, factor in enumerate(term.factors):
             alone = (forms.number(1, problem.inputs).times(factor),)
             typical = float(np.median(problem.values(alone)))
-            yield tidy(substitute(form, path, with_factor(term, place).scaled(typical or 1)))
+            yield normalised(substitute(form, path, with_factor(term, place).scaled(typical or 1)))
             if terms := _limit(problem, with_factor(term, place), factor):
-                yield tidy(substitute(form, path, *terms))
+                yield normalised(substitute(form, path, *terms))
 
 
 def _limit(problem: Problem, rest: Term, factor: Factor) -> Form:
@@ -84,16 +86,12 @@ def _limit(problem: Problem, rest: Term, factor: Factor) -> Form:
 def _pruned(problem: Problem, fit: Fit, rows: float) -> Fit:
     while True:
         shorter = [
-            problem.fit(_refittable(form), 25) for form in removals(problem, fit.form) if form
+            problem.fit(with_free_outer(form), 25) for form in removals(problem, fit.form) if form
         ]
         best = min(shorter, key=lambda each: each.length(rows), default=fit)
         if not best.length(rows) < fit.length(rows):
             return fit
         fit = best
-
-
-def _refittable(form: Form) -> Form:
-    return tuple(term._replace(free=(True, *term.free[1:])) for term in form)
 
 
 def _rewritten(problem: Problem, fit: Fit, rows: float) -> Fit:
@@ -134,14 +132,18 @@ def _fixed(problem: Problem, tape: Tape, plan: list[tuple[int, float, Array]]) -
     values, free = plan[-1][2].copy(), tape.free.copy()
     for place, value, _ in plan:
         values[place], free[place] = value, False
-    form = tidy(replace(tape, values=values, free=free).read())
+    form = normalised(replace(tape, values=values, free=free).read())
     return problem.fit(form, 30) if form else Fit(tape.form, math.inf, False)
 
 
 def _plan(
     problem: Problem, tape: Tape, error: float, rows: float, refused: set[tuple[int, float]]
 ) -> list[tuple[int, float, Array]]:
-    """Snaps that pay to first order, each with where it should leave the other numbers."""
+    """Snaps that pay to first order, each with where it should leave the other numbers.
+
+    The numbers are taken as jointly normal, and conditioned on each snap in turn, as in Hassibi and
+    Stork's optimal brain surgeon (1993). A snap is a place, its value, and all values after it.
+    """
     jacobian = problem.slopes(tape).jacobian
     places = np.flatnonzero(tape.free)
     sizes = np.linalg.norm(jacobian, axis=1) + error * 1e-3
