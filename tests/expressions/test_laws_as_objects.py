@@ -5,10 +5,7 @@ import pytest
 import sympy
 
 import workbench as wb
-from workbench.expressions.equivalence import same_form
-from workbench.expressions.evaluation import evaluate
-from workbench.expressions.units import DimensionError, check_dimensions
-from workbench.laws import equation_graph, parse_expression
+from workbench.laws import equation_graph, parse_expression, score_law
 
 POINTS = dict(zip("xz", np.random.default_rng(0).uniform(0.5, 3, (2, 120)), strict=True))
 
@@ -33,7 +30,7 @@ def law(text):
     ],
 )
 def test_forms_are_compared_with_constants_free(first, second, same):
-    assert same_form(law(first), law(second), POINTS) is same
+    assert score_law(law(first), law(second), dict.fromkeys("xz", (0.5, 3))).equivalent is same
 
 
 @pytest.mark.parametrize(
@@ -45,23 +42,28 @@ def test_forms_are_compared_with_constants_free(first, second, same):
     ],
 )
 def test_constants_are_found_without_starting_values(guess, truth):
-    y = evaluate(law(truth), POINTS)
+    y = sympy.lambdify(list(POINTS), law(truth))(**POINTS)
     fitted = wb.fit_law(pd.DataFrame(POINTS | {"y": y}), form=guess)
     assert fitted.predict(POINTS) == pytest.approx(y, rel=1e-7, abs=0)
 
 
-UNITS = {"m": "kg", "v": "km/h", "r": "m", "F": "N"}
+def dimensions(text):
+    """The reviewer's check of a law, on a table that follows it."""
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (8, 3)), columns=[*"mvr"])
+    frame["F"] = sympy.lambdify([*"mvr"], law(text))(*frame.to_numpy().T)
+    units = {"m": "kg", "v": "km/h", "r": "m", "F": "N"}
+    fit = wb.fit_law(frame, "F", [*"mvr"], form=text, units=units)
+    return fit.checks.set_index("check").loc["dimensions"]
 
 
 def test_dimensions_agree_or_name_what_a_constant_must_carry():
-    assert check_dimensions(law("m*v**2/r"), UNITS, "F") == "The dimensions agree."
-    assert "length**3/(mass*time**2)" in check_dimensions(law("6.67e-11*m**2/r**2"), UNITS, "F")
+    assert dimensions("m*v**2/r").tolist() == [True, "The dimensions agree."]
+    assert "length**3/(mass*time**2)" in dimensions("6.67e-11*m**2/r**2")["finding"]
 
 
 @pytest.mark.parametrize("text", ["m*v", "2.5*m*(v + r)", "2.5*exp(r)"])
-def test_dimensions_that_no_constant_can_mend_are_refused(text):
-    with pytest.raises(DimensionError):
-        check_dimensions(law(text), UNITS, "F")
+def test_dimensions_that_no_constant_can_mend_fail_the_check(text):
+    assert dimensions(text)["passed"] is False
 
 
 @pytest.mark.parametrize("text", ["2.5*x**x/(1 + exp(-z))", "x", "3"])

@@ -1,6 +1,7 @@
+import pandas as pd
 import pytest
 
-from workbench import InputError
+from workbench import InputError, fit_law
 from workbench.expressions.formulas import read_formula
 from workbench.laws import parse_expression
 
@@ -50,10 +51,11 @@ def test_formulas_are_read_as_on_paper(typed, meant):
 )
 def test_what_is_ambiguous_is_refused_with_advice(typed, advice):
     with pytest.raises(InputError, match=advice):
-        read_formula(typed, INPUTS, "y")
+        fit_law(pd.DataFrame(columns=[*INPUTS, "y"]), form=typed)
 
 
 def test_a_name_that_may_be_a_slip_is_fitted_and_queried():
-    formula = read_formula("a + bx + c (x - x0)^2", ["x"], "y")
-    assert formula.parameters == ("a", "bx", "c", "x0")
-    assert formula.queries == ("bx is one name. Did you mean b*x? It was fitted.",)
+    frame = pd.DataFrame({"x": range(8), "y": [9.1, 3.9, 1.0, 0.1, 0.9, 4.1, 9.0, 15.9]})
+    fit = fit_law(frame, form="a + bx + c (x - x0)^2")
+    assert list(fit.parameters.index) == ["a", "bx", "c", "x0"]
+    assert fit.notices[0] == "bx is one name. Did you mean b*x? It was fitted."

@@ -122,3 +122,9 @@ def test_a_solver_that_fails_for_most_trial_laws_does_not_stop_the_search():
     run = wb.investigate(system)
     run.perform(envs.measure({"heat": [60, 200, 500, 900, 2000]}))
     assert run.propose("a T", start={"a": 3}).claim.statement() == "y = 4*T"
+
+
+def test_a_search_that_finds_no_law_ends_and_refutes_none():
+    system = box(echo, lambda p: echo(speed, p) * (2 + np.sin(p["wall"] / 9)))  # a wrong apparatus
+    run = wb.discover(system, effort=0.03)
+    assert (run.verdict, "found no law that fits" in run.reason) == ("inconclusive", True)

@@ -5,7 +5,6 @@ import sympy
 import workbench as wb
 from workbench import envs, laws
 from workbench.laws.scientists import survey
-from workbench.laws.scientists.sweeps import separability
 
 
 def world(formula, noise=0.0, reach=1, samples=200, seed=0, **inputs):
@@ -73,8 +72,8 @@ def test_sweeps_tell_factors_from_terms():
         scientist = run.scientist()
         for _ in range(2):
             run.step(scientist)
-        found.append(separability(run.briefing, run.trials))
-    assert [(each.factors, each.terms) for each in found] == [(("a",), ()), ((), ("a",))]
+        found.append(run.hypothesis.rationale.partition("acts as a separate ")[2])
+    assert found == ["factor: a.", "term: a."]
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):

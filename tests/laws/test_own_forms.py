@@ -309,3 +309,28 @@ def test_the_search_takes_no_wave_of_a_subjects_number():
     fit = wb.fit_law(pd.DataFrame({"tree": tree, "age": age, "y": size}), effort=0.05)
     assert not any("tree" in str(wave) for wave in fit.law.atoms(sympy.sin, sympy.cos, sympy.tan))
     assert "groups='tree'" in fit.notices[-1]
+    assert fit.verdict != "supported"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "inputs", "verdict"),
+    [
+        ([10, 20, 30], None, "inconclusive"),
+        ([10, 20, 30], ["n", "age"], "supported"),
+        ([10, 20, 30, 40, 50], None, "supported"),
+    ],
+)
+def test_a_column_that_counts_is_a_quantity_only_if_it_shows_or_is_named(sizes, inputs, verdict):
+    n, age = np.repeat(np.arange(len(sizes)), 40), np.tile(np.linspace(1, 9, 40), len(sizes))
+    y = np.array(sizes)[n] * age * np.random.default_rng(0).normal(1, 0.01, len(n))
+    fit = wb.fit_law(pd.DataFrame({"n": n + 1, "age": age, "y": y}), inputs=inputs)
+    assert (fit.verdict, "groups='n'" in fit.reason) == (verdict, verdict == "inconclusive")
+
+
+def test_the_search_fits_one_form_to_groups_even_if_one_has_a_single_input_value():
+    frame = pd.concat([rates().assign(g="a"), rates(150, seed=1).assign(g="b")])
+    flat = rates(seed=2).assign(g="c", s=0.2, y=np.linspace(149, 151, 12))
+    fit = wb.fit_law(frame, groups="g", effort=0.2)
+    assert fit.predict({"s": [0.3, 0.3], "g": ["a", "b"]}) == pytest.approx([167, 125], rel=0.05)
+    fit = wb.fit_law(pd.concat([frame, flat]), groups="g", effort=0.2)
+    assert fit.predict({"s": [0.2], "g": ["c"]}) == pytest.approx(150, rel=0.02)

@@ -76,10 +76,10 @@ class SystemCase(Case):
         """Many sums of terms fit a few courses, so the search's counts only if its rivals agree."""
         return self.curve.model.searched
 
-    @cached_property
-    def rivals(self) -> list[Curve]:
+    @property
+    def _other_forms(self) -> Sequence[Curve]:
         """The search's runners-up have longer descriptions, so none of them fits better."""
-        return Case(self.briefing, self.law, self.uncertainty, self.named).rivals
+        return self.named
 
     @cached_property
     def extended_region(self) -> dict[str, Array]:

@@ -107,15 +107,18 @@ class Case:
     def claimed(self) -> Curve:
         return self.stated if self.experiment and self.stated else self.curve
 
+    @property
+    def _other_forms(self) -> Sequence[Curve]:
+        return (*self.named, *self.searched[:_RIVALS_FROM_SEARCH])
+
     @cached_property
     def rivals(self) -> list[Curve]:
         """The other forms, fitted as this one is, less any that is this one in other words."""
         tested = self.tested
-        forms = (*self.named, *self.searched[:_RIVALS_FROM_SEARCH])
         same = max(1e-4 * math.sqrt(tested.rss / len(tested.sample)), 1e-9 * tested.sample.size)
         return [
             rival
-            for rival in (form.on(tested.sample) for form in forms)
+            for rival in (form.on(tested.sample) for form in self._other_forms)
             if rival.rss < math.inf and rms(rival.residuals - tested.residuals) > same
         ]
 

@@ -49,6 +49,8 @@ def rivals(case: Case) -> Finding:
             )
             return finding("rivals", Verdict.INCONCLUSIVE, sentence, gap=gap)
     sentence = f"Every law found that fits as well differs from it by {percent(gap)} at most."
+    if not gaps:
+        sentence = "No other law that was found comes close."
     return finding("rivals", Verdict.SUPPORTED, sentence, gap=gap)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from workbench.expressions.least_squares import squares
 from workbench.expressions.projection import solve_linear
 from workbench.laws.search.algebra import product
-from workbench.laws.search.forms import Factor, Function, Term, monomial, number
+from workbench.laws.search.forms import Factor, Function, Term, monomial, number, walk
 from workbench.laws.search.kernel import Array
 from workbench.laws.search.problem import Fit, Problem
 from workbench.laws.search.ranking import rough_score
@@ -68,13 +68,22 @@ def _moves(terms: Structure, factors: list[Block], addends: list[Block]) -> Iter
 
 def _ranked(problem: Problem, structures: Iterable[Structure], known: list[Fit]) -> list[Fit]:
     """The known fits and those of the structures, less any that is another in other words."""
-    most = max((problem.rows - 1) // 2, 2)
-    fits = [*known, *(fit for each in structures for fit in _fits(problem, each))]
-    fits = [fit for fit in fits if fit.real and fit.fitted_numbers <= most]
+    points = np.unique(problem.x, axis=1).shape[1]
+    most = min(max((problem.rows - 1) // 2, 2), max(points - 1, 1))
+    new = (fit for each in structures for fit in _fits(problem, each))
+    usable = (fit for fit in new if fit.real and fit.fitted_numbers <= most)
+    fits = [*known, *(fit for fit in usable if not _has_spike(problem, fit))]
     distinct: dict[str, Fit] = {}
     for fit in sorted(fits, key=lambda fit: rough_score(fit, problem.rows)):
         distinct.setdefault(f"{fit.error:.3e}", fit)
     return list(distinct.values())
+
+
+def _has_spike(problem: Problem, fit: Fit) -> bool:
+    """A peak with fewer than three points within three widths only fits one row's noise."""
+    peaks = (term for _, term in walk(fit.form) if any(f.power == 2 for f in term.factors))
+    squared_widths = (np.abs(problem.values((peak,))) for peak in peaks)
+    return any(len(np.unique(each[each < 3**2])) < 3 for each in squared_widths)
 
 
 def _fits(problem: Problem, structure: Structure) -> Iterator[Fit]:

@@ -21,7 +21,7 @@ from workbench.laws.noise import constant_scale, isolated_outliers, opening_scal
 from workbench.laws.search.findings import Findings
 from workbench.laws.search.forms import with_free_outer
 from workbench.laws.search.plain_forms import plain_forms
-from workbench.laws.search.problem import Problem
+from workbench.laws.search.problem import Problem, Tape
 from workbench.laws.search.ranking import score
 from workbench.laws.search.regression import SEARCH_ROWS, regress
 from workbench.laws.search.writing import to_model
@@ -98,10 +98,14 @@ class TableSearch:
         return max(round(_DEPTH * self.effort), 1)
 
     def _models(self, findings: Findings) -> list[Model]:
-        fits = findings.fits[:_MODELS]
+        fits, problem = findings.fits[:_MODELS], findings.problem
+        if self._small and not findings.best.exact:  # its exponents may not be quite simple
+            tape = Tape.of(findings.best.form)
+            free = tape.free | (~tape.coefficients & (tape.values % 1 != 0))
+            fits = (*fits, problem.fit(replace(tape, free=free).read()))
         if self._small and findings.relative_error(findings.best) > _NOISY:
             # Among a few noisy rows, a coefficient of exactly 1 is an accident of the units.
-            fits = tuple(findings.problem.fit(with_free_outer(fit.form)) for fit in fits)
+            fits = tuple(problem.fit(with_free_outer(fit.form)) for fit in fits)
         return [to_model(fit.form, findings.names, self._taken) for fit in fits if fit.real]
 
     def _plain(self, sample: Sample, depth: int, others: Iterable[Model] = ()) -> list[Curve]:
