@@ -204,7 +204,7 @@ def test_a_baseline_ignores_column_order_and_notes_collinear_columns(method):
 
 @pytest.mark.parametrize(("size", "graphs", "least"), [(5, 200, 200), (9, 5, 4)])
 def test_whole_searches_reach_the_optimum_of_an_exact_search(size, graphs, least):
-    """Both maximise the same BIC. Past eight nodes ours is a search over orders."""
+    """Both maximise the same BIC."""
     reached = 0
     for seed in range(graphs):
         rng = np.random.default_rng(seed)
@@ -222,7 +222,7 @@ def test_whole_searches_reach_the_optimum_of_an_exact_search(size, graphs, least
             left = 1 / np.linalg.inv(gram[np.ix_(own, own)])[-1, -1]
             return -100 * np.log(left) - len(parents) * np.log(200) / 2
 
-        ours = wb.learn_graph(pd.DataFrame(values), score=bic).graph
+        ours = wb.learn_graph(pd.DataFrame(values), score=bic, settings=Settings(resamples=0)).graph
         theirs = nx.from_numpy_array(bic_exact_search(values)[0], create_using=nx.DiGraph)
         first, second = (sum(bic(None, n, list(g.pred[n])) for n in g) for g in (ours, theirs))
         reached += first > second - 1e-6

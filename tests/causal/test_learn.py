@@ -219,7 +219,7 @@ def test_baselines_find_a_collider_and_leave_a_pair_open(method):
 @pytest.mark.parametrize(
     ("name", "file", "method", "most", "least_f1"),
     [
-        ("sachs", "sachs.csv", "bayes", 14, 0.28),
+        ("sachs", "sachs.csv", "bayes", 12, 0.42),
         ("light_tunnel", "light_tunnel.csv.gz", "quick", 20, 0.7),
     ],
 )

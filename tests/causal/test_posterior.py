@@ -12,12 +12,11 @@ from workbench.causal.data.roles import Roles
 from workbench.causal.rows import sampling as posterior
 from workbench.causal.rows.additive import AdditiveScore, Offsets, padded
 from workbench.causal.rows.dataset import dataset_of
+from workbench.graphs.knowledge import Knowledge
 
 
-@pytest.mark.parametrize("exact_nodes", [15, 0], ids=["exact", "gibbs"])
 @pytest.mark.parametrize("seed", range(3))
-def test_best_graph_and_edge_probabilities(monkeypatch, exact_nodes, seed):
-    monkeypatch.setattr(posterior, "EXACT_NODES", exact_nodes)
+def test_best_graph_and_edge_probabilities(seed):
     rng = np.random.default_rng(seed)
     tables = [
         {s: rng.normal() for k in range(4) for s in combinations(sorted({0, 1, 2, 3} - {i}), k)}
@@ -44,7 +43,7 @@ def test_the_additive_score_is_a_gaussian_process_marginal_likelihood():
     table = pd.DataFrame(rng.normal(size=(60, 3)), columns=list("abc"))
     table = table.assign(c=np.sin(2 * table.a) + table.c / 3, batch=[0, 1, 2] * 20)
     data = dataset_of(read_study(table, Roles(None, batch=("batch",))))
-    score = AdditiveScore(data, Offsets(data.batches, 0.5), np.zeros((3, 3), bool), cost=0)
+    score = AdditiveScore(data, Offsets(data.batches, 0.5), Knowledge.of(list("abc")), cost=0)
     contrasts = null_space(np.ones((1, 60)))
     y = data.responses[2] @ contrasts
 

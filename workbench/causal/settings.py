@@ -18,17 +18,19 @@ class Settings:
 
     Attributes
     ----------
-    min_effect, most_cells, resamples, offset_sizes, offset_evidence, contradiction
-        The row learner.
+    min_effect, most_cells, resamples, offset_sizes, offset_evidence, large_batch, shown_level
+        The row learner's search.
+    contradiction, shortfall, misfit_cost, stand_in_share, feedback_cost, feedback_evidence
+        What rules out one of its edges, and what lets go of the DAG.
     curvature, direct_share, candidates, causes_per_variable, slope_size, off_target_size
         The response learner.
     tempering, cause_position, long_series
         The course learner.
-    least_conditions, lead_of_rows, forecast_error, decisive
+    least_conditions, compared, lead_of_rows, forecast_error, decisive
         The choice of a learner.
-    false_alarms, negligible, moved_q
-        What counts as a clear response, a missed prediction and a variable that moved.
-    sure, most_by_shape, most_untested, most_by_responses, most_errors
+    false_alarms, negligible, moved_q, useful_error, useful_share, as_good
+        What counts as a clear response, a variable that moved and a good prediction.
+    sure, leaning, most_by_shape, most_untested, most_by_responses, idle_responders, most_errors
         What each kind of evidence can claim.
 
     Examples
@@ -50,8 +52,16 @@ class Settings:
     """The sizes of offset that conditions or batches may have, in units of a row's noise."""
     offset_evidence: float = 5.0
     """Nats that offsets must earn."""
+    large_batch: float = 1 / 3
+    """The share of the rows from which one batch, having no offsets, must show every edge."""
+    shown_level: float = 2e-5
+    """The p-value under which a response fixes a pair's direction for the search."""
     contradiction: float = 4.0
     """Standard errors by which an effect must fall short of an edge's prediction to rule it out."""
+    shortfall: float = 0.3
+    """It must also have made less than this share of the predicted move."""
+    misfit_cost: float = 0.015
+    """Nats for each row that a parent pays where a mechanism is too intricate for its features."""
     stand_in_share: float = 0.15
     """The share of its gain that an edge must keep beside a richer function of the other causes."""
     feedback_cost: float = 2.0
@@ -64,10 +74,14 @@ class Settings:
     """How much a slope varies between conditions. Regulation saturates, so it is large."""
     direct_share: float = 0.45
     """The prior chance that a clear response to a perturbation is a direct one."""
+    most_direct: float = 0.7
+    """The most that a regulator's other targets can raise that to."""
     candidates: int = 20
     """The causes that are tried for each variable."""
     causes_per_variable: float = 1.5
     """How many causes a variable is expected to have beforehand."""
+    most_prior: float = 0.3
+    """The most that this gives any one edge, among few variables."""
     idle_share: float = 0.25
     """What multiplies the prior of an edge out of a variable that nobody perturbed."""
     unmoved_share: float = 0.05
@@ -80,6 +94,8 @@ class Settings:
     """The prior sizes of a slope and of an off-target response, where each range is about 1."""
     off_target_shares: tuple[float, ...] = (0.001, 0.01, 0.05, 0.2)
     """The shares of responses that may have no cause in the graph. The evidence picks one."""
+    off_target_evidence: float = 2.0
+    """Nats that a larger share must earn."""
 
     # The course learner
     tempering: float = 0.5
@@ -96,6 +112,8 @@ class Settings:
     # The choice of a learner
     least_conditions: int = 8
     """With fewer, responses alone are learnt from only if half the variables were perturbed."""
+    compared: int = 6
+    """How many variables' responses the two learners must predict."""
     lead_of_rows: float = 4.0
     """Nats from which the rows are chosen. It is below `decisive`, since a hidden cause would
     have spoilt their forecast."""
@@ -109,20 +127,35 @@ class Settings:
     """A shift below this many of a row's standard deviations needs no explanation."""
     moved_q: float = 0.05
     """The false discovery rate under which a perturbation counts as having moved a variable."""
+    useful_error: float = 0.6
+    useful_share: float = 0.75
+    """To be supported, a graph must predict `useful_share` of the clear responses with an error
+    under `useful_error` of their size."""
+    as_good: float = 1.05
+    """The most that its error in a course may be, as a multiple of a ridge autoregression's."""
     decisive: float = 12.0
     """Nats by which a rival graph must be likelier to refute a claim."""
 
     # What can be claimed
     sure: float = 0.9
     """The probability from which an edge is called sure."""
+    leaning: float = 0.85
+    """The share of a pair's probability from which shapes count as favouring one direction."""
     most_by_shape: float = 0.7
     """Curves and noise shapes point the right way in about 70% of real pairs of variables."""
     most_untested: float = 0.8
     """The most for an edge that nothing has earned the right to be sure."""
     most_by_responses: float = 0.98
     """A response may always have come by way of something that was not measured."""
+    idle_responders: float = 0.2
+    """The share of the variables that may respond to a cause without having been perturbed. Each
+    may be a mediator, so any more is taken off the probability of the cause's edges."""
     most_errors: float = 1.0
     """The wrong edges and absences that a supported graph may be expected to have."""
+
+    def edge_chance(self, variables: int) -> float:
+        """The prior chance of an edge, before anything is known of its two ends."""
+        return min(self.causes_per_variable / variables, self.most_prior)
 
     def least_dependence(self, rows: float) -> float:
         """The correlation from which two variables count as moving together."""

@@ -14,7 +14,6 @@ from workbench.stats.bases import indicators
 from workbench.stats.regression import LeastSquares, Span
 
 _PASSES = 3
-_MOST_PRIOR = 0.3
 _PRIOR_TARGETS = 10
 """How many variables the usual prior counts for beside a regulator's own targets."""
 _OPEN = 0.5
@@ -40,7 +39,7 @@ class EdgeSearch:
     @cached_property
     def probability(self) -> Array:
         """Terms × names. Each pass raises the prior of the causes that already have targets."""
-        usual = min(self._settings.causes_per_variable / self._size, _MOST_PRIOR)
+        usual = self._settings.edge_chance(self._size)
         chances = np.full((self._size, self._size), usual)
         for _ in range(_PASSES - 1):
             found = self.by_edge(self._pass(chances))

@@ -15,7 +15,7 @@ from workbench.causal.courses.prediction import CoursePredictor
 from workbench.causal.courses.regression import RateRegression
 from workbench.causal.courses.steps import steps_of
 from workbench.causal.inference.analysis import Analysis
-from workbench.causal.inference.certainty import Basis, Belief
+from workbench.causal.inference.certainty import Basis, Belief, leaning
 from workbench.causal.inference.held_out import NOTHING_HELD_OUT
 from workbench.causal.inference.model import CausalModel, Finding
 from workbench.causal.inference.network import likely_edges
@@ -30,13 +30,11 @@ from workbench.stats.arrays import Array, Index, Mask
 from workbench.stats.regression import LeastSquares
 from workbench.stats.sandwich import Sandwich
 
-_LEANING = 0.85
 _DELAYS = (0.5, 1, 1.5, 2, 3)
 """In usual steps: the delays that are tried for an edge of a short course."""
 _SAMPLING = (0, 0.5, 1, 2, 4)
 """When to take readings, in response times."""
 _FOLDS = 5
-_AS_GOOD = 1.05
 
 
 class CourseModel(CausalModel):
@@ -66,8 +64,7 @@ class CourseModel(CausalModel):
         probability, rules = self.search.by_edge(self.search.probability), self.analysis.rules
         chosen = likely_edges(self.study, probability * (self._lags == 0)) | (probability > 0.5)
         chosen |= rules.required
-        share = probability / np.maximum(probability + probability.T, 1e-12)
-        same_step = np.where(np.maximum(share, share.T) > _LEANING, Basis.SHAPE, Basis.NONE)
+        same_step = np.where(leaning(probability, self.settings), Basis.SHAPE, Basis.NONE)
         same_step[~rules.allowed.T] = Basis.KNOWLEDGE
         directions = np.where(self._lags > 0, Basis.TIME, same_step).astype(np.int8)
         replicated = self.search.replicated(
@@ -192,7 +189,7 @@ class CourseModel(CausalModel):
             f"On {held}, its squared error in the next reading is {ours:.0%} of that of predicting "
             f"no change, and a ridge autoregression's is {ridge:.0%}."
         )
-        passed = bool(ours < min(1, _AS_GOOD * ridge))
+        passed = bool(ours < min(1, self.settings.as_good * ridge))
         return [
             (Verdict.INCONCLUSIVE, Check(name="unseen series", passed=passed, sentence=sentence))
         ]

@@ -110,6 +110,11 @@ class Design:
     def causes(self) -> list[str]:
         return sorted({perturbation.cause for perturbation in self.perturbations})
 
+    @property
+    def directed(self) -> bool:
+        """Whether some label, or the user, says which way a perturbation acts."""
+        return any(perturbation.directed for perturbation in self.perturbations)
+
     def name_of(self, condition: tuple[int, ...]) -> str:
         return "+".join(self.perturbations[i].name for i in condition)
 

@@ -19,6 +19,8 @@ _PRIOR_FREEDOM = 4.0
 """How many degrees of freedom a pooled variance counts for beside a condition's own."""
 _SPARSE = 9.0
 """The kurtosis of an exponential distribution, and of a Poisson count with a mean of 1/6."""
+_EFFICACY = 0.3
+"""About how much a response varies between the guides against one gene, as a share of it."""
 _MEDIAN_VARIANCE = np.pi / 2
 """Of the median of normal values, as a multiple of their mean's."""
 
@@ -46,7 +48,7 @@ class LinearModel:
         *,
         intercept: bool = True,
     ) -> None:
-        sizes, self._pooled = data.sizes, data.pooled
+        sizes = data.sizes
         self._x, self._sizes, self._data, self._hit = x, sizes, data, data.hit
         self._design = sparse.hstack(
             [x, blocks, np.full((len(sizes), 1), float(intercept))], format="csr"
@@ -56,12 +58,17 @@ class LinearModel:
         self._solve(sizes)
         self.identified = bool(self._reference @ self._inverse @ self._reference < 1e3)
         self.freedom = round(len(sizes) - self._leverage.sum())
-        self._between = self._variance_between()
+        self._estimate_variances(np.ones((len(sizes), 1)))
         if self.freedom and data.freedom:
-            ratio = np.median(self._between / np.maximum(self._pooled, 1e-300))
+            ratio = np.median(self._between / np.maximum(self._within, 1e-300))
             self._solve(1 / (1 / sizes + min(ratio, 1e3)))
-            self._between = self._variance_between()
-        self.spread: Array = np.sqrt(self._pooled + self._between)
+            # A strong response varies between guides, and its cells vary more. Neither says
+            # anything of the other conditions.
+            uneven = (_EFFICACY * (x @ self._coefficients[: self._terms])) ** 2
+            for _ in range(2):
+                noise = self._within / sizes[:, None] + self._between + 1e-300
+                self._estimate_variances((noise / (noise + uneven)) ** 2 + 1e-12)
+        self.spread: Array = np.sqrt(self._within + self._between)
 
     def _solve(self, weights: Array) -> None:
         design, self._weights = self._design, weights / weights.mean()
@@ -80,14 +87,20 @@ class LinearModel:
             ]
         )
 
-    def _variance_between(self) -> Array:
-        counted = ~self._hit & (self._data.count > 0)
-        room = (self._weights * np.maximum(1 - self._leverage, 0))[:, None] * counted
-        sampling = self._pooled / np.maximum(self._data.count, 1)
-        excess = self._weights @ (self._residuals**2 * counted) - (room * sampling).sum(axis=0)
-        return np.asarray(
-            np.maximum(excess, 0) / np.maximum(room.sum(axis=0), 1e-3) * (self.freedom > 0)
-        )
+    def _estimate_variances(self, trust: Array) -> None:
+        """The variances within and between replicates, by the method of moments.
+
+        `trust` (replicates × readings) weighs each replicate's part in them.
+        """
+        data, spare = self._data, np.maximum(1 - self._leverage, 0)
+        trust = trust * (~data.hit & (data.count > 0))
+        free = np.maximum(data.count - 1, 0)
+        self._within = (trust * data.squares).sum(axis=0) / ((trust * free).sum(axis=0) + 1e-300)
+        weights = trust * self._weights[:, None]
+        room, sampling = spare @ weights + 1e-300, self._within / np.maximum(data.count, 1)
+        excess = (weights * self._residuals**2).sum(axis=0) - spare @ (weights * sampling)
+        self._between = np.maximum(excess, 0) / room * (self.freedom > 0) * (room > 1e-9)
+        self._between_freedom = np.maximum((spare @ trust) ** 2 / (spare @ trust**2 + 1e-300), 1)
 
     def _factors(self, variances: Array) -> tuple[Array, float]:
         """Each effect's variance, and the baseline's, if replicate means had these variances."""
@@ -105,7 +118,7 @@ class LinearModel:
         # With heavy tails, as in low counts, a few rows say little of their variance.
         worth = free * 2 / (data.kurtosis - 1)
         prior = np.minimum(_PRIOR_FREEDOM * (data.kurtosis / 3) ** 2, data.freedom) + 1e-9
-        drawn = (worth * own + prior * self._pooled) / (worth + prior)
+        drawn = (worth * own + prior * self._within) / (worth + prior)
         # In sparse counts a few cells raise the mean and the variance together. To draw that
         # variance down would make a discovery of them.
         return np.where(data.kurtosis > _SPARSE, np.maximum(drawn, own), drawn), free + prior
@@ -122,13 +135,13 @@ class LinearModel:
         shared = reference * np.minimum(of_baseline, sampling)
         between = self._between * self._factors(np.ones(len(self._sizes)))[0]
         # Replicates that disagree more than others do, such as a guide with its own off-target.
-        expected = variance[x.argmax(axis=1)] if self._terms else self._pooled
+        expected = variance[x.argmax(axis=1)] if self._terms else self._within
         expected = expected / np.maximum(data.count, 1) + self._between + 1e-300
         room = (x.T @ np.maximum(1 - self._leverage, 0))[:, None]
         scatter = (x.T @ (self._residuals**2 / expected) + _PRIOR_FREEDOM) / (room + _PRIOR_FREEDOM)
         total = own + shared + between + 1e-300
         doubt = (own / total) ** 2 / freedom + (shared / total) ** 2 / reference_freedom
-        doubt += (between / total) ** 2 / max(self.freedom, 1)
+        doubt += (between / total) ** 2 / self._between_freedom
         return Estimates(
             self._reference @ self._coefficients,
             self._coefficients[: self._terms],

@@ -59,12 +59,6 @@ class Replicates:
         """The degrees of freedom within replicates."""
         return int(self.sizes.sum()) - len(self.sizes)
 
-    @property
-    def pooled(self) -> Array:
-        """Each reading's variance within a replicate."""
-        free = np.maximum(self.count - 1, 0) * ~self.hit
-        return np.asarray((self.squares * ~self.hit).sum(axis=0) / np.maximum(free.sum(axis=0), 1))
-
     def merged(self, groups: Index) -> "Replicates":
         """The same rows, in fewer and larger replicates."""
         members = indicators(groups).T

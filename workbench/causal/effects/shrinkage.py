@@ -13,6 +13,9 @@ _POOLING = 10.0
 """How many variables the overall weights count for beside one perturbation's own."""
 _DRIFTS = (0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)
 _DRIFT_COST = 3.0
+_TRUE_SHIFTS = np.array([0, 0.3, 1, 3, 10, 100])
+_TAILS = 30
+_EM_STEPS = 30
 _LEAST_SHIFTS = 20
 _LEAST_NULL = 0.5
 """In a graph without loops, at most half of the pairs are cause and effect."""
@@ -59,14 +62,15 @@ def drift_of(shift: Array, error: Array) -> float:
     if len(shift) < _LEAST_SHIFTS:
         return 0.0
     shift, error = (x[:: 1 + len(x) // 20_000] for x in (shift, error))
-    fits = []
-    for drift in _DRIFTS:
-        variances = error**2 + drift**2 + np.array([0, 0.3, 1, 3, 10, 100])[:, None] ** 2
-        likelihood = (1 + shift**2 / variances / 30) ** -15.5 / np.sqrt(variances) + 1e-300
-        weights = np.full(6, 1 / 6)
-        for _ in range(30):
-            weights = weights * (likelihood / (weights @ likelihood)).mean(axis=1)
-            weights[0] = max(weights[0], _LEAST_NULL)
-            weights[1:] *= (1 - weights[0]) / max(weights[1:].sum(), 1e-300)
-        fits.append(np.log(weights @ likelihood).sum() - _DRIFT_COST * (drift > 0))
-    return _DRIFTS[int(np.argmax(fits))]
+    drifts = np.array(_DRIFTS)
+    variances = error**2 + (drifts[:, None] ** 2 + _TRUE_SHIFTS**2)[:, :, None]
+    # Student's t, for each drift × component × shift.
+    likelihood = (1 + shift**2 / variances / _TAILS) ** (-(_TAILS + 1) / 2) / np.sqrt(variances)
+    likelihood += 1e-300
+    weights = np.full(variances.shape[:2], 1 / len(_TRUE_SHIFTS))
+    for _ in range(_EM_STEPS):
+        weights *= (likelihood @ (1 / (weights[:, None] @ likelihood)).mT)[:, :, 0] / len(shift)
+        null, rest = np.maximum(weights[:, :1], _LEAST_NULL), weights[:, 1:] + 1e-300
+        weights = np.hstack([null, rest * (1 - null) / rest.sum(axis=1, keepdims=True)])
+    fits = np.log(weights[:, None] @ likelihood).sum(axis=(1, 2)) - _DRIFT_COST * (drifts > 0)
+    return _DRIFTS[int(fits.argmax())]

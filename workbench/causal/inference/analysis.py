@@ -59,6 +59,16 @@ class Analysis:
         """The responses (conditions × names) that pass the test in the table of effects."""
         return self.by_name(self.effects.q < self.settings.moved_q)
 
+    @cached_property
+    def sole_causes(self) -> Mask:
+        """Conditions × causes: true where a condition acted on that cause and on no other."""
+        study = self.study
+        found = np.zeros((len(self.effects.conditions), len(study.causes)), bool)
+        for row, own in zip(found, self.effects.conditions, strict=True):
+            places = {study.place[study.design.perturbations[member].cause] for member in own}
+            row[np.searchsorted(study.causes, list(places))] = len(places) == 1
+        return found
+
     def by_name(self, cells: Mask) -> Mask:
         """From a column for each reading to one for each name: a category has any of its labels."""
         found = np.zeros((len(cells), len(self.study.names)), bool)

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.slopes import Slopes
+from workbench.causal.settings import Settings
 from workbench.stats.arrays import Array, Mask
 
 Bases = NDArray[np.int8]
@@ -41,6 +43,8 @@ class Belief:
     """What each direction rests on, short of a test of the edge itself."""
     replicated: Mask | bool = False
     """The delayed edges that differences between series, or a long series itself, bear out."""
+    drifting: bool = False
+    """Whether any condition may shift any variable on its own. None is then an instrument."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,9 @@ def certainty_of(analysis: Analysis, belief: Belief, slopes: Slopes) -> Certaint
     forced = (bases > Basis.TIME) & (not analysis.hidden_causes)
     if study.pooled:  # that most genes are no causes is our assumption, and not knowledge
         forced &= bases != Basis.KNOWLEDGE
-    instrumented, moved = _followed(analysis, slopes), _moved_by_cause(analysis)
+    moved = _moved_by_cause(analysis)
+    # A response on its way to a steady state is no test of a slope.
+    instrumented = moved if belief.drifting or study.course else _followed(analysis, slopes)
     bases[study.reverse(instrumented | moved) & (bases < Basis.TIME)] = Basis.INVARIANCE
     bases[instrumented] = Basis.INSTRUMENT
     bases[moved] = Basis.INTERVENTION
@@ -92,37 +98,38 @@ def known_directions(analysis: Analysis) -> Bases:
     return bases
 
 
+def leaning(probability: Array, settings: Settings) -> Mask:
+    """The pairs for which the shape of the data favours one direction."""
+    likelier = np.maximum(probability, probability.T)
+    return np.asarray(likelier > settings.leaning * (probability + probability.T))
+
+
 def _moved_by_cause(analysis: Analysis) -> Mask:
     """Perturbing the cause, and nothing else, moved the effect."""
-    study, moved = analysis.study, np.zeros(analysis.rules.allowed.shape, bool)
-    for own, responses in zip(analysis.effects.conditions, analysis.moved, strict=True):
-        causes = {study.place[study.design.perturbations[member].cause] for member in own}
-        if len(causes) == 1:
-            moved[np.searchsorted(study.causes, causes.pop())] |= responses
-    return moved
+    return np.asarray((sparse.csr_array(analysis.sole_causes.T) @ analysis.moved) > 0)
 
 
 def _followed(analysis: Analysis, slopes: Slopes) -> Mask:
     """A perturbation of measured targets moved the cause, and the effect followed as predicted.
 
-    The perturbation is an instrument: no other target of it may be a cause of the effect. The
-    edge must more than halve what the effect's other causes leave of its response.
+    The perturbation is an instrument: no other target of it may be a cause of the effect. Over all
+    the instruments, the edge must more than halve what the effect's other causes leave of its
+    responses, so that one lucky instrument does not outvote the rest.
     """
     study, followed = analysis.study, np.zeros(analysis.rules.allowed.shape, bool)
-    if study.course:  # a response on its way to a steady state is no test of a slope
-        return followed
     responses, moved = analysis.responses, analysis.moved
     unknown = [name in study.roots for name in study.names]
     usable = ~responses.targeted[:, unknown].any(axis=1)
     for effect, edges in slopes.by_effect().items():
         causes = slopes.edges[0, edges]
-        rows = np.flatnonzero(usable & moved[:, effect] & ~responses.targeted[:, effect])
+        rows = np.flatnonzero(usable & ~responses.targeted[:, effect])
         cells = np.ix_(rows, causes)
         parts = slopes.contributions(responses.activity[cells] * responses.scale[causes], edges)
         miss = responses.shift[rows, effect] * responses.scale[effect] - parts.sum(axis=1)
-        needed = 2 * np.abs(miss[:, None]) < np.abs(miss[:, None] + parts)
         targeted = responses.targeted[cells]
         only_path = targeted.sum(axis=1, keepdims=True) == targeted
-        tested = (needed & only_path & (moved[cells] | targeted)).any(axis=0)
-        followed[np.searchsorted(study.causes, causes), effect] = tested
+        tests = only_path & (moved[cells] | targeted)
+        left, without = (miss**2) @ tests, ((miss[:, None] + parts) ** 2 * tests).sum(axis=0)
+        shown = (tests & moved[rows, effect, None]).any(axis=0)
+        followed[np.searchsorted(study.causes, causes), effect] = shown & (4 * left < without)
     return followed

@@ -21,9 +21,6 @@ NOTHING_HELD_OUT = Check(
 )
 _FOLDS = 10
 _DRAWS = 12
-_CLOSE = 0.6
-"""A prediction is of use if it errs by less than this share of a clear response."""
-_USEFUL_SHARE = 0.75
 
 Unseen = Callable[[Index, int], Array]
 """From some conditions and a number of draws, to draws × conditions × readings of their shifts,
@@ -61,7 +58,7 @@ def held_out(analysis: Analysis, graph: nx.DiGraph, unseen: Unseen) -> Check:
     limit = -stdtrit(freedom[large], settings.false_alarms / 2 / judged.sum())
     surprise[large] = miss[large] / np.sqrt(allowed[large]) / limit
     clear = effects.clear(settings) & judged
-    vague = clear & (miss > _CLOSE * np.abs(effects.shift))
+    vague = clear & (miss > settings.useful_error * np.abs(effects.shift))
 
     def worded(cells: Mask) -> str:
         ranked = sorted(np.argwhere(cells).tolist(), key=lambda c: -round(surprise[c[0], c[1]], 6))
@@ -74,7 +71,7 @@ def held_out(analysis: Analysis, graph: nx.DiGraph, unseen: Unseen) -> Check:
             f"that it had not seen: {worded(surprise > 1)}."
         )
         return Check(name=NAME, passed=False, sentence=sentence, details=details)
-    if vague.sum() > (1 - _USEFUL_SHARE) * clear.sum():
+    if vague.sum() > (1 - settings.useful_share) * clear.sum():
         sentence = (
             f"The other conditions are too few to predict {vague.sum()} of the {clear.sum()} clear "
             f"responses, such as {worded(vague)}."

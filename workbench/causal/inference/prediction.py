@@ -10,7 +10,7 @@ process over the conditions supplies the rest, including what each drug does.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from workbench.causal.effects.estimates import OWN_TERM_ROWS
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.conditions import ConditionRegression
 from workbench.causal.inference.interventions import Members, by_variable, read_setting
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, Mask
 
 _DRAWS = 100
 _MOST_CONDITIONS = 800
@@ -36,6 +36,16 @@ class Intervention:
     """The same as values, unless some target is only nudged."""
 
 
+class Seen(NamedTuple):
+    """Some conditions. The last three are conditions × readings."""
+
+    pushes: Array
+    rows: Index
+    observed: Array
+    expected: Array
+    free: Mask
+
+
 Shifts = Callable[[list[Intervention], int], Array]
 """From interventions and a number of draws, to the network's draws × interventions × readings."""
 
@@ -45,6 +55,7 @@ class Predictor:
         self._study, self._effects, self._shifts = analysis.study, analysis.effects, shifts
         self._responses, self._settings = analysis.responses, analysis.settings
         self.baseline = analysis.effects.baseline
+        self._regressions: dict[float, ConditionRegression] = {}
         self._name_of = analysis.name_of_reading
         self._roots = np.array([name in self._study.roots for name in self._study.names])
 
@@ -87,14 +98,16 @@ class Predictor:
         """Each reading's shift, the network's draws of its part, and the variance of the rest."""
         effects, push = self._effects, intervention.push
         nothing = np.zeros((1, len(effects.readings)))
-        if self._correction and (term := self._measured(intervention)) is not None:
+        free, known = np.isnan(push)[self._name_of], self._were_perturbed(intervention)
+        if self._trust is not None and known and (term := self._measured(push)) is not None:
             mean, network, variance = effects.shift[term].copy(), nothing, effects.error[term] ** 2
-        elif self._correction:
-            trust, regression = self._correction
+        elif self._trust is not None:
             network = self._network([intervention], draws)[:, 0]
-            mean, variance = regression.predict(self._features(push))
-            mean += np.where(np.isnan(push)[self._name_of], trust, 1) * network.mean(axis=0)
-            if not np.isin(np.flatnonzero(~np.isnan(push)), self._causes).all():
+            # Of a new target without edges, the network leaves the whole response unexplained.
+            trust = self._trust if known or network[:, free].any() else 0.0
+            mean, variance = self._regression(trust).predict(self._features(push))
+            mean += np.where(free, trust, 1) * network.mean(axis=0)
+            if not known:
                 variance += (effects.shift**2 * ~effects.targeted).mean(axis=0)  # edges yet unseen
         else:
             network = self._network([intervention], draws)[:, 0]
@@ -132,19 +145,13 @@ class Predictor:
         return Intervention(np.where(self._roots, intervention.push, np.nan), clamps)
 
     @cached_property
-    def _correction(self) -> tuple[float, ConditionRegression] | None:
-        """The network's weight and the regression, or None if the network leaves nothing clear."""
+    def _seen(self) -> Seen | None:
+        """The conditions with the most rows, and what the network expects of them."""
         effects, conditions = self._effects, self._study.design.conditions
-        by_rows = np.argsort(-effects.observed_rows, kind="stable")
-        usable = {
-            m
-            for own, lost in zip(effects.conditions, effects.confounded, strict=True)
-            if not lost
-            for m in own
-        }
+        usable = {m for k in np.flatnonzero(~effects.confounded) for m in effects.conditions[k]}
         seen = [
             n
-            for n in by_rows
+            for n in np.argsort(-effects.observed_rows, kind="stable")
             if effects.observed_rows[n] and conditions[n] and set(conditions[n]) <= usable
         ]
         given = {n: self.intervention(conditions[n], {}) for n in seen[:_MOST_CONDITIONS]}
@@ -152,32 +159,45 @@ class Predictor:
         others = [n for n in given if n not in drugs][:_MOST_SIMULATED]
         if not (kept := [*others, *drugs]):
             return None
-        observed, rows = effects.observed[kept], effects.observed_rows[kept]
-        pushes, expected = np.array([given[n].push for n in kept]), np.zeros(observed.shape)
+        pushes, observed = np.array([given[n].push for n in kept]), effects.observed[kept]
+        expected = np.zeros(observed.shape)
         if others:
             expected[: len(others)] = self._network([given[n] for n in others], 4).mean(axis=0)
         free = np.isnan(pushes)[:, self._name_of]
-        errors = effects.spread * np.sqrt(1 / rows[:, None] + self._settings.negligible**2)
-        errors = np.hypot(errors, self._settings.forecast_error * expected)
-        limit = -ndtri(self._settings.false_alarms / 2 / max(free.sum(), 1))
-        treated = self._roots[self._causes].any()
-        if not treated and (np.abs(observed - expected) < limit * errors)[free].all():
-            return None
-        x, y = (expected / errors)[free], (observed / errors)[free]
-        trust = float(np.clip((x @ y + 1) / (x @ x + 1), 0, 1))
-        left = observed - np.where(free, trust, 1) * expected
-        replicated = effects.reference == "controls"
-        noise = effects.spread**2 if replicated else None
-        return trust, ConditionRegression(self._features(pushes), left, rows, noise)
+        return Seen(pushes, effects.observed_rows[kept], observed, expected, free)
 
-    def _measured(self, intervention: Intervention) -> int | None:
+    @cached_property
+    def _trust(self) -> float | None:
+        """The network's weight, by least squares. It is None if the network leaves nothing clear."""
+        if not (seen := self._seen):
+            return None
+        settings, (_, rows, observed, expected, free) = self._settings, seen
+        errors = self._effects.spread * np.sqrt(1 / rows[:, None] + settings.negligible**2)
+        errors = np.hypot(errors, settings.forecast_error * expected)
+        limit = -ndtri(settings.false_alarms / 2 / max(free.sum(), 1))
+        x, y = (expected / errors)[free], (observed / errors)[free]
+        if not self._roots[self._causes].any() and (np.abs(y - x) < limit).all():
+            return None
+        return float(np.clip((x @ y + 1) / (x @ x + 1), 0, 1))
+
+    def _regression(self, trust: float) -> ConditionRegression:
+        """Of what the network leaves of the responses, if it is trusted so far."""
+        effects, seen = self._effects, self._seen
+        assert seen
+        if trust not in self._regressions:
+            left = seen.observed - np.where(seen.free, trust, 1) * seen.expected
+            noise = effects.spread**2 if effects.reference == "controls" else None
+            features = self._features(seen.pushes)
+            self._regressions[trust] = ConditionRegression(features, left, seen.rows, noise)
+        return self._regressions[trust]
+
+    def _were_perturbed(self, intervention: Intervention) -> bool:
+        return bool(self._responses.perturbed[~np.isnan(intervention.push)].all())
+
+    def _measured(self, push: Array) -> int | None:
         """The condition that pushed just so, if it has rows enough to be taken as it is."""
         effects, pushes = self._effects, self._responses.pushes[:, self._causes]
-        if not np.isin(np.flatnonzero(~np.isnan(intervention.push)), self._causes).all():
-            return None
-        same = np.isclose(pushes, intervention.push[self._causes], 1e-3, 0, equal_nan=True).all(
-            axis=1
-        )
+        same = np.isclose(pushes, push[self._causes], 1e-3, 0, equal_nan=True).all(axis=1)
         place = {own: n for n, own in enumerate(self._study.design.conditions)}
         for term in np.flatnonzero(same & ~effects.confounded).tolist():
             own = place.get(effects.conditions[term])

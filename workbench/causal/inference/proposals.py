@@ -75,19 +75,13 @@ def table_of(batch: list[Proposal], study: Study, costs: Array) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.RangeIndex(1, len(batch) + 1, name="rank"))
 
 
-def is_a_screen(study: Study) -> bool:
+def _is_a_screen(study: Study) -> bool:
     """Whether perturbations are things that a lab applies, and not values that it sets."""
     perturbations = study.design.perturbations
     held = {p.value for p in perturbations} - {None}
     counted = len(study.counts) > len(study.columns) / 2
     applied = any(p.directed or p.cause in study.roots for p in perturbations)
     return applied or held == {0} or study.depth is not None or (counted and not held)
-
-
-def setting_in_words(study: Study, node: int, value: Any) -> str:
-    name = study.names[node]
-    done = any(p.cause == name and p.value == value for p in study.design.perturbations)
-    return f"set {name} to {value}{' again' if done else ''}"
 
 
 def propose(analysis: Analysis, probability: Array, offer: Offer) -> list[Proposal]:
@@ -119,7 +113,7 @@ class _Ranking:
         self._outgoing = np.zeros(len(study.names))
         self._outgoing[study.causes] = self._entropy.sum(axis=1)
         self._incoming = probability.sum(axis=0)
-        self._screen = is_a_screen(study)
+        self._screen = _is_a_screen(study)
         cells = study.pooled.cells if study.pooled else None
         self._sizes = np.bincount(design.condition, cells, len(design.conditions))
         self._done: dict[str, dict[Perturbation, float]] = {}

@@ -39,9 +39,23 @@ class ResponseModel(SteadyModel):
         circle = np.ix_(idle[study.causes], idle)
         own, other = probability[circle], opposite[circle]
         probability[circle] *= np.maximum(own, other) / np.maximum(own + other, 1e-12)
+        probability *= self._unmediated()
         chosen = likely_edges(study, probability) | self.analysis.rules.required
         probability *= self.settings.most_by_responses
-        return Belief(probability, chosen, known_directions(self.analysis))
+        directions, drifting = known_directions(self.analysis), bool(self.regression.drift)
+        return Belief(probability, chosen, directions, drifting=drifting)
+
+    def _unmediated(self) -> Array | float:
+        """How far each edge is clear of mediators that nobody perturbed (causes × names).
+
+        A perturbation that moves many of those shows what lies downstream, but hardly what is
+        direct. In a whole screen, only the perturbed genes are taken to be causes.
+        """
+        if self.study.pooled:
+            return 1.0
+        idle = self.regression.influence * ~self.analysis.responses.perturbed
+        share = (idle.sum(axis=1, keepdims=True) - idle) / len(idle)
+        return np.asarray(1 - np.maximum(share - self.settings.idle_responders, 0))
 
     def slopes_of(self, directed: Mask, undirected: Mask) -> Slopes:
         fit = partial(weights_of, self.regression.responses, self.settings)

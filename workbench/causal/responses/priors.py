@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -18,10 +17,6 @@ from workbench.stats.arrays import Array, Index, Mask
 _SAMPLED_VARIABLES = 25
 _FIRST_PASS = 1000
 """The most variables from which each regulator's share of direct targets is estimated."""
-_OFF_TARGET_COST = 2.0
-"""Nats that a larger share of off-target responses must earn."""
-_MOST_PRIOR = 0.3
-_MOST_DIRECT = 0.7
 _PRIOR_RESPONSES = 3
 """How many responses `direct_share` counts for beside a regulator's own."""
 _HOPELESS = -7.0
@@ -64,34 +59,29 @@ class ResponseRegression:
         )
         self.nodes = np.flatnonzero(self._rules.allowed.any(axis=0) & responses.modelled)
 
-    def evidence(self, nodes: Sequence[int]) -> tuple[float, float]:
-        """The log predictive density of some variables' responses, and the off-target share.
-
-        A larger share is tried for as long as it raises the density.
-        """
+    def evidence(self, nodes: Sequence[int], share: float) -> float:
+        """The log predictive density of some variables' responses, with this off-target share."""
         direct = np.full(len(self.influence), self._settings.direct_share)
-        best, top = self._settings.off_target_shares[0], -np.inf
+        return sum(self._select(node, direct, share)[1].evidence for node in nodes)
+
+    def clearest(self, count: int) -> list[int]:
+        """The variables whose responses stand farthest out of their errors."""
+        return list(self.nodes[np.argsort(-self._clarity[self.nodes], kind="stable")][:count])
+
+    def _off_target_share(self) -> float:
+        """A larger share is tried for as long as it raises the evidence of some variables."""
+        responsive = self.clearest(4 * _SAMPLED_VARIABLES)
+        sampled = responsive[:: 1 + len(responsive) // _SAMPLED_VARIABLES]
+        best, top = 0.0, -np.inf
         for share in self._settings.off_target_shares:
-            total = sum(self._select(node, direct, share)[1].evidence for node in nodes)
-            if total < top + _OFF_TARGET_COST:
+            if (total := self.evidence(sampled, share)) < top + self._settings.off_target_evidence:
                 break
             best, top = share, total
-        return top, best
-
-    @cached_property
-    def sampled(self) -> list[int]:
-        """The few variables that stand for all, where the evidence is only compared."""
-        ranked = self.nodes[np.argsort(-self._clarity[self.nodes], kind="stable")]
-        responsive = ranked[: 4 * _SAMPLED_VARIABLES]
-        return list(responsive[:: 1 + len(responsive) // _SAMPLED_VARIABLES].tolist())
-
-    @cached_property
-    def sampled_evidence(self) -> tuple[float, float]:
-        return self.evidence(self.sampled)
+        return best
 
     def probability(self) -> Array:
         """Each edge's, in two passes: a regulator with many direct targets likely has more."""
-        share, usual = self.sampled_evidence[1], self._settings.direct_share
+        share, usual = self._off_target_share(), self._settings.direct_share
         first, influence = self.nodes, self.influence
         if len(first) > _FIRST_PASS:
             first = first[:: 1 + len(first) // _FIRST_PASS]
@@ -100,7 +90,8 @@ class ResponseRegression:
         usual = (hits.sum() + _PRIOR_RESPONSES * usual) / (influence.sum() + _PRIOR_RESPONSES)
         other_hits = hits.sum(axis=1, keepdims=True) - hits + _PRIOR_RESPONSES * usual
         others = influence.sum(axis=1, keepdims=True) - influence + _PRIOR_RESPONSES
-        return self._pass(self.nodes, np.minimum(other_hits / others, _MOST_DIRECT), share)
+        direct = np.minimum(other_hits / others, self._settings.most_direct)
+        return self._pass(self.nodes, direct, share)
 
     def _pass(self, nodes: Index, direct: Array, share: float) -> Array:
         probability = np.zeros(self.influence.shape)
@@ -127,7 +118,7 @@ class ResponseRegression:
     def _prior(self, node: int, direct: Array) -> Array:
         """The chance of each cause's edge to a variable, before its responses are regressed."""
         settings, causes = self._settings, self._study.causes
-        base = min(settings.causes_per_variable / len(self._study.names), _MOST_PRIOR)
+        base = settings.edge_chance(len(self._study.names))
         perturbed = self._perturbed[causes]
         tested = settings.unmoved_share * base + direct * self.influence[:, node]
         chances = np.where(perturbed, tested, settings.idle_share * base)

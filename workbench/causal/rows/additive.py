@@ -15,6 +15,7 @@ from workbench.causal.rows.dataset import Dataset
 from workbench.causal.rows.scores import Parents, padded, strongest
 from workbench.causal.rows.variables import Discrete
 from workbench.core.compiled import kernel
+from workbench.graphs.knowledge import Knowledge
 from workbench.stats.arrays import Array, Index, Mask, group_sums
 
 _WIDTH = 6
@@ -52,10 +53,10 @@ class _Segment:
 class AdditiveScore:
     """Log evidence, with the prior on edges, for any parent set of any node."""
 
-    def __init__(self, data: Dataset, offsets: Offsets, required: Mask, cost: float) -> None:
+    def __init__(self, data: Dataset, offsets: Offsets, rules: Knowledge, cost: float) -> None:
         self._edge_cost = cost
         self._read(data)
-        self._prepare(offsets, self._screen(required))
+        self._prepare(offsets, self._screen(rules))
 
     def __call__(self, node: int, sets: Index) -> Array:
         """Score padded sets. Neighbouring rows that begin alike share their work."""
@@ -76,13 +77,13 @@ class AdditiveScore:
         score._prepare(offsets, self.candidates)
         return score
 
-    def by_node(self, graph: list[Parents], offsets: Offsets) -> Array:
-        """Each node's score in one graph, under any offsets."""
-        score = self
-        if offsets is not self.offsets:
-            score = copy.copy(self)
+    def by_node(self, graph: list[Parents], options: list[Offsets]) -> Array:
+        """Each node's score in one graph, under each of some offsets (options × nodes)."""
+        score, found = copy.copy(self), []
+        for offsets in options:
             score._prepare(offsets, [np.array(own, np.intp) for own in graph])
-        return np.array([score(node, padded([own]))[0] for node, own in enumerate(graph)])
+            found.append([score(node, padded([own]))[0] for node, own in enumerate(graph)])
+        return np.array(found)
 
     def _read(self, data: Dataset) -> None:
         self.data = data
@@ -97,11 +98,11 @@ class AdditiveScore:
             self._slots[node, own] = np.arange(len(own))
         self._segments = [self._segments_of(node) for node in range(size)]
 
-    def _screen(self, required: Mask) -> list[Index]:
+    def _screen(self, rules: Knowledge) -> list[Index]:
         """In a large table, the variables that depend most on each one, alone or given the rest."""
         size = self.data.size
         if size <= _MAX_CANDIDATES + 1:
-            return strongest([], required, size)
+            return strongest([], rules, size)
         scale = np.sqrt(np.diag(self._gram)) + 1e-9
         correlation = (self._gram / scale / scale[:, None]).astype(np.float32)
         precision = linalg.inv(
@@ -115,7 +116,7 @@ class AdditiveScore:
                 precision[::_WIDTH] / spread / spread[::_WIDTH, None],
             )
         ]
-        return strongest(strengths, required, _MAX_CANDIDATES)
+        return strongest(strengths, rules, _MAX_CANDIDATES)
 
     def _segments_of(self, node: int) -> list[_Segment]:
         data, variable = self.data, self.data.variables[node]

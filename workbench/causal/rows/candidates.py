@@ -7,15 +7,24 @@ from itertools import combinations
 import numpy as np
 
 from workbench.causal.rows.mechanism import Mechanism, Numeric
-from workbench.causal.rows.sampling import EXACT_NODES, Families, Graph
+from workbench.causal.rows.sampling import Families, Graph
 from workbench.causal.rows.scores import MAX_PARENTS, LocalScore, Parents, padded
-from workbench.causal.rows.tables import TableScore
 from workbench.causal.rows.variables import bounded
 from workbench.graphs.knowledge import Knowledge
 from workbench.stats.arrays import Index, Mask
 
 Family = tuple[int, Parents]
-_MOST_SCANNED = 200
+_POOL = 8
+_NEW_IN_POOL = 3
+_MOST_ADDED = 1
+_NEAR = 3.0
+"""Nats by which an added parent may lower the quick score, and still be fitted."""
+_NULL_CHI_SQUARE = 6.0
+"""About the largest of a few score statistics under the null."""
+_LEAST_ROWS = 30
+_DECISIVE, _NEEDED_PER_ROW, _HOPELESS_PER_ROW = 30.0, 0.05, 0.1
+"""Nats from which nothing is refitted: a parent is needed by Wald's test, and a reversal is
+hopeless by the quick score."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,154 +34,115 @@ class Candidates:
     shown: Mask
     """The pairs whose direction an experiment has shown, with causes as rows."""
     graph: Graph
-    order: list[int]
+    cost: float
+    """Of an edge, in nats."""
 
     def legal(self, node: int, parents: Parents) -> bool:
         required, allowed = self.knowledge.required[:, node], self.knowledge.allowed[:, node]
         own = list(parents)
         small = len(own) <= max(MAX_PARENTS, required.sum())
-        return bool(small and allowed[own].all() and required[own].sum() == required.sum())
-
-    def nearby(self) -> Families:
-        """The graph's neighbours under the additive score."""
-        tables: list[dict[Parents, float]] = [{} for _ in self.graph]
-        nearby = set(enumerate(self.graph)) | self.rewirings({})
-        for node, own in enumerate(self.graph):
-            nearby |= {(node, _with(own, {p})) for p in self._promising(node, own)}
-            if isinstance(self.score, TableScore):  # two parents may matter only together
-                known = self.score.candidates[node]
-                options = known[self._possible(node, own)[known]].tolist()
-                swaps = [(*own[:i], *own[i + 1 :]) for i in range(len(own))]
-                nearby |= {(node, _with(own, set(pair))) for pair in combinations(options, 2)}
-                nearby |= {(node, _with(rest, {p})) for rest in swaps for p in options}
-        for node, own in sorted(nearby):
-            if self.legal(node, own) and set(own) <= set(self.score.candidates[node].tolist()):
-                tables[node][own] = 0.0
-        for node, table in enumerate(tables):
-            table.update(zip(list(table), self.score(node, padded(list(table))), strict=True))
-        return Families.of(tables)
-
-    def every(self) -> Families:
-        """Every small parent set under the additive score, but for those with a known effect."""
-        size, sets, scores = len(self.graph), [], []
-        for node, current in enumerate(self.graph):
-            others = np.append(np.delete(np.arange(size), node), -1)
-            own = others[_all_subsets(size - 1)]
-            allowed = np.append(self._possible(node, current), True)
-            allowed[list(current)] = True
-            required = np.append(self.knowledge.required[:, node], False)
-            own = own[allowed[own].all(axis=1) & (required[own].sum(axis=1) == required.sum())]
-            own = np.pad(own, [(0, 0), (0, size - own.shape[1])], constant_values=-1)
-            if len(current) > _most_parents(size - 1):
-                own = np.vstack([own, [*current, *[-1] * (size - len(current))]])
-            sets.append(own)
-            scores.append(self.score(node, own))
-        # A set that scores far below the empty one, or below the best allowed, is never drawn.
-        keep = [s >= min(s[0], s.max()) - 30 for s in scores]
-        return Families(
-            np.vstack([s[k] for s, k in zip(sets, keep, strict=True)]),
-            np.concatenate([s[k] for s, k in zip(scores, keep, strict=True)]),
-            np.cumsum([0, *(k.sum() for k in keep)]),
+        known = set(own) <= set(self.score.candidates[node].tolist())
+        return bool(
+            small and known and allowed[own].all() and required[own].sum() == required.sum()
         )
 
-    def plausible(self, rng: np.random.Generator) -> set[Family]:
-        """The parent sets that the additive posterior favours, flattened since it is cruder."""
-        found = set(enumerate(self.graph))
-        if len(self.graph) > EXACT_NODES:
-            return found
-        families = self.every()
-        for temperature, count in ((1, 150), (max(2, self.score.data.rows / 150), 12)):
-            samples = families.sample(self.order, count, rng, temperature)
-            for node, column in enumerate(samples.T):
-                rows, counts = np.unique(column, return_counts=True)
-                common = rows[np.argsort(-counts, kind="stable")[:25]]
-                drawn = [families.parents(row) for row in common]
-                if (
-                    temperature > 1
-                ):  # tempering adds idle parents at random, and `additions` tries the best
-                    drawn = [own for own in drawn if not set(own) > set(self.graph[node])]
-                found |= {(node, own) for own in drawn}
+    def nearby(self) -> Families:
+        """Every subset of each node's neighbours and best additions, under the quick score.
+
+        That is the growing search space of Kuipers, Suter and Moffa (2022). It holds every graph
+        that is equivalent to this one.
+        """
+        children: list[list[int]] = [[] for _ in self.graph]
+        for node, own in enumerate(self.graph):
+            for parent in own:
+                children[parent].append(node)
+        tables = []
+        for node, own in enumerate(self.graph):
+            possible, required = self._possible(node, own), self.knowledge.required[:, node]
+            turned = [child for child in children[node] if possible[child]]
+            added = [p for p in self._gains(node, own) if p not in turned][:_NEW_IN_POOL]
+            pool = [p for p in (*own, *turned, *added) if not required[p]]
+            # Of very many parents, the first are taken as given.
+            given = {*np.flatnonzero(required).tolist(), *own[: max(len(own) + 2 - _POOL, 0)]}
+            pool = [p for p in pool if p not in given][:_POOL]
+            subsets = _subsets(len(pool), min(len(own) + _NEW_IN_POOL, MAX_PARENTS) - len(given))
+            sets = sorted({own, *(_with(given, *(pool[i] for i in one)) for one in subsets)})
+            tables.append(dict(zip(sets, self.score(node, padded(sets)).tolist(), strict=True)))
+        return Families.of(tables)
+
+    def changes(self, node: int, mechanism: Mechanism) -> set[Family]:
+        """The parent sets that adding, removing or reversing one of a node's edges calls for."""
+        own, gains = self.graph[node], self._gains(node, self.graph[node])
+        more = [p for p in list(gains)[:_MOST_ADDED] if gains[p] > -_NEAR]
+        more += np.flatnonzero(self.knowledge.prior[:, node] > 0).tolist()
+        needed = _DECISIVE + _NEEDED_PER_ROW * self.score.data.rows
+        kept: list[int] = []
+        if isinstance(mechanism, Numeric):
+            more += self._left_in_residuals(node, mechanism)
+            kept = [p for i, p in enumerate(own) if mechanism.mean.reliance(i, len(own)) > needed]
+        found = {(node, _with(own, p)) for p in more}
+        for cause in own:
+            found |= self._reversals(cause, node)
+            if cause not in kept:
+                found.add((node, _with(set(own) - {cause})))
         return found
 
-    def rewirings(self, fitted: dict[Family, Mechanism]) -> set[Family]:
-        """The parent sets that removing or reversing one edge calls for."""
-        found: set[Family] = set()
-        for cause, effect in np.argwhere(self.knowledge.prior > 0).tolist():
-            found.add((effect, _with(self.graph[effect], {cause})))
-        plainly_needed = 100 + 0.15 * self.score.data.rows
-        for effect, own in enumerate(self.graph):
-            mechanism = fitted.get((effect, own))
-            for place, cause in enumerate(own):
-                rest, above = own[:place] + own[place + 1 :], self.graph[cause]
-                if not self.shown[cause, effect]:
-                    # Once it is turned, each end may need the other's parents, or lose its own.
-                    found |= {
-                        (effect, rest),
-                        (effect, _with(rest, set(above))),
-                        (cause, _with(above, {effect})),
-                        (cause, _with(above, {effect, *rest})),
-                        (cause, _with(tuple(p for p in above if p not in rest), {effect})),
-                    }
-                elif not (
-                    isinstance(mechanism, Numeric)
-                    and mechanism.mean.reliance(place, len(own)) > plainly_needed
-                ):
-                    found.add((effect, rest))
-        return found
+    def _reversals(self, cause: int, effect: int) -> set[Family]:
+        """The families of an edge's two ends once it is turned, unless that is hopeless.
 
-    def additions(self, node: int, own: Parents, mechanism: Mechanism) -> set[Family]:
-        more = [*self._promising(node, own), *self._left_in_residuals(node, own, mechanism)]
-        return {(node, _with(own, {p})) for p in more}
+        Each end may then need the other's parents, or lose its own.
+        """
+        if self.shown[cause, effect] or not self.knowledge.allowed[effect, cause]:
+            return set()
+        rest, above = set(self.graph[effect]) - {cause}, set(self.graph[cause])
+        options = {
+            effect: [_with(rest), _with(rest | above)],
+            cause: [_with(own, effect) for own in (above, above | rest, above - rest)],
+        }
+        loss = 0.0
+        for node, sets in options.items():
+            scores = self.score(node, padded([self.graph[node], *sets]))
+            loss += scores[0] - scores[1:].max()
+        if loss > _DECISIVE + _HOPELESS_PER_ROW * self.score.data.rows:
+            return set()
+        return {(node, own) for node, sets in options.items() for own in sets}
 
     def _possible(self, node: int, own: Parents) -> Mask:
         """The variables that could be added to a node's parents."""
-        possible: Mask = self.knowledge.allowed[:, node] & ~self.shown[node]
+        possible = np.zeros(len(self.graph), bool)
+        possible[self.score.candidates[node]] = True
         possible[list(own)] = False
-        if len(self.graph) > EXACT_NODES and not isinstance(self.score, TableScore):
-            possible[self.order[self.order.index(node) :]] = False
-        return possible
+        return np.asarray(possible & self.knowledge.allowed[:, node] & ~self.shown[node])
 
-    def _promising(self, node: int, own: Parents) -> list[int]:
-        """The few additions that the additive score does not rule out."""
-        candidates, possible = self.score.candidates[node].tolist(), self._possible(node, own)
-        known = tuple(p for p in own if p in candidates)
-        options = [p for p in candidates if possible[p]]
-        scores = self.score(node, padded([*((*known, p) for p in options), known]))
-        best = np.argsort(-scores[:-1], kind="stable")[:3]
-        return [options[i] for i in best if scores[i] > scores[-1] - 5]
+    def _gains(self, node: int, own: Parents) -> dict[int, float]:
+        """What adding each possible parent gains in the quick score, best first."""
+        options = np.flatnonzero(self._possible(node, own)).tolist()
+        scores = self.score(node, padded([*((*own, p) for p in options), own]))
+        gains = (scores[:-1] - scores[-1]).round(6)
+        return {options[i]: gains[i] for i in np.argsort(-gains, kind="stable")}
 
-    def _left_in_residuals(self, node: int, own: Parents, mechanism: Mechanism) -> list[int]:
-        """Variables that seem to act on the node's noise, or together with one of its parents."""
-        data = self.score.data
-        free = ~data.targeted[node]
-        if not isinstance(mechanism, Numeric) or free.sum() < 30:
+    def _left_in_residuals(self, node: int, mechanism: Numeric) -> list[int]:
+        """What acts on the node's noise, or together with a parent, by Rao's score test."""
+        data, own = self.score.data, mechanism.parents
+        free, options = ~data.targeted[node], np.flatnonzero(self._possible(node, own))
+        if free.sum() < _LEAST_ROWS:
             return []
-        centre, size, _ = mechanism.predict(data.features[list(own)])
+        centre, size = mechanism.predict(data.features[list(own)])
         e = np.tanh((data.responses[node] - centre) / size / 2)
         signals = np.vstack([e, np.abs(e), *(e * bounded(data.features[p, 0]) for p in own)])
         signals = (signals - signals[:, free].mean(axis=1, keepdims=True)) * free
         signals /= np.linalg.norm(signals, axis=1, keepdims=True) + 1e-12
-        options = np.flatnonzero(self._possible(node, own))
-        if len(options) > _MOST_SCANNED:
-            options = np.intersect1d(options, self.score.candidates[node])
-        strength = np.array(
-            [((data.features[p, :3] @ signals.T) ** 2).sum(0).max() for p in options]
+        chi_square = np.array(
+            [((data.features[p, :3] @ signals.T) ** 2).sum(axis=0).max() for p in options]
         )
-        return [
-            int(options[i]) for i in np.argsort(-strength, kind="stable")[:4] if strength[i] > 12
-        ]
+        best: Index = np.argsort(-chi_square.round(6), kind="stable")[:_MOST_ADDED]
+        return [int(options[i]) for i in best if chi_square[i] > _NULL_CHI_SQUARE + 2 * self.cost]
 
 
-def _with(parents: Parents, more: set[int]) -> Parents:
+def _with(parents: Parents | set[int], *more: int) -> Parents:
     return tuple(sorted({*parents, *more}))
 
 
-def _most_parents(others: int) -> int:
-    return others if others <= 9 else 5 if others <= 12 else 4
-
-
 @cache
-def _all_subsets(others: int) -> Index:
-    """In dictionary order, so that each set shares its beginning with the one before."""
-    sizes = range(_most_parents(others) + 1)
-    return padded(sorted(s for size in sizes for s in combinations(range(others), size)))
+def _subsets(count: int, most: int) -> list[Parents]:
+    return [one for size in range(max(most, 0) + 1) for one in combinations(range(count), size)]

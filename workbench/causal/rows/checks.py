@@ -3,9 +3,10 @@
 import networkx as nx
 import numpy as np
 
-from workbench.causal.effects.estimates import Effects
+from workbench.causal.inference.analysis import Analysis
+from workbench.causal.rows.mechanism import Mechanisms
 from workbench.causal.rows.sampling import Graph
-from workbench.causal.rows.search import Posterior
+from workbench.causal.rows.search import Search
 from workbench.causal.rows.simulation import shifts
 from workbench.core.progress import track
 from workbench.core.records import Check
@@ -23,13 +24,14 @@ def families_of(graph: nx.DiGraph, names: list[str]) -> Graph:
 
 
 def unseen_shifts(
-    posterior: Posterior, graph: Graph, effects: Effects, fold: Index, draws: int
+    mechanisms: Mechanisms, graph: Graph, analysis: Analysis, fold: Index, draws: int
 ) -> Array:
     """Simulate some conditions with mechanisms that were fitted without their rows.
 
     The targets take the values that they had. The result is draws × conditions × readings.
     """
-    data, rng = posterior.data, np.random.default_rng([posterior.seed, 6, *fold[:1]])
+    data, effects = mechanisms.data, analysis.effects
+    rng = np.random.default_rng([analysis.seed, 6, *fold[:1]])
     hidden, clamps = np.zeros(data.rows, bool), np.full((data.size, len(fold), _ROWS), np.nan)
     for place, k in enumerate(fold):
         if len(rows := data.design.rows_of(effects.conditions[k])):
@@ -38,18 +40,22 @@ def unseen_shifts(
             clamps[acted, place] = data.values[np.ix_(acted, drawn)]
     if (~hidden).sum() < _LEAST_ROWS:
         return np.full((1, len(fold), len(effects.readings)), np.nan)
-    rest = data.without(hidden)
-    mechanisms = [posterior.mechanism_in(rest, node, own) for node, own in enumerate(graph)]
-    found = np.array(
-        [shifts(data, mechanisms, effects.readings, clamps, rng)[1] for _ in range(draws)]
-    )
+    blind = mechanisms.without(hidden).of_graph(graph)
+    found = np.array([shifts(data, blind, effects.readings, clamps, rng) for _ in range(draws)])
     found[:, np.isnan(clamps).all(axis=(0, 2))] = np.nan  # a cause that has no column here
     return found
 
 
-def rivals(posterior: Posterior, graph: Graph) -> Check:
-    lead = posterior.score(posterior.graph) - posterior.score(graph)
-    passed = bool(lead <= posterior.data.settings.decisive)
+def rivals(search: Search, graph: Graph) -> Check:
+    def log_posterior(families: Graph) -> float:
+        return sum(
+            search.mechanisms.of(node, own).evidence - search.cost * len(own)
+            for node, own in enumerate(families)
+            if not search.data.roots[node]
+        )
+
+    lead = log_posterior(search.graph) - log_posterior(graph)
+    passed = bool(lead <= search.data.settings.decisive)
     sentence = (
         "No graph was found that explains the rows decisively better."
         if passed
@@ -58,15 +64,15 @@ def rivals(posterior: Posterior, graph: Graph) -> Check:
     return Check(name="rivals", passed=passed, sentence=sentence)
 
 
-def stability(posterior: Posterior, graph: Graph) -> Check:
-    data, rng = posterior.data, np.random.default_rng([posterior.seed, 3])
+def stability(mechanisms: Mechanisms, graph: Graph, seed: int) -> Check:
+    data, rng = mechanisms.data, np.random.default_rng([seed, 3])
     folds = rng.permutation(data.rows) % _SUBSAMPLES
-    subsamples, shaky = [data.without(folds == fold) for fold in range(_SUBSAMPLES)], []
+    subsamples, shaky = [mechanisms.without(folds == fold) for fold in range(_SUBSAMPLES)], []
     for node, parents in track(list(enumerate(graph)), "Checking stability"):
         failures = np.zeros(len(parents))
         sets = [parents, *(tuple(q for q in parents if q != p) for p in parents)]
         for rest in subsamples if parents else ():
-            full, *less = (posterior.mechanism_in(rest, node, own).evidence for own in sets)
+            full, *less = (rest.of(node, own).evidence for own in sets)
             failures += np.array(less) >= full
         shaky += [
             f"{data.names[parents[i]]} → {data.names[node]}" for i in np.flatnonzero(failures > 1)

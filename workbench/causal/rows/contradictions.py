@@ -1,56 +1,40 @@
-"""Finds edges that an intervention contradicts: the cause was moved, and the effect stayed put.
+"""Tests of an edge that a score cannot make: against interventions, and on rows with no repair.
 
-A score cannot see this. Two variables with a hidden common cause fit better with an edge between
-them than without, however many interventions show that it carries nothing.
+Two variables with a hidden common cause fit better with an edge between them than without, however
+many interventions show that it carries nothing.
 """
 
 import numpy as np
+from scipy.special import chdtri
 
-from workbench.causal.effects.responses import Responses
+from workbench.causal.inference.analysis import Analysis
 from workbench.causal.rows.additive import Offsets
 from workbench.causal.rows.dataset import Dataset
-from workbench.causal.rows.mechanism import design_of, fit_mechanism
+from workbench.causal.rows.mechanism import Mechanisms, design_of, fit_mechanism
 from workbench.causal.rows.scores import Parents
-from workbench.stats.arrays import Array, Index, Mask, centred, group_sums
+from workbench.stats.arrays import Array, Index, Mask, centred
 
 _NEGLIGIBLE = 0.03
 """Standard deviations of a shift that count for nothing, however many rows show it."""
-_LEAST_MEASURED = 50
-_SHORTFALL = 0.3
-"""An edge is contradicted if its effect made less than this share of the predicted move."""
+_MOVED_LEVEL = 0.003
+_LEAST_ACTED, _LEAST_UNTOUCHED, _ROWS_PER_PARENT = 5, 20, 15
+_SQUARED_MEDIAN = 0.45
+"""The median of a squared standard normal."""
+_LEAST_PLAIN = 50
+"""The rows without a repair that can speak against an edge."""
 
 
-def clearly_moved(data: Dataset) -> Mask:
-    """Which variables (columns) moved beyond doubt when each (rows) alone was acted on."""
-    moved, targets = np.zeros((data.size, data.size), bool), data.targeted.sum(axis=0)
-    if (targets == 0).sum() < 20:
-        return moved
-    signals = np.tanh(data.features[:, :2]).reshape(2 * data.size, -1)
-    baseline = signals[:, targets == 0]
-    centre, noise = baseline.mean(axis=1, keepdims=True), baseline.var(axis=1, keepdims=True)
-    for cause, rows in enumerate(data.targeted & (targets == 1)):
-        if rows.sum() >= 10:
-            codes, change = _settings(data, cause, rows), signals[:, rows] - centre
-            counts = np.bincount(codes)
-            means = group_sums(change, codes, len(counts)) / counts
-            spread = np.maximum(noise, (change - means[:, codes]).var(axis=1, keepdims=True))
-            error = (spread + 1e-9) * (1 / counts + 1 / baseline.shape[1] + _NEGLIGIBLE**2)
-            surprise = (means**2 / error).sum(axis=1).reshape(-1, 2).max(axis=1)
-            moved[cause] = _beyond_doubt(surprise, len(counts))
-    return moved & ~np.eye(data.size, dtype=bool)
+def clearly_moved(analysis: Analysis) -> Mask:
+    """Which names (columns) moved beyond doubt when each (rows) alone was acted on.
 
-
-def moved_in(responses: Responses) -> Mask:
-    """The same from the effects, which have seen the rows that a sample leaves out."""
-    alone = responses.targeted & (responses.targeted.sum(axis=1, keepdims=True) == 1)
-    variance = responses.error**2 + (_NEGLIGIBLE * responses.noise) ** 2
-    surprise = alone.T @ (responses.shift**2 / variance)
-    return _beyond_doubt(surprise, alone.sum(axis=0)[:, None]) & ~np.eye(len(surprise), dtype=bool)
-
-
-def _beyond_doubt(chi_square: Array, settings: Index | int) -> Mask:
-    """About one in ten thousand for a chi-square with a degree of freedom for each setting."""
-    return np.asarray(chi_square > 17 + 2 * settings)
+    It is a chi-square test over the target's conditions.
+    """
+    effects, alone = analysis.effects, analysis.sole_causes.T.astype(float)
+    variance = effects.error**2 + (_NEGLIGIBLE * effects.spread) ** 2
+    chi_square = alone @ (effects.shift**2 / variance)
+    limit = chdtri(alone.sum(axis=1, keepdims=True), analysis.settings.shown_level)
+    moved = analysis.by_name(chi_square > limit)
+    return moved & ~np.eye(len(moved), dtype=bool)
 
 
 def _settings(data: Dataset, cause: int, acted: Mask) -> Index:
@@ -71,17 +55,14 @@ def still_dependent(data: Dataset, graph: list[Parents], offsets: Offsets, a: in
     return bool(correlation > data.settings.least_dependence(rows.sum()))
 
 
-def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offsets: Offsets) -> bool:
-    """Whether setting the cause left the effect in place, against the edge's clear prediction.
-
-    The `others` are the effect's parents.
-    """
+def stayed_put(data: Dataset, cause: int, effect: int, parents: Parents, offsets: Offsets) -> bool:
+    """Whether setting the cause left the effect in place, against the edge's clear prediction."""
     free = ~data.targeted[effect]
     acted, reference = free & data.targeted[cause], free & ~data.targeted[cause]
-    if acted.sum() < 5 or reference.sum() < 15 * (len(others) + 2):
+    if acted.sum() < _LEAST_ACTED or reference.sum() < _ROWS_PER_PARENT * (len(parents) + 2):
         return False
     untouched = ~data.targeted.any(axis=0)
-    baseline = untouched if untouched.sum() >= 20 else reference
+    baseline = untouched if untouched.sum() >= _LEAST_UNTOUCHED else reference
     codes = _settings(data, cause, acted)
     counts = np.bincount(codes)
 
@@ -94,9 +75,9 @@ def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offset
 
     def moved(x: Array) -> bool:
         move, precision = shift(x)
-        return bool(move**2 @ precision > 7 + 2 * len(move))
+        return bool(move**2 @ precision > chdtri(len(move), _MOVED_LEVEL))
 
-    others = [p for p in others if p != cause]
+    others = [p for p in parents if p != cause]
     # Under a joint intervention another target may have moved the effect.
     alone = data.targeted[:, acted].sum(axis=0).max() == 1
     if alone and any(map(moved, data.features[effect, :2])):
@@ -114,12 +95,12 @@ def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offset
         clear = data.settings.contradiction
         predicted = _fitted(design, y, reference, groups) - (y - residual)
         wanted, spread = shift(predicted)[0], centred(predicted[None, acted], codes)[0]
-        tests = [
-            (seen @ (precision * wanted), wanted**2 @ precision),
-            (residual[acted] @ spread / noise, spread @ spread / noise),
-        ]
+        tests = [(seen @ (precision * wanted), wanted**2 @ precision)]
+        if centred(data.values[None, cause, acted], codes).std() > _NEGLIGIBLE:
+            tests.append((residual[acted] @ spread / noise, spread @ spread / noise))
         return any(
-            abs(product) < _SHORTFALL * power and power - product > clear * np.sqrt(power)
+            abs(product) < data.settings.shortfall * power
+            and power - product > clear * np.sqrt(power)
             for product, power in tests
         )
 
@@ -128,24 +109,33 @@ def stayed_put(data: Dataset, cause: int, effect: int, others: list[int], offset
     )
 
 
-def made_by_gaps(
-    data: Dataset, graph: list[Parents], cause: int, effect: int, groups: Index | None
-) -> bool:
-    """Whether the rows in which all were measured show the two to be independent, given others.
+def made_by_repairs(mechanisms: Mechanisms, graph: list[Parents], cause: int, effect: int) -> bool:
+    """Whether the rows that needed no repair show the two to be independent, given others.
 
-    Those are the effect's other parents, with or without a common child, which may be a mediator.
+    Those rows have no value filled in. Where groups have offsets, and one group holds a good share
+    of the rows, they are that group's: an offset in a parent also changes a curved mechanism.
+    The others are the effect's other parents, with or without a child, which may be a mediator.
     """
+    data, groups = mechanisms.data, mechanisms.groups
+    shifted = np.zeros(data.rows, bool)
+    if groups is not None:
+        largest = groups == np.bincount(groups).argmax()
+        varies = data.values[cause, largest].std() > data.values[cause].std() / 2
+        if varies and largest.mean() > data.settings.large_batch:
+            shifted, groups = ~largest, None
 
     def adds_nothing(others: Parents) -> bool:
-        incomplete = np.asarray(data.filled[[cause, effect, *others]].any(axis=0))
-        if not incomplete.any() or (~incomplete & ~data.targeted[effect]).sum() < _LEAST_MEASURED:
+        repaired = shifted | data.filled[[cause, effect, *others]].any(axis=0)
+        if not repaired.any() or (~repaired & ~data.targeted[effect]).sum() < _LEAST_PLAIN:
             return False
-        measured, whole = data.without(incomplete), tuple(sorted({*others, cause}))
-        fits = [fit_mechanism(measured, effect, own, groups) for own in (others, whole)]
+        plain, whole = data.without(repaired), tuple(sorted({*others, cause}))
+        fits = [fit_mechanism(plain, effect, own, groups) for own in (others, whole)]
         return bool(fits[0].evidence > fits[1].evidence)
 
     rest = tuple(p for p in graph[effect] if p != cause)
-    children = [node for node, own in enumerate(graph) if cause in own and effect in own]
+    children = [
+        n for n, own in enumerate(graph if data.has_gaps else []) if {cause, effect} <= {*own}
+    ]
     return any(map(adds_nothing, [rest, *(tuple(sorted([*rest, node])) for node in children)]))
 
 
@@ -162,6 +152,5 @@ def _drift(x: Array, conditions: Index) -> float:
     if len(counts) < 3:
         return float(x.var())
     means = np.bincount(groups, x) / counts
-    return float(
-        max(np.median((means - np.median(means)) ** 2) / 0.45 - np.median(x.var() / counts), 0)
-    )
+    scatter = np.median((means - np.median(means)) ** 2) / _SQUARED_MEDIAN
+    return float(max(scatter - np.median(x.var() / counts), 0))

@@ -22,6 +22,9 @@ from workbench.core.text import listed
 from workbench.stats.arrays import Array, Index, Mask, numbered
 from workbench.stats.columns import Column, Kind
 
+_FEW_ROWS = 1000
+_ERRORS_IN_LEAST_EFFECT = 10
+"""More rows add nothing once the least effect worth an edge is this many standard errors."""
 _MOST_UNMEASURED = 20
 """Up to this many causes without a column get one, of their dose in each row."""
 
@@ -64,6 +67,10 @@ class Dataset:
         return len(self.conditions)
 
     @cached_property
+    def has_gaps(self) -> bool:
+        return bool(self.filled.any())
+
+    @cached_property
     def extremes(self) -> tuple[Array, Array]:
         return self.values.min(axis=1), self.values.max(axis=1)
 
@@ -88,7 +95,9 @@ def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
     rng, notes = np.random.default_rng(0), []
     keys = [column.values for column in study.columns.values()][:64]
     order = np.lexsort([*study.covariates, *keys[::-1], study.design.condition, *study.batches])
-    if study.rows > (most := max(settings.most_cells // len(study.columns), 1000)):
+    enough = (_ERRORS_IN_LEAST_EFFECT / max(settings.min_effect, 1e-6)) ** 2
+    most = int(max(min(settings.most_cells // len(study.columns), enough), _FEW_ROWS))
+    if study.rows > most:
         order = order[_subsample(study.design.condition[order], most, rng)]
         notes.append(f"Mechanisms were fitted to {len(order):,} rows. Effects use all of them.")
     study = study.take(order)

@@ -130,12 +130,13 @@ class Equations:
         precision, freedom = np.linalg.inv(covariance) - self._held, self._rows - 1
         excess = precision @ (self._covariances - covariance) @ precision
         ku, kv = precision @ u, precision @ v
-        uu, vv, uv = u.mT @ ku, v.mT @ kv, u.mT @ kv
         gradient = np.r_[
             freedom @ (u * (excess @ v)).sum(axis=1), freedom @ np.trace(excess, 0, 1, 2) / 2
         ]
-        information = np.empty((len(gradient),) * 2)
-        information[:-1, :-1] = np.tensordot(freedom, uu * vv + uv * uv.mT, 1)
+        information = np.zeros((len(gradient),) * 2)
+        for c, weight in enumerate(freedom):  # all at once would not fit the processor's cache
+            uv = u[c].T @ kv[c]
+            information[:-1, :-1] += weight * ((u[c].T @ ku[c]) * (v[c].T @ kv[c]) + uv * uv.T)
         information[-1, :-1] = information[:-1, -1] = freedom @ (ku * kv).sum(axis=1)
         information[-1, -1] = freedom @ (precision**2).sum(axis=(1, 2)) / 2
 

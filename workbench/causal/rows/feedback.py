@@ -53,7 +53,7 @@ def _is_linear(rows: RowModel) -> bool:
     small = data.size == len(rows.study.names) <= _MOST_VARIABLES and data.rows >= 20 * data.size
     if not (plain and held and small) or analysis.quick or analysis.score or data.filled.any():
         return False
-    mechanisms = rows.posterior.mechanisms(rows.posterior.graph)
+    mechanisms = rows.search.mechanisms.of_graph(rows.search.graph)
     bends = [
         m.bend(data.features[list(m.parents)])
         for m in mechanisms
@@ -77,9 +77,7 @@ class FeedbackSearch:
             rules.required[self._cells], np.zeros(len(self._links) - edges.stop, bool)
         ]
         # Schwarz's penalty stands for the weight's prior, beside the usual cost of an edge.
-        self._costs = np.full(
-            len(self._links), rows.posterior.edge_cost + np.log(rows.data.rows) / 2
-        )
+        self._costs = np.full(len(self._links), rows.search.cost + np.log(rows.data.rows) / 2)
         self._costs[edges] -= rows.search.bonus[self._cells]
         self._costs[equations.hidden] += settings.feedback_cost
         self._loop_cost = settings.feedback_cost
@@ -178,7 +176,7 @@ class FeedbackModel(RowModel):
 
     def __init__(self, rows: RowModel, search: FeedbackSearch) -> None:
         super().__init__(rows.analysis)
-        self.data, self.search, self.posterior = rows.data, rows.search, rows.posterior
+        self.data, self.search = rows.data, rows.search
         self._equations = search
         self.chosen = search.as_matrix(search.best.active) > 0
 

@@ -1,39 +1,36 @@
 """The row learner: a posterior over DAGs of flexible mechanisms, fitted to single rows."""
 
+from collections import Counter
 from functools import cached_property, partial
 
 import networkx as nx
 import numpy as np
 
 from workbench.causal.inference.analysis import Edge
-from workbench.causal.inference.certainty import Bases, Basis, Belief, known_directions
+from workbench.causal.inference.certainty import Bases, Basis, Belief, known_directions, leaning
 from workbench.causal.inference.held_out import held_out
 from workbench.causal.inference.model import Finding
 from workbench.causal.inference.prediction import Intervention
-from workbench.causal.inference.proposals import Offer, Proposal, is_a_screen, setting_in_words
 from workbench.causal.inference.slopes import Slopes
 from workbench.causal.inference.steady import SteadyModel
 from workbench.causal.rows import checks
-from workbench.causal.rows.contradictions import moved_in, still_dependent
+from workbench.causal.rows.contradictions import still_dependent
 from workbench.causal.rows.dataset import Dataset, dataset_of
-from workbench.causal.rows.information import natural_range, rank_experiments
 from workbench.causal.rows.resampling import bagged
-from workbench.causal.rows.search import Posterior, Search
+from workbench.causal.rows.search import Objection, Search
 from workbench.causal.rows.simulation import shifts
 from workbench.causal.rows.weights import least_squares
 from workbench.core.records import Verdict
+from workbench.core.text import counted
 from workbench.graphs.equivalence import collider_edges, meek_closure
 from workbench.stats.arrays import Array, Index, Mask
 
-_LEANING = 0.85
-"""The share of a pair's probability from which curves count as favouring one direction."""
 _SIMULATED_ROWS = 150
 _WORK = 1500
 """Draws times variables. A larger graph gets fewer draws, to answer within a second."""
 _AT_ONCE = 10
-_UNSETTLED_BITS, _LONE_BITS, _UNTRIED_BITS = 0.9, 0.3, 0.02
-"""The entropy that the posterior lacks: of a direction that nothing fixes, and of a variable that
-was never pushed, without and with any known edge."""
+_LEAST_DRAWS = 8
+_SAMPLES = 2000
 
 
 class RowModel(SteadyModel):
@@ -45,32 +42,37 @@ class RowModel(SteadyModel):
         return dataset_of(self.study, self.settings)
 
     @cached_property
-    def search(self) -> Search:
-        analysis, size, moved = self.analysis, self.data.size, None
-        if self.data.rows < self.study.rows and self.effects.conditions:
-            moved = moved_in(analysis.responses)[:size, :size]
-        return Search(
-            self.data, analysis.rules.among(range(size)), analysis.seed, analysis.score, moved
-        )
+    def first_search(self) -> Search:
+        """It has a first graph, which is all that the choice of a learner needs."""
+        return Search(self.analysis, self.data)
 
     @cached_property
-    def posterior(self) -> Posterior:
-        return self.search.posterior(quick=self.analysis.quick)
+    def search(self) -> Search:
+        self.first_search.refine(quick=self.analysis.quick)
+        return self.first_search
+
+    @cached_property
+    def samples(self) -> Index:
+        rng = np.random.default_rng([self.analysis.seed, 1])
+        return self.search.families.sample(self.search.order, _SAMPLES, rng)
 
     @cached_property
     def chosen(self) -> Mask:
         chosen = np.zeros(self.analysis.rules.allowed.shape, bool)
-        for node, own in enumerate(self.posterior.graph):
+        for node, own in enumerate(self.search.graph):
             chosen[list(own), node] = True
         return chosen
 
     @cached_property
     def belief(self) -> Belief:
-        analysis = self.analysis
-        resamples = 0 if self.effects.conditions else self.settings.resamples
-        own = bagged(self.posterior, resamples, analysis.workers, analysis.scheduler)
+        if self.effects.conditions or not self.settings.resamples:
+            own = self.search.families.edge_shares(self.samples)
+        else:
+            own = bagged(self.search, self.analysis)
         probability = np.pad(own, (0, len(self.study.names) - len(own)))
-        return Belief(probability, self.chosen, self._directions(probability))
+        offsets = self.search.offsets
+        drifting = bool(offsets.size) and offsets.groups is self.data.conditions
+        return Belief(probability, self.chosen, self._directions(probability), drifting=drifting)
 
     def _directions(self, probability: Array) -> Bases:
         """What is known, with what that and the best graph's colliders force (Meek 1995)."""
@@ -81,8 +83,7 @@ class RowModel(SteadyModel):
             for (a, b), origin in meek_closure(dag, origins).items():
                 if not bases[a, b]:
                     bases[a, b] = bases[b, a] = bases[origin] or Basis.COLLIDER
-        leaning = np.maximum(probability, probability.T) > _LEANING * (probability + probability.T)
-        bases[leaning & (bases == Basis.NONE)] = Basis.SHAPE
+        bases[leaning(probability, self.settings) & (bases == Basis.NONE)] = Basis.SHAPE
         return bases
 
     def slopes_of(self, directed: Mask, undirected: Mask) -> Slopes:
@@ -96,24 +97,33 @@ class RowModel(SteadyModel):
 
     @property
     def assumptions(self) -> list[str]:
-        return [*self.data.adjustments, *self.posterior.notes]
+        notes, offsets = list(self.data.adjustments), self.search.offsets
+        if offsets.size:
+            unit = "condition" if offsets.groups is self.data.conditions else "batch"
+            notes.append(
+                f"Each {unit} was allowed an offset in each variable, because they differ by "
+                "more than any graph explains (batch effects or off-target shifts)."
+            )
+        for reason, count in sorted(Counter(self.search.ruled_out.values()).items()):
+            notes.append(f"Ruled out, because {reason}: {counted(count, 'edge')}.")
+        return notes
 
     @cached_property
     def confounded(self) -> list[Edge]:
-        posterior, names, moved = self.posterior, self.study.names, self.search.shown
-        pairs = sorted({tuple(sorted(pair)) for pair in posterior.contradicted})
+        search, names, chosen = self.search, self.study.names, self.chosen
+        contradicted = [e for e, why in search.ruled_out.items() if why == Objection.CONTRADICTED]
         perturbed = np.asarray(self.data.targeted.any(axis=1))
         return [
             (names[a], names[b])
-            for a, b in pairs
+            for a, b in sorted({tuple(sorted(pair)) for pair in contradicted})
             if perturbed[[a, b]].all()
-            and not (self.chosen[a, b] or self.chosen[b, a] or moved[a, b] or moved[b, a])
-            and still_dependent(self.data, posterior.graph, posterior.offsets, a, b)
+            and not (chosen[a, b] or chosen[b, a] or search.shown[a, b] or search.shown[b, a])
+            and still_dependent(self.data, search.graph, search.offsets, a, b)
         ]
 
     def shifts(self, interventions: list[Intervention], draws: int) -> Array:
         """By simulating graphs from the posterior, where the targets are held at values."""
-        data, posterior = self.data, self.posterior
+        data = self.data
         if data.rescored or not all(
             own.clamps is not None and set(own.clamps) <= set(data.names) for own in interventions
         ):
@@ -123,57 +133,23 @@ class RowModel(SteadyModel):
             for name, value in (own.clamps or {}).items():
                 node, strength = self.study.place[name], self.study.design.strength(name, value)
                 held[node, place] = data.variables[node].encode([strength])[0]
-        count, rng = min(max(_WORK // data.size, 8), draws), np.random.default_rng(posterior.seed)
-        parts, readings = (
-            np.array_split(held, -(-len(interventions) // _AT_ONCE), axis=1),
-            self.effects.readings,
-        )
-        graphs = posterior.samples[:: len(posterior.samples) // count][:count]
-        found = []
-        for mechanisms in (
-            posterior.mechanisms(posterior.families.graph(picks)) for picks in graphs
-        ):
-            found.append(
-                np.vstack([shifts(data, mechanisms, readings, part, rng)[1] for part in parts])
-            )
+        count = min(max(_WORK // data.size, _LEAST_DRAWS), draws)
+        parts = np.array_split(held, -(-len(interventions) // _AT_ONCE), axis=1)
+        rng, readings, found = np.random.default_rng(self.analysis.seed), self.effects.readings, []
+        for picks in self.samples[:: len(self.samples) // count][:count]:
+            mechanisms = self.search.mechanisms.of_graph(self.search.families.graph(picks))
+            found.append(np.vstack([shifts(data, mechanisms, readings, p, rng) for p in parts]))
         return np.array(found)
-
-    def proposals(self, offer: Offer) -> list[Proposal]:
-        """By expected information gain, where values are set and can be simulated."""
-        study, posterior, size = self.study, self.posterior, self.data.size
-        if self.data.rescored or (is_a_screen(study) and not any(offer.values.values())):
-            return super().proposals(offer)
-        values = {
-            node: natural_range(posterior, node) if given is None else given
-            for node, given in offer.values.items()
-            if node < size
-        }
-        if not any(values.values()):
-            return []
-        joined = (self.chosen | self.chosen.T)[:size, :size]
-        unmodelled = _UNSETTLED_BITS * joined * (self.belief.directions[:size, :size] < Basis.TIME)
-        untried = ~self.data.targeted.any(axis=1)
-        unmodelled += np.diag(untried * np.where(joined.any(axis=0), _UNTRIED_BITS, _LONE_BITS))
-        rng, batch = np.random.default_rng([self.analysis.seed, 2]), []
-        for s in rank_experiments(posterior, values, offer, unmodelled, rng):
-            pairs = ", ".join(f"{study.names[a]}–{study.names[b]}" for a, b in s.settles)
-            why = f"Tells most about {pairs}." if pairs else "A check: little is left in doubt."
-            batch.append(
-                Proposal(
-                    (s.node,), (s.value,), setting_in_words(study, s.node, s.value), s.bits, why
-                )
-            )
-        return batch
 
     def findings(self, graph: nx.DiGraph) -> list[Finding]:
         if not nx.is_directed_acyclic_graph(graph) or self.data.rescored:
             return super().findings(graph)
-        posterior, families = self.posterior, checks.families_of(graph, self.data.names)
-        unseen = partial(checks.unseen_shifts, posterior, families, self.effects)
+        search, families = self.search, checks.families_of(graph, self.data.names)
+        unseen = partial(checks.unseen_shifts, search.mechanisms, families, self.analysis)
         # Where conditions have offsets, a miss need not be the graph's fault.
-        missed = Verdict.INCONCLUSIVE if posterior.offsets.size else Verdict.REFUTED
+        missed = Verdict.INCONCLUSIVE if search.offsets.size else Verdict.REFUTED
         return [
             (missed, held_out(self.analysis, graph, unseen)),
-            (Verdict.REFUTED, checks.rivals(posterior, families)),
-            (Verdict.UNSTABLE, checks.stability(posterior, families)),
+            (Verdict.REFUTED, checks.rivals(search, families)),
+            (Verdict.UNSTABLE, checks.stability(search.mechanisms, families, self.analysis.seed)),
         ]

@@ -4,10 +4,10 @@ Beyond the additive score it has products of parents, noise whose size depends o
 that is not Gaussian, and a logistic link for categories. Each costs evidence unless it is needed.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations, combinations_with_replacement
-from typing import Protocol
 
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
@@ -17,13 +17,15 @@ from workbench.causal.rows.dataset import Dataset
 from workbench.causal.rows.scores import Parents, levels_of
 from workbench.causal.rows.tables import Categorical, fit_table
 from workbench.causal.rows.variables import WIDTH, Discrete, bounded
-from workbench.stats.arrays import Array, Index, centred, numbered
+from workbench.core.executor import run_all
+from workbench.stats.arrays import Array, Index, Mask, centred, numbered
 from workbench.stats.ridge import Regression
 
 _MOST_FOR_CUBES = 7
-_ROUNDS = 5
-_MOST_ALLOWANCE = 0.015
-"""Nats for each row and parent."""
+_ROUNDS = 3
+_NOISE_ROUNDS = 2
+_ROWS_FOR_THREADS = 4000
+"""With fewer, numpy does not let go of the interpreter for long enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +61,15 @@ class Numeric:
     """One number, or the weights of `_size_design`."""
     shape: Array
 
-    def predict(self, inputs: Array) -> tuple[Array, Array, Array]:
-        """The mean, the size of the noise, and the factor of the mean's covariance."""
-        design = design_of(inputs)
-        centre = self.mean.weights @ design
-        return centre, self._size(inputs, centre), self.mean.root @ design
+    def predict(self, inputs: Array) -> tuple[Array, Array]:
+        """The mean, and the size of the noise."""
+        centre = self.mean.weights @ design_of(inputs)
+        return centre, self._size(inputs, centre)
 
     def sample(self, values: Array, features: Array, rng: np.random.Generator) -> Array:
         inputs = features[list(self.parents)]
         centre = self.mean.drawn(rng) @ design_of(inputs)
         return centre + self._size(inputs, centre) * noise.draw(self.shape, len(centre), rng)
-
-    def log_density(self, values: Array, features: Array, own: Array) -> Array:
-        centre, size, doubt = self.predict(features[list(self.parents)])
-        variance = size**2 + np.einsum("ij,ij->j", doubt, doubt)
-        # Student's t with 6 degrees of freedom, so that no single row is decisive.
-        return np.asarray(
-            -3.5 * np.log1p((own - centre) ** 2 / variance / 4) - 0.5 * np.log(variance)
-        )
 
     def bend(self, inputs: Array, *, cubic: bool = False) -> float:
         """The variance of the mean's curved part, or its cubic part, in units of the noise's."""
@@ -110,19 +103,39 @@ class Logistic(Categorical):
         return np.asarray(reached + np.vstack([log_expit(odds), zero]))
 
 
-class Mechanism(Protocol):
-    """How one variable follows its parents. `values` and `features` hold every variable."""
+Mechanism = Numeric | Categorical
+"""How one variable follows its parents. `sample` takes the values and features of every variable,
+and draws this one in each row, under one draw of the mechanism's parameters."""
 
-    @property
-    def parents(self) -> Parents: ...
 
-    @property
-    def evidence(self) -> float: ...
+@dataclass(frozen=True, eq=False)
+class Mechanisms:
+    """Fits each family once. `groups` and `tables` are as for `fit_mechanism`."""
 
-    def sample(self, values: Array, features: Array, rng: np.random.Generator) -> Array:
-        """The variable in each row, under one draw of the mechanism's parameters."""
+    data: Dataset
+    groups: Index | None
+    tables: bool = False
+    fitted: dict[tuple[int, Parents], Mechanism] = field(default_factory=dict)
 
-    def log_density(self, values: Array, features: Array, own: Array) -> Array: ...
+    def of(self, node: int, parents: Parents) -> Mechanism:
+        if (node, parents) not in self.fitted:
+            self.fitted[node, parents] = self._fit((node, parents))
+        return self.fitted[node, parents]
+
+    def of_graph(self, graph: list[Parents]) -> list[Mechanism]:
+        return [self.of(node, own) for node, own in enumerate(graph)]
+
+    def fit_all(self, families: Iterable[tuple[int, Parents]]) -> None:
+        new, workers = sorted(families), None if self.data.rows > _ROWS_FOR_THREADS else 1
+        fits = run_all(self._fit, new, label="Fitting mechanisms", workers=workers, threads=True)
+        self.fitted.update(zip(new, fits, strict=True))
+
+    def without(self, hidden: Mask) -> "Mechanisms":
+        """The same, with these rows kept out of every fit."""
+        return Mechanisms(self.data.without(hidden), self.groups, self.tables)
+
+    def _fit(self, family: tuple[int, Parents]) -> Mechanism:
+        return fit_mechanism(self.data, *family, self.groups, tables=self.tables)
 
 
 def fit_logistic(data: Dataset, node: int, parents: Parents, groups: Index | None) -> Logistic:
@@ -157,7 +170,7 @@ def fit_mechanism(
         return table if table and table.evidence > logistic.evidence else logistic
     inputs, y = data.features[list(parents)], data.responses[node]
     fitted = _fit_free_rows(data, node, parents, groups)
-    allowance = _misfit_allowance(fitted, inputs.compress(free, axis=2))
+    allowance = data.settings.misfit_cost * _misfit(fitted, inputs.compress(free, axis=2))
     fitted = replace(fitted, evidence=fitted.evidence - allowance)
     if not data.soft[node] or (~free).sum() < 5:
         return fitted
@@ -221,14 +234,14 @@ def _terms_of(count: int) -> list[Index]:
     return [np.flatnonzero([parent in term for term in terms]) for parent in range(count)]
 
 
-def _misfit_allowance(fitted: Numeric, inputs: Array) -> float:
-    """What the parents must earn where the cubic terms are large beside the noise.
+def _misfit(fitted: Numeric, inputs: Array) -> float:
+    """The parents times the rows, as far as the cubic terms are large beside the noise.
 
     Such a mechanism has higher terms too, which the design lacks, and any variable that is a
     function of the same parents would gain a little by standing in for them.
     """
     count, _, rows = inputs.shape
-    return float(_MOST_ALLOWANCE * min(fitted.bend(inputs, cubic=True), 1) * count * rows)
+    return float(min(fitted.bend(inputs, cubic=True), 1) * count * rows)
 
 
 def _size_design(inputs: Array, centre: Array) -> Array:
@@ -255,14 +268,14 @@ def _fit_free_rows(
     mean = Regression(design, blocks, variances, groups)
     mean.weigh_rows()
     mean.aim_at(y)
-    evidence, variance = _settle(mean, rows, 0.3, _ROUNDS + 1, adapt=True)
+    evidence, variance = _settle(mean, rows, 0.3, _ROUNDS, adapt=True)
     curves = slice(1, len(mean.variances) - mean.has_offsets)
     if len(inputs) and mean.used[curves].sum() < 2 * len(inputs) + 3:
         # Where nothing bends, score the straight model, so that equivalent graphs come out equal.
         evidence = max(evidence, _settle(mean.without(curves), rows, variance, 1, adapt=False)[0])
     log_size = np.array([0.5 * np.log(variance)])
     plain = Numeric(parents, evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
-    if rows < max(30, 4 * mean.used.sum()):
+    if extra is not None or rows < max(30, 4 * mean.used.sum()):
         return plain
     centre = plain.mean.weights @ mean.design
     size_design = _size_design(inputs, centre)
@@ -311,7 +324,7 @@ def _fit_flexible(
     size_refund = 0.5 * np.log(2e2 * rows)
     mixture, log_size, best = noise.first_guess(e), np.full(rows, start), None
     sizes, size_weights, size_occam = np.exp(log_size), np.array([start]), 0.0
-    for attempt in range(_ROUNDS + 1):
+    for attempt in range(_NOISE_ROUNDS + 1):
         mixture = noise.improve(mixture, e)
         likelihood, pull = noise.evaluate(mixture, e)
         shape, gaussian = mixture, noise.evaluate(noise.GAUSSIAN, e)[0]
@@ -320,10 +333,9 @@ def _fit_flexible(
         else:
             shape, likelihood, pull = noise.GAUSSIAN, gaussian, e
         evidence = likelihood - np.log(sizes).sum() + mean.occam() + size_occam
-        gain = np.inf if best is None else evidence - best.evidence
-        if gain > 0:
+        if best is None or evidence > best.evidence:
             best = Numeric(parents, evidence, Predictor.of(mean), size_weights, shape)
-        if attempt == _ROUNDS or (attempt > 1 and gain < 0.3):
+        if attempt == _NOISE_ROUNDS:
             break
         # Fitted residuals are a little too small, by the share of freedom that the mean used.
         stretch = pull * e - 1 + mean.used.sum() / rows

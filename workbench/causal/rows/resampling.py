@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workbench.causal.inference.analysis import Analysis
 from workbench.causal.rows.sampling import Families
 from workbench.causal.rows.scores import LocalScore
-from workbench.causal.rows.search import Posterior
+from workbench.causal.rows.search import Search
 from workbench.core.executor import run_all
 from workbench.stats.arrays import Array
 
@@ -28,16 +29,19 @@ class _Bag:
     seed: tuple[int, int]
 
 
-def bagged(posterior: Posterior, count: int, workers: int | None, scheduler: str | None) -> Array:
+def bagged(search: Search, analysis: Analysis) -> Array:
     """Edge probabilities. Whole batches are drawn where there are enough, and otherwise rows."""
-    local, families = posterior.local, posterior.families
-    if not count:
-        return posterior.probability
+    local, families, count = search.score, search.families, analysis.settings.resamples
     count = min(count, max(4, count * _CHEAP_NODES // families.size))
     rest = Families(families.sets, families.scores - _quick(local, families), families.starts)
-    bags = [_Bag(local, rest, posterior.order, (posterior.seed, n)) for n in range(count)]
+    bags = [_Bag(local, rest, search.order, (analysis.seed, n)) for n in range(count)]
     shares = run_all(
-        _shares, bags, label="Resampling", workers=workers, scheduler=scheduler, threads=True
+        _shares,
+        bags,
+        label="Resampling",
+        workers=analysis.workers,
+        scheduler=analysis.scheduler,
+        threads=True,
     )
     return np.asarray(np.mean(shares, axis=0))
 
@@ -54,10 +58,5 @@ def _shares(bag: _Bag) -> Array:
 
 
 def _quick(score: LocalScore, families: Families) -> Array:
-    """A parent that is no candidate of the quick score is passed over."""
-    parts = []
-    for node, sets in enumerate(np.split(families.sets, families.starts[1:-1])):
-        known = np.isin(sets, score.candidates[node])
-        first = np.argsort(~known, axis=1, kind="stable")
-        parts.append(score(node, np.take_along_axis(np.where(known, sets, -1), first, axis=1)))
-    return np.concatenate(parts)
+    by_node = np.split(families.sets, families.starts[1:-1])
+    return np.concatenate([score(node, sets) for node, sets in enumerate(by_node)])

@@ -1,7 +1,7 @@
 """From scored parent sets to the best DAG and to posterior samples.
 
-Up to `EXACT_NODES`, dynamic programming over subsets is exact (Silander and Myllymäki 2006;
-Koivisto and Sood 2004). Beyond, Gibbs moves wander over orders. The prior is uniform over orders.
+Gibbs moves wander over causal orders (Friedman and Koller 2003), and each node then takes its
+parents from among those before it. The prior is uniform over orders. Annealing finds the best DAG.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from workbench.causal.rows.scores import Parents, padded
 from workbench.core.compiled import kernel
 from workbench.stats.arrays import Array, Index
 
-EXACT_NODES = 15
+_COOLING = np.r_[0, 0, np.tile(np.geomspace(30, 0.3, 25), 3), 0, 0]
+"""The temperature of each sweep."""
+_MOST_SWEEPS = 300
 _NEVER = -1e30
 _FAR = 20
 """Nats below the best at which a term no longer counts."""
@@ -46,55 +48,42 @@ class Families:
         """Add each edge's `bonus`, with causes as rows, to the sets that hold it."""
         if not bonus.any():
             return self
-        nodes = np.repeat(np.arange(self.size), np.diff(self.starts))[:, None]
-        extra = (bonus[self.sets, nodes] * (self.sets >= 0)).sum(axis=1)
+        extra = (bonus[self.sets, self._nodes[:, None]] * (self.sets >= 0)).sum(axis=1)
         return Families(self.sets, self.scores + extra, self.starts)
 
     def best(self, order: list[int], rng: np.random.Generator) -> tuple[list[int], Graph]:
-        """The best DAG and an order of it. A large search starts from `order`."""
-        if self.size <= EXACT_NODES:
-            orders = _exact_orders(self.sets, self.scores, self.starts, 1, True, rng)
-        else:
-            temperatures = np.r_[0, 0, np.tile(np.geomspace(30, 0.3, 25), 3), 0, 0]
-            orders = _gibbs_orders(
-                self.sets, self.scores, self.starts, np.array(order), temperatures, True, rng
-            )
-        picks = _pick(self.sets, self.scores, self.starts, self._ranked, orders, True, rng)
+        """The best DAG that is reached from `order`, and an order of it."""
+        families = self.sets, self.scores, self.starts
+        orders = _gibbs_orders(*families, np.array(order), _COOLING, True, rng)
+        picks = _pick(*families, self._ranked, orders, True, rng)
         winner = int(self.scores[picks].sum(axis=1).round(6).argmax())
         return orders[winner].tolist(), self.graph(picks[winner])
 
-    def sample(
-        self, order: list[int], count: int, rng: np.random.Generator, temperature: float = 1.0
-    ) -> Index:
-        """Posterior DAGs, as a row number for each node. A `temperature` over 1 flattens them."""
-        scores = self.scores / temperature
-        if self.size <= EXACT_NODES:
-            orders = _exact_orders(self.sets, scores, self.starts, count, False, rng)
-        else:
-            sweeps = np.ones(min(count, 300))
-            orders = _gibbs_orders(
-                self.sets, scores, self.starts, np.array(order), sweeps, False, rng
-            )
-            orders = np.resize(orders, (count, self.size))
-        return _pick(self.sets, scores, self.starts, self._ranked, orders, False, rng)
-
-    def parents(self, row: int) -> Parents:
-        return tuple(p for p in self.sets[row].tolist() if p >= 0)
+    def sample(self, order: list[int], count: int, rng: np.random.Generator) -> Index:
+        """Posterior DAGs (count × nodes), as a row number for each node."""
+        families, sweeps = (self.sets, self.scores, self.starts), np.ones(min(count, _MOST_SWEEPS))
+        orders = _gibbs_orders(*families, np.array(order), sweeps, False, rng)
+        return _pick(*families, self._ranked, np.resize(orders, (count, self.size)), False, rng)
 
     def graph(self, picks: Index) -> Graph:
-        return [self.parents(row) for row in picks]
+        return [tuple(p for p in own if p >= 0) for own in self.sets[picks].tolist()]
 
     def edge_shares(self, samples: Index) -> Array:
         """How often each edge occurs among samples, with causes as rows."""
         shares = np.zeros((self.size + 1, self.size))  # the last row takes the padding
-        for node in range(self.size):
-            np.add.at(shares[:, node], self.sets[samples[:, node]].ravel(), 1)
+        counts = np.bincount(samples.ravel(), minlength=len(self.sets))
+        np.add.at(shares, (self.sets, self._nodes[:, None]), counts[:, None])
         return np.asarray(shares[:-1] / len(samples))
+
+    @cached_property
+    def _nodes(self) -> Index:
+        """Whose parents each set is."""
+        return np.repeat(np.arange(self.size), np.diff(self.starts))
 
     @cached_property
     def _ranked(self) -> Index:
         """Each node's row numbers, best first."""
-        return np.lexsort([-self.scores, np.repeat(np.arange(self.size), np.diff(self.starts))])
+        return np.lexsort([-self.scores, self._nodes])
 
 
 @kernel(inline="always")
@@ -115,51 +104,6 @@ def _choose(weights: Array, temperature: float, rng: np.random.Generator) -> int
         return int(np.argmax(weights))
     cumulative = np.cumsum(np.exp((weights - weights.max()) / temperature))
     return int(np.searchsorted(cumulative, (1 - rng.random()) * cumulative[-1]))
-
-
-@kernel()
-def _exact_orders(
-    sets: Index, scores: Array, starts: Index, count: int, maximise: bool, rng: np.random.Generator
-) -> Index:
-    size = len(starts) - 1
-    within = np.full((size, 1 << size), _NEVER)  # a node's score, given who may be its parents
-    useful = np.empty(size, np.intp)  # the nodes that occur in any of its parent sets
-    for node in range(size):
-        own, used = within[node], 0
-        for row in range(starts[node], starts[node + 1]):
-            bits = 0
-            for parent in sets[row]:
-                bits |= (1 << parent) if parent >= 0 else 0
-            own[bits] = scores[row]
-            used |= bits
-        useful[node] = used
-        for other in range(size):
-            bits = rest = used ^ 1 << other
-            while used >> other & 1:  # over every subset of the other possible parents
-                own[bits | 1 << other] = _join(own[bits | 1 << other], own[bits], maximise)
-                if not bits:
-                    break
-                bits = bits - 1 & rest
-    total = np.full(1 << size, _NEVER)  # the score of a set of nodes that come first
-    total[0] = 0
-    for bits in range(1, 1 << size):
-        for node in range(size):
-            if bits >> node & 1:
-                rest = bits ^ 1 << node
-                last = total[rest] + within[node, rest & useful[node]]
-                total[bits] = _join(total[bits], last, maximise)
-    orders = np.empty((count, size), np.intp)
-    weights = np.empty(size)
-    for order in orders:
-        bits = (1 << size) - 1
-        for place in range(size - 1, -1, -1):
-            for node in range(size):
-                rest = bits ^ 1 << node
-                last = total[rest] + within[node, rest & useful[node]]
-                weights[node] = last if bits >> node & 1 else -np.inf
-            order[place] = _choose(weights, 0.0 if maximise else 1.0, rng)
-            bits ^= 1 << order[place]
-    return orders
 
 
 @kernel(inline="always")

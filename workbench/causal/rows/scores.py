@@ -9,7 +9,8 @@ from workbench.causal.inference.analysis import ScoreFunction
 from workbench.causal.rows.dataset import Dataset
 from workbench.causal.rows.variables import Discrete
 from workbench.core.errors import InputError
-from workbench.stats.arrays import Array, Index, Mask
+from workbench.graphs.knowledge import Knowledge
+from workbench.stats.arrays import Array, Index
 
 Parents = tuple[int, ...]
 MAX_PARENTS = 12
@@ -34,7 +35,7 @@ class FunctionScore:
 
     def __init__(self, function: ScoreFunction, data: Dataset) -> None:
         self._function, self.data = function, data
-        self.candidates = strongest([], np.zeros((data.size, data.size), bool), data.size)
+        self.candidates = [np.delete(np.arange(data.size), node) for node in range(data.size)]
         decoded = [v.decode(z) for v, z in zip(data.variables, data.values, strict=True)]
         self._table = pd.DataFrame(dict(zip(data.names, decoded, strict=True)))
         self._known: dict[tuple[int, Parents], float] = {}
@@ -64,14 +65,18 @@ def levels_of(data: Dataset) -> Index:
     return np.array([v.count if isinstance(v, Discrete) else 0 for v in data.variables], np.intp)
 
 
-def strongest(strengths: list[Array], required: Mask, most: int) -> list[Index]:
-    """For each node, the `most` others that rank highest by any of the measures, either way."""
-    size = len(required)
+def strongest(strengths: list[Array], rules: Knowledge, most: int) -> list[Index]:
+    """For each node, the `most` others that rank highest by any of the measures, either way.
+
+    Required causes come first, and those that are not allowed last.
+    """
+    size = len(rules.allowed)
     rank = np.full((size, size), float(size))
     for strength in strengths:
         own = np.argsort(np.argsort(-(strength + strength.T).round(9), 1, kind="stable"), axis=1)
         rank = np.minimum(rank, np.minimum(own, own.T))
-    rank[required.T] = -1
+    rank[~rules.allowed.T] += size
+    rank[rules.required.T] = -1
     np.fill_diagonal(rank, np.inf)
-    count = min(max(most, required.sum(axis=0).max()), size - 1)
+    count = min(max(most, rules.required.sum(axis=0).max()), size - 1)
     return [np.sort(np.argsort(row, kind="stable")[:count]) for row in rank]

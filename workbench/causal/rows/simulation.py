@@ -11,26 +11,14 @@ from workbench.causal.rows.variables import WIDTH, Discrete
 from workbench.stats.arrays import Array
 
 
-def simulate(
-    data: Dataset, mechanisms: list[Mechanism], clamps: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Values and features, under one draw of the mechanisms' weights.
-
-    `clamps` has a row for each variable and a column for each row to simulate; NaN is no clamp.
-    """
-    values, features = clamps.copy(), np.empty((data.size, WIDTH, clamps.shape[1]))
-    _run(data, mechanisms, clamps, _in_order(mechanisms), values, features, rng)
-    return values, features
-
-
 def shifts(
     data: Dataset,
     mechanisms: list[Mechanism],
     readings: list[tuple[str, str | None]],
     clamps: Array,
     rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """Each reading's mean with nothing touched, and its shift under each intervention.
+) -> Array:
+    """Each reading's shift under each intervention (interventions × readings).
 
     `clamps` is indexed by variable, intervention and row. Both sides share weights and noise.
     """
@@ -48,7 +36,7 @@ def shifts(
         if changed[node]:
             own = np.random.default_rng(streams[node])
             _run(data, mechanisms, flat, [node], values, features, own)
-    return before.mean(axis=0), _means(data, readings, values.reshape(size, count, rows)) - before
+    return _means(data, readings, values.reshape(size, count, rows)) - before
 
 
 def _in_order(mechanisms: list[Mechanism]) -> list[int]:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from workbench.causal.rows.dataset import Dataset
 from workbench.causal.rows.scores import Parents, levels_of, padded, strongest
 from workbench.core.compiled import kernel
-from workbench.stats.arrays import Array, Index, Mask
+from workbench.graphs.knowledge import Knowledge
+from workbench.stats.arrays import Array, Index
 
 _SAMPLE_SIZES = np.array([1.0, 5.0, 25.0, 125.0])
 _CONCENTRATIONS = np.array([10.0, 300.0])
@@ -39,9 +40,6 @@ class Categorical:
     def sample(self, values: Array, features: Array, rng: np.random.Generator) -> Array:
         reached = np.cumsum(np.exp(self.log_chances(values, features, rng)), axis=0)
         return np.asarray((reached[:-1] < rng.random(values.shape[1])).sum(axis=0), float)
-
-    def log_density(self, values: Array, features: Array, own: Array) -> Array:
-        return np.asarray(self.log_chances(values, features)[own.astype(int), np.arange(len(own))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +75,7 @@ def fit_table(data: Dataset, node: int, parents: Parents) -> Table | None:
 class TableScore:
     """The local score of a table in which every variable is a category."""
 
-    def __init__(self, data: Dataset, required: Mask, cost: float) -> None:
+    def __init__(self, data: Dataset, rules: Knowledge, cost: float) -> None:
         self._cost, self._levels = cost, levels_of(data)
         self._smoothed = False
         self._read(data)
@@ -86,7 +84,7 @@ class TableScore:
             others = np.delete(np.arange(data.size), node)
             scores = self(node, padded([*((int(p),) for p in others), ()]))
             gains[others, node] = scores[:-1] - scores[-1]
-        self.candidates = strongest([gains], required, _MAX_CANDIDATES)
+        self.candidates = strongest([gains], rules, _MAX_CANDIDATES)
 
     def __call__(self, node: int, sets: Index) -> Array:
         sizes = (sets >= 0).sum(axis=1)

@@ -21,7 +21,7 @@ _KERNEL_SCALE = 0.8
 
 def bounded(z: Array) -> Array:
     """Nearly `z` within two deviations, and slow beyond, so that outliers cannot rule a fit."""
-    return np.asarray(2 * np.arcsinh(z / 2))
+    return np.asarray(z / np.sqrt(np.sqrt(1 + z * z / 4)))
 
 
 @dataclass(frozen=True)
