@@ -18,11 +18,10 @@ import pandas as pd
 from scipy import sparse
 
 from workbench.benchmarks.timing import learnt, timed
-from workbench.causal.effects.replicates import indicators
 from workbench.causal.learn import learn_graph
 from workbench.causal.settings import DEFAULTS
 from workbench.files.table import read_table
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, membership
 
 _GUIDES, _CONTROL_SHARE, _REPLICATES = 3, 0.1, 3
 _WELL_EXPRESSED = 1.0
@@ -155,7 +154,7 @@ def beside_peers(screen: DrawnScreen) -> dict[str, float]:
     learn_graph(DrawnScreen(1000, 300, 4).adata()).edges  # noqa: B018  Keeps compilation out of the times.
     counts, members = (
         data.layers["counts"],
-        indicators(data.obs["guide"].cat.codes.to_numpy()).T.tocsr(),
+        membership(data.obs["guide"].cat.codes.to_numpy()).T.tocsr(),
     )
     figures = {
         "sparse sums, CPU s": timed(lambda: (members @ counts, members @ counts.power(2)))[1]
@@ -212,7 +211,7 @@ def _beside_deseq2(data: Any, fit: Any, target: str) -> dict[str, float]:
     """One target against the controls, on the sums by guide and replicate."""
     own = data[data.obs["gene"].isin([target, "non-targeting"])]
     groups = own.obs.groupby(["gene", "guide", "replicate"], observed=True)
-    sums = (indicators(groups.ngroup().to_numpy()).T @ own.layers["counts"]).toarray()
+    sums = (membership(groups.ngroup().to_numpy()).T @ own.layers["counts"]).toarray()
     design = groups.size().reset_index().astype(str).rename(index=str)
     counts = pd.DataFrame(sums.astype(int), design.index, data.var_names)
     counts = counts.loc[:, counts.sum() >= own.n_obs * _WELL_EXPRESSED]

@@ -29,6 +29,7 @@ from workbench.core.records import Review, Verdict
 from workbench.core.result import Display, Result, table_html
 from workbench.core.text import counted, listed
 from workbench.files.table import file_notices
+from workbench.graphs.equivalence import consistent_extension
 from workbench.graphs.formats import save_graph
 from workbench.ledger.calls import revise
 from workbench.ledger.ledger import Run
@@ -78,7 +79,7 @@ class GraphFit(Result, ScreenQuality, Inquiry[GraphClaim]):
         if self.method in baselines.ALL_METHODS:
             self._baseline = baselines.baseline_network(self.method, self.analysis)
         self.graph: nx.DiGraph = (
-            baselines.extension(self._baseline.graph) if self._baseline else self.model.graph
+            consistent_extension(self._baseline.graph) if self._baseline else self.model.graph
         )
         rationale = f"The best graph found for {len(self.table):,} rows."
         proposal = Hypothesis(

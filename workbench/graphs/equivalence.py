@@ -72,3 +72,19 @@ def _forcing(dag: nx.DiGraph, directed: nx.DiGraph, a: Any, b: Any) -> Edge | No
 
 def _adjacent(graph: nx.DiGraph, a: Any, b: Any) -> bool:
     return bool(graph.has_edge(a, b) or graph.has_edge(b, a))
+
+
+def consistent_extension(partial: nx.DiGraph) -> nx.DiGraph:
+    """One DAG of a partly directed graph, with no new collider if possible (Dor and Tarsi 1992)."""
+    left, dag = partial.copy(), nx.create_empty_copy(partial)
+
+    def faults(node: Any) -> tuple[int, int]:
+        loose = set(left.succ[node]) & set(left.pred[node])
+        apart = sum(not _adjacent(left, a, b) for a in loose for b in set(left.pred[node]) - {a})
+        return len(left.succ[node]) - len(loose), apart
+
+    while left:
+        sink = min(sorted(left, key=str), key=faults)
+        dag.add_edges_from((other, sink) for other in sorted(set(nx.all_neighbors(left, sink))))
+        left.remove_node(sink)
+    return dag

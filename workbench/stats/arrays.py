@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from workbench.core.compiled import kernel
 
@@ -33,6 +34,11 @@ def _group_sums(values: Array, groups: Index, count: int) -> Array:
         for column in range(len(groups)):
             sums[row, groups[column]] += values[row, column]
     return sums
+
+
+def membership(groups: Index) -> sparse.csr_array:
+    """Rows × groups, with a 1 in each row. Its transpose sums a sparse matrix within groups."""
+    return sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
 
 
 def numbered(*keys: NDArray[Any]) -> Index:

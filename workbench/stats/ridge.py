@@ -1,4 +1,8 @@
-"""Weighted ridge regression whose blocks of weights learn their own prior size (MacKay 1992)."""
+"""Weighted ridge regression whose blocks of weights learn their own prior size (MacKay 1992).
+
+It gives a model's evidence, which least squares has not. scikit-learn's ARDRegression has neither
+blocks nor offsets for groups.
+"""
 
 import copy
 

@@ -19,11 +19,10 @@ from workbench.causal.effects.linear_model import LEAST_FREEDOM, Estimates, Line
 from workbench.causal.effects.replicates import (
     Replicates,
     comparable_conditions,
-    indicators,
     is_shared,
 )
 from workbench.causal.settings import Settings
-from workbench.stats.arrays import Array, Index, Mask, numbered
+from workbench.stats.arrays import Array, Index, Mask, membership, numbered
 
 Reading = tuple[str, str | None]
 """A variable, with one of its labels if it is a category: that reading is a share."""
@@ -211,7 +210,7 @@ class _Layout:
         batches = [numbered(batch[first]) for batch in study.batches]
         shared = [is_shared(batch, self.condition) for batch in batches]
         blocks = [
-            indicators(b)[:, np.flatnonzero(own)] for b, own in zip(batches, shared, strict=True)
+            membership(b)[:, np.flatnonzero(own)] for b, own in zip(batches, shared, strict=True)
         ]
         self._blocks = sparse.hstack([sparse.csr_array((len(first), 0)), *blocks], format="csr")
         # A well holds one condition, whatever guides it has. Elsewhere, a guide is the unit.
@@ -236,7 +235,7 @@ class _Layout:
             found = self._by_cluster(model, replace(data, mean=means))
         else:
             found = model.estimates()
-        sums = indicators(self.condition).T @ ((means - found.baseline) * self.sizes[:, None])
+        sums = membership(self.condition).T @ ((means - found.baseline) * self.sizes[:, None])
         observed = np.zeros((len(self.present), means.shape[1]))
         observed[: len(sums)] = sums
         return (*found, model.spread, observed / np.maximum(self.present, 1)[:, None]), reference

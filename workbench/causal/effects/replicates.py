@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from workbench.causal.data.study import Study
-from workbench.stats.arrays import Array, Index, Mask, numbered
+from workbench.stats.arrays import Array, Index, Mask, membership, numbered
 from workbench.stats.regression import Span
 
 _ROWS_PER_COVARIATE = 5
@@ -61,7 +61,7 @@ class Replicates:
 
     def merged(self, groups: Index) -> "Replicates":
         """The same rows, in fewer and larger replicates."""
-        members = indicators(groups).T
+        members = membership(groups).T
         count = members @ self.count
         weights = np.maximum(self.count, 1e-9)
         mean = members @ (weights * self.mean) / (members @ weights)
@@ -70,11 +70,6 @@ class Replicates:
         return replace(
             self, sizes=members @ self.sizes, count=count, mean=mean, squares=squares, hit=hit
         )
-
-
-def indicators(codes: Index) -> sparse.csr_array:
-    """A row for each code, with a 1 in its column."""
-    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
 def is_shared(batch: Index, condition: Index) -> Mask:

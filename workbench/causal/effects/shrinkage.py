@@ -9,6 +9,10 @@ from workbench.stats.arrays import Array, Mask
 
 _SIZES = np.array([0.0, 2, 5, 12, 30, 100])
 """The components' standard deviations, in standard errors."""
+_FIRST_WEIGHTS = np.array([0.8, 0.08, 0.05, 0.04, 0.02, 0.01])
+_PSEUDOCOUNTS = np.array([5, 0.3, 0.3, 0.3, 0.3, 0.3])
+_SHRINK_STEPS = 12
+_NORMAL_FREEDOM = 200
 _POOLING = 10.0
 """How many variables the overall weights count for beside one perturbation's own."""
 _DRIFTS = (0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)
@@ -35,17 +39,19 @@ def shrink(shift: Array, error: Array, counted: Mask, freedom: Array) -> Shrunk:
         return Shrunk(shift, shift, shift)
     z, total = shift / error, 1 + _SIZES[:, None] ** 2
     likelihood = np.empty((len(_SIZES), *z.shape), np.float32)
-    for row, tails in enumerate(np.minimum(freedom, 200)):  # a row at a time, to save memory
+    for row, tails in enumerate(
+        np.minimum(freedom, _NORMAL_FREEDOM)
+    ):  # a row at a time, to save memory
         fit = -0.5 * np.log(total) - (tails + 1) / 2 * np.log1p(z[row] ** 2 / total / tails)
         likelihood[:, row] = softmax(fit, axis=0)
     shares = np.empty_like(likelihood)
-    overall = np.array([0.8, 0.08, 0.05, 0.04, 0.02, 0.01])
+    overall = _FIRST_WEIGHTS
     weights = np.tile(overall[:, None], len(z))
-    for _ in range(12):
+    for _ in range(_SHRINK_STEPS):
         np.multiply(likelihood, weights[:, :, None].astype(np.float32), out=shares)
         shares /= shares.sum(axis=0)
         own = (shares * counted).sum(axis=2)
-        overall = own.sum(axis=1) + np.array([5, 0.3, 0.3, 0.3, 0.3, 0.3])
+        overall = own.sum(axis=1) + _PSEUDOCOUNTS
         overall /= overall.sum()
         weights = (own + _POOLING * overall[:, None]) / (counted.sum(axis=1) + _POOLING)
     kept, squared = (np.einsum("c,c...", (1 - 1 / total[:, 0]) ** n, shares) for n in (1, 2))

@@ -168,7 +168,7 @@ class Predictor:
 
     @cached_property
     def _trust(self) -> float | None:
-        """The network's weight, by least squares. It is None if the network leaves nothing clear."""
+        """The network's weight by least squares, or None if it leaves nothing clear."""
         if not (seen := self._seen):
             return None
         settings, (_, rows, observed, expected, free) = self._settings, seen

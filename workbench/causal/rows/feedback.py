@@ -25,6 +25,8 @@ from workbench.stats.arrays import Array, Index, Mask
 Move = tuple[int, ...]
 """The parameters that are switched on or off."""
 _MOST_VARIABLES = 20
+_ROWS_PER_VARIABLE = 20
+_GAUSSIAN_SHARE = 0.7
 _MOST_BEND = 0.1
 """The mean variance of the mechanisms' curved parts, in units of their noise's."""
 _REFITS = 4
@@ -50,7 +52,10 @@ def _is_linear(rows: RowModel) -> bool:
         and not (any(data.soft) or data.roots.any())
         and all(p.value is not None for p in perturbations)
     )
-    small = data.size == len(rows.study.names) <= _MOST_VARIABLES and data.rows >= 20 * data.size
+    small = (
+        data.size == len(rows.study.names) <= _MOST_VARIABLES
+        and data.rows >= _ROWS_PER_VARIABLE * data.size
+    )
     if not (plain and held and small) or analysis.quick or analysis.score or data.filled.any():
         return False
     mechanisms = rows.search.mechanisms.of_graph(rows.search.graph)
@@ -60,7 +65,7 @@ def _is_linear(rows: RowModel) -> bool:
         if isinstance(m, Numeric) and m.parents
     ]
     gaussian = sum(isinstance(m, Numeric) and m.shape.shape[1] == 1 for m in mechanisms)
-    return bool(bends and np.mean(bends) < _MOST_BEND and gaussian > 0.7 * data.size)
+    return bool(bends and np.mean(bends) < _MOST_BEND and gaussian > _GAUSSIAN_SHARE * data.size)
 
 
 class FeedbackSearch:
@@ -172,7 +177,7 @@ class FeedbackSearch:
 
 
 class FeedbackModel(RowModel):
-    """Its edges, weights and predictions are the equations'. Experiments are planned on the DAG."""
+    """Its edges, weights and predictions are the equations'."""
 
     def __init__(self, rows: RowModel, search: FeedbackSearch) -> None:
         super().__init__(rows.analysis)

@@ -23,7 +23,12 @@ from workbench.stats.ridge import Regression
 
 _MOST_FOR_CUBES = 7
 _ROUNDS = 3
-_NOISE_ROUNDS = 2
+_LOGISTIC_ROUNDS = 9
+_FIRST_PRIOR, _FIRST_NOISE = 0.01, 0.3
+"""The variances from which a block of curved terms and the noise start."""
+_LOG_ODDS_SIZE = 3.0
+_LEAST_ROWS, _ROWS_PER_WEIGHT = 30, 4
+"""With fewer, the noise is taken to be Gaussian and even."""
 _ROWS_FOR_THREADS = 4000
 """With fewer, numpy does not let go of the interpreter for long enough."""
 
@@ -84,7 +89,7 @@ class Numeric:
         if len(self.log_size) == 1:
             return np.full(len(centre), np.exp(self.log_size[0]))
         design = _size_design(inputs, centre)
-        return _clipped_size(self.log_size[: len(design)] @ design, self.log_size[0])
+        return noise.clipped_size(self.log_size[: len(design)] @ design, self.log_size[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +192,7 @@ def fit_within(data: Dataset, node: int, parents: Parents, y: Array) -> Predicto
     fit = Regression(design, *_layout(len(parents))[2:])
     fit.weigh_rows()
     fit.aim_at(centred(y[None, free], groups)[0])
-    _settle(fit, len(groups) - groups.max() - 1, 0.5, 3, adapt=True)
+    _settle(fit, len(groups) - groups.max() - 1, _FIRST_NOISE, _ROUNDS, adapt=True)
     return Predictor.of(fit)
 
 
@@ -223,7 +228,7 @@ def _layout(count: int) -> tuple[list[tuple[int, int]], list[tuple[int, int, int
     cubes = [t for t in combinations_with_replacement(range(count), 3) if len(set(t)) in distinct]
     own = [block for parent in range(count) for block in [0, *[parent + 1] * (WIDTH - 1)]]
     blocks = np.array([0, *own, *[count + 1] * len(pairs), *[count + 2] * len(cubes)])
-    return pairs, cubes, blocks, np.array([1.0, *[0.01] * blocks.max()])
+    return pairs, cubes, blocks, np.array([1.0, *[_FIRST_PRIOR] * blocks.max()])
 
 
 @cache
@@ -245,18 +250,16 @@ def _misfit(fitted: Numeric, inputs: Array) -> float:
 
 
 def _size_design(inputs: Array, centre: Array) -> Array:
+    """The regressors (terms × rows) of the noise's log size: the parents, and the mean itself."""
     level = bounded(centre)
     curves = np.tanh(inputs[:, 1:3].reshape(2 * len(inputs), len(centre)) / 2)
     return np.vstack([np.ones(len(centre)), bounded(inputs[:, 0]), curves, level, level**2 / 2])
 
 
-def _clipped_size(log_size: Array, typical: float) -> Array:
-    return np.exp(np.clip(log_size, typical - 2.5, typical + 2.5))
-
-
 def _fit_free_rows(
     data: Dataset, node: int, parents: Parents, groups: Index | None, extra: Array | None = None
 ) -> Numeric:
+    """With `extra` features (terms × rows), the noise stays plain."""
     free = ~data.targeted[node]
     inputs, y = data.features[list(parents)].compress(free, axis=2), data.responses[node, free]
     guessed, rows = np.asarray(data.filled[[node, *parents]].any(axis=0))[free], len(y)
@@ -264,25 +267,27 @@ def _fit_free_rows(
     design, (_, _, blocks, variances) = design_of(inputs), _layout(len(inputs))
     if extra is not None:
         design, blocks = np.vstack([design, extra]), np.r_[blocks, [len(variances)] * len(extra)]
-        variances = np.r_[variances, 0.01]
+        variances = np.r_[variances, _FIRST_PRIOR]
     mean = Regression(design, blocks, variances, groups)
     mean.weigh_rows()
     mean.aim_at(y)
-    evidence, variance = _settle(mean, rows, 0.3, _ROUNDS, adapt=True)
+    evidence, variance = _settle(mean, rows, _FIRST_NOISE, _ROUNDS, adapt=True)
     curves = slice(1, len(mean.variances) - mean.has_offsets)
     if len(inputs) and mean.used[curves].sum() < 2 * len(inputs) + 3:
         # Where nothing bends, score the straight model, so that equivalent graphs come out equal.
         evidence = max(evidence, _settle(mean.without(curves), rows, variance, 1, adapt=False)[0])
     log_size = np.array([0.5 * np.log(variance)])
     plain = Numeric(parents, evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
-    if extra is not None or rows < max(30, 4 * mean.used.sum()):
+    if extra is not None or rows < max(_LEAST_ROWS, _ROWS_PER_WEIGHT * mean.used.sum()):
         return plain
-    centre = plain.mean.weights @ mean.design
-    size_design = _size_design(inputs, centre)
+    size_design = _size_design(inputs, plain.mean.weights @ mean.design)
     if guessed.any():  # a filled-in value makes its row noisier
         size_design = np.vstack([size_design, 3 * guessed])
-    flexible = _fit_flexible(parents, mean, size_design, y, float(log_size[0]), groups)
-    return flexible if flexible and flexible.evidence > plain.evidence else plain
+    best = plain
+    for found, weights, shape in noise.fit(mean, size_design, y, float(log_size[0]), groups):
+        if found > best.evidence:
+            best = Numeric(parents, found, Predictor.of(mean), weights, shape)
+    return best
 
 
 def _settle(
@@ -298,76 +303,19 @@ def _settle(
     return likelihood + mean.occam(), variance
 
 
-def _fit_flexible(
-    parents: Parents,
-    mean: Regression,
-    size_design: Array,
-    y: Array,
-    start: float,
-    groups: Index | None,
-) -> Numeric | None:
-    """Fisher scoring, in turn, for the noise's shape, its size and the mean."""
-    rows, centre = len(y), mean.fitted()
-    e = (y - centre) / np.exp(start)
-    size = Regression(
-        size_design, np.minimum(np.arange(len(size_design)), 1), np.array([1e2, 0.02]), groups
-    )
-    size.weigh_rows()
-    spread = np.abs(e) - np.abs(e).mean()
-    size.aim_at(spread)
-    uneven = (spread @ spread - size.solve(spread.var() + 1e-9)) / (spread.var() + 1e-9)
-    varies = uneven > len(size.weights) + 4 * np.sqrt(len(size.weights)) + 2
-    if not varies and noise.looks_gaussian(e):
-        return None
-    shape_cost = 1.5 * np.log(rows)
-    # The size's intercept is the plain model's variance, which pays no Occam factor there.
-    size_refund = 0.5 * np.log(2e2 * rows)
-    mixture, log_size, best = noise.first_guess(e), np.full(rows, start), None
-    sizes, size_weights, size_occam = np.exp(log_size), np.array([start]), 0.0
-    for attempt in range(_NOISE_ROUNDS + 1):
-        mixture = noise.improve(mixture, e)
-        likelihood, pull = noise.evaluate(mixture, e)
-        shape, gaussian = mixture, noise.evaluate(noise.GAUSSIAN, e)[0]
-        if likelihood - shape_cost > gaussian:
-            likelihood -= shape_cost
-        else:
-            shape, likelihood, pull = noise.GAUSSIAN, gaussian, e
-        evidence = likelihood - np.log(sizes).sum() + mean.occam() + size_occam
-        if best is None or evidence > best.evidence:
-            best = Numeric(parents, evidence, Predictor.of(mean), size_weights, shape)
-        if attempt == _NOISE_ROUNDS:
-            break
-        # Fitted residuals are a little too small, by the share of freedom that the mean used.
-        stretch = pull * e - 1 + mean.used.sum() / rows
-        information = max(float(pull @ pull) / rows, 0.5)
-        working = centre + sizes * pull / information
-        if varies:
-            curvature = max(float(stretch.var()), 0.5) if shape is mixture else 2.0
-            size.aim_at(log_size + np.clip(stretch, -8, 8) / curvature)
-            size.solve(1 / curvature, adapt=attempt > 0)
-            log_size, size_weights = size.fitted(), size.weights
-            sizes, size_occam = _clipped_size(log_size, size_weights[0]), size.occam() + size_refund
-            working = centre + (y - centre if shape is not mixture else working - centre)
-            mean.weigh_rows(1 / sizes**2)
-        mean.aim_at(working)
-        mean.solve((1 if varies else np.exp(2 * start)) / information)
-        centre = mean.fitted()
-        e = (y - centre) / sizes
-    return best
-
-
 def _fit_question(
     design: Array, parents: int, yes: Array, asked: Array, groups: Index | None
 ) -> tuple[float, Predictor]:
+    """A logistic regression of `yes` out of `asked`, by iteratively reweighted least squares."""
     _, _, blocks, variances = _layout(parents)
-    fit = Regression(design, blocks, 9 * variances, groups if len(yes) else None)
+    fit = Regression(design, blocks, _LOG_ODDS_SIZE**2 * variances, groups if len(yes) else None)
     odds, share = np.zeros(len(yes)), yes / np.maximum(asked, 1)
-    for attempt in range(9):
+    for attempt in range(_LOGISTIC_ROUNDS):
         chance = expit(odds)
         precision = np.maximum(chance * (1 - chance), 1e-4)
         fit.weigh_rows(precision * asked)
         fit.aim_at(odds + (share - chance) / precision)
-        fit.solve(adapt=attempt > 2)
+        fit.solve(adapt=attempt >= _ROUNDS)
         odds = fit.fitted()
     likelihood = yes @ log_expit(odds) + (asked - yes) @ log_expit(-odds)
     return float(likelihood + fit.occam()), Predictor.of(fit)

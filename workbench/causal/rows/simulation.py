@@ -1,6 +1,5 @@
 """Runs row-level mechanisms forward under an intervention."""
 
-from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -9,6 +8,9 @@ from workbench.causal.rows.dataset import Dataset
 from workbench.causal.rows.mechanism import Mechanism
 from workbench.causal.rows.variables import WIDTH, Discrete
 from workbench.stats.arrays import Array
+
+_REACH = 3
+"""Standard deviations by which a drawn value may lie beyond those seen."""
 
 
 def shifts(
@@ -23,46 +25,42 @@ def shifts(
     `clamps` is indexed by variable, intervention and row. Both sides share weights and noise.
     """
     size, count, rows = clamps.shape
-    flat, order = clamps.reshape(size, -1), _in_order(mechanisms)
+    flat = clamps.reshape(size, -1)
+    order = list(TopologicalSorter(dict(enumerate(m.parents for m in mechanisms))).static_order())
     rest = data.resting[:, None] * np.ones(count * rows)
     values, features = rest.copy(), np.empty((size, WIDTH, count * rows))
     streams = rng.integers(2**63, size=int(size))
     for node in order:
-        _run(data, mechanisms, rest, [node], values, features, np.random.default_rng(streams[node]))
+        _draw(data, mechanisms[node], node, rest[node], values, features, streams[node])
     before = _means(data, readings, values.reshape(size, count, rows))
     flat, changed = np.where(np.isnan(flat), rest, flat), np.asarray(~np.isnan(flat).all(axis=1))
     for node in order:
         changed[node] |= changed[list(mechanisms[node].parents)].any()
         if changed[node]:
-            own = np.random.default_rng(streams[node])
-            _run(data, mechanisms, flat, [node], values, features, own)
+            _draw(data, mechanisms[node], node, flat[node], values, features, streams[node])
     return _means(data, readings, values.reshape(size, count, rows)) - before
 
 
-def _in_order(mechanisms: list[Mechanism]) -> list[int]:
-    return list(TopologicalSorter({i: m.parents for i, m in enumerate(mechanisms)}).static_order())
-
-
-def _run(
+def _draw(
     data: Dataset,
-    mechanisms: list[Mechanism],
-    clamps: Array,
-    nodes: Iterable[int],
+    mechanism: Mechanism,
+    node: int,
+    held: Array,
     values: Array,
     features: Array,
-    rng: np.random.Generator,
+    seed: int,
 ) -> None:
-    lowest, highest = data.extremes
-    for node in nodes:
-        drawn, own = mechanisms[node].sample(values, features, rng), list(mechanisms[node].parents)
-        # Far outside what was seen the model knows nothing, and a log scale would overflow.
-        reach: Array | float = 0.0
-        if getattr(data.variables[node], "origin", None) is None:
-            outside = np.maximum(values[own].T - highest[own], lowest[own] - values[own].T)
-            reach = 3 + 3 * outside.max(axis=1, initial=0)
-        drawn = np.clip(drawn, lowest[node] - reach, highest[node] + reach)
-        values[node] = np.where(np.isnan(clamps[node]), drawn, clamps[node])
-        features[node] = data.variables[node].features(values[node])
+    """Fill in a node's values and features, in the rows in which it is not `held`."""
+    (lowest, highest), own = data.extremes, list(mechanism.parents)
+    drawn = mechanism.sample(values, features, np.random.default_rng(seed))
+    # Far outside what was seen the model knows nothing, and a log scale would overflow.
+    reach: Array | float = 0.0
+    if getattr(data.variables[node], "origin", None) is None:
+        outside = np.maximum(values[own].T - highest[own], lowest[own] - values[own].T)
+        reach = _REACH * (1 + outside.max(axis=1, initial=0))
+    drawn = np.clip(drawn, lowest[node] - reach, highest[node] + reach)
+    values[node] = np.where(np.isnan(held), drawn, held)
+    features[node] = data.variables[node].features(values[node])
 
 
 def _means(data: Dataset, readings: list[tuple[str, str | None]], values: Array) -> Array:

@@ -125,23 +125,3 @@ def _background(knowledge: Knowledge) -> Any:
     for a, b in np.argwhere(~knowledge.allowed):
         known.add_forbidden_by_node(nodes[a], nodes[b])
     return known
-
-
-def extension(partial: nx.DiGraph) -> nx.DiGraph:
-    """One DAG of a partly directed graph, with no new collider if there is one (Dor and Tarsi)."""
-    left, dag = partial.copy(), nx.create_empty_copy(partial)
-
-    def faults(node: Any) -> tuple[int, int]:
-        loose = set(left.succ[node]) & set(left.pred[node])
-        apart = sum(
-            not (left.has_edge(a, b) or left.has_edge(b, a))
-            for a in loose
-            for b in set(left.pred[node]) - {a}
-        )
-        return len(left.succ[node]) - len(loose), apart
-
-    while left:
-        sink = min(sorted(left, key=str), key=faults)
-        dag.add_edges_from((other, sink) for other in sorted(set(nx.all_neighbors(left, sink))))
-        left.remove_node(sink)
-    return dag

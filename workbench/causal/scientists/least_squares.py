@@ -6,16 +6,18 @@ Each variable enters as a line, plus a natural spline and products with the othe
 call for them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import fdtrc, ndtri
+from scipy.special import ndtri
 
 from workbench.core.errors import InputError
+from workbench.stats.bases import standardised
+from workbench.stats.regression import LeastSquares, Span
 
 Matrix = NDArray[np.float64]
 Terms = dict[tuple[str, ...], Matrix]
@@ -52,7 +54,7 @@ class Regression:
             )
         self.y = table[:, 0]
         self.x = {name: table[:, place] for place, name in enumerate(given, 1)}
-        self._lines = {name: _standard(x)[:, None] for name, x in self.x.items()}
+        self._lines = {name: standardised(x)[:, None] for name, x in self.x.items()}
         # Curves and products, each under the variables that it is made of.
         self._offered: Terms = {(name,): _spline(x) for name, x in self.x.items()}
         for a, b in combinations(given if len(given) <= MAX_PRODUCT_INPUTS else (), 2):
@@ -67,8 +69,7 @@ class Regression:
     @property
     def noise(self) -> float:
         """The standard deviation of what is left unexplained."""
-        _, left, rank = self._fit(self._blocks())
-        return float(np.sqrt(left / max(len(self.y) - rank, 1)))
+        return _noise(self._span(self._blocks()), self.y)
 
     @property
     def r_squared(self) -> float:
@@ -83,17 +84,19 @@ class Regression:
         line = self._lines[name]
         own = [line, _spline(x), *(self._extras[pair] for pair in self.products if name in pair)]
         (_, straight), (share, curved) = self._test(others, [line]), self._test(others, own)
-        slope, error = self._slope(others, line)
-        scale = float(x.std()) or 1
+        fit = self._fit(others, [x[:, None]])
+        error = _noise(fit.span, self.y) * np.linalg.norm(fit.loadings) if fit.rank else np.inf
         # Bonferroni's correction for the two tests.
-        return Effect(share, min(1.0, 2 * min(straight, curved)), slope / scale, error / scale)
+        return Effect(
+            share, min(1.0, 2 * min(straight, curved)), float(fit.coefficients[0]), float(error)
+        )
 
     def curve(self, name: str) -> list[tuple[float, float]]:
         """The variable's own contribution across its range, relative to that at its median."""
         x = self.x[name]
         own = np.hstack([self._lines[name], self._extras.get((name,), np.zeros((len(x), 0)))])
         products = [self._extras[pair] for pair in self.products if name in pair]
-        weights = self._fit([*self._blocks(without=name), *products, own])[0][-own.shape[1] :]
+        weights = self._fit([*self._blocks(without=name), *products], [own]).coefficients
         order = np.argsort(x, kind="stable")
         points = np.quantile(x, CURVE_POINTS)
         heights = np.interp(points, x[order], (own @ weights)[order])
@@ -114,16 +117,8 @@ class Regression:
         """As a z-score, how far some rows lie above or below what the fit expects of them."""
         column = marked[self.kept].astype(float)[:, None]
         p_value = self._test(self._blocks(), [column])[1]
-        sign = np.sign(self._fit([*self._blocks(), column])[0][-1])
+        sign = np.sign(self._fit(self._blocks(), [column]).coefficients[0])
         return float(-ndtri(max(p_value, 1e-300) / 2) * sign)
-
-    def _slope(self, held: list[Matrix], line: Matrix) -> tuple[float, float]:
-        """The coefficient of a column (rows, 1) and its standard error (Frisch-Waugh-Lovell)."""
-        weights, left, rank = self._fit([*held, line])
-        own_variation = self._fit(held, line[:, 0])[1]
-        if rank == self._fit(held)[2]:  # the others determine it
-            return float(weights[-1]), np.inf
-        return float(weights[-1]), float(np.sqrt(left / max(len(self.y) - rank, 1) / own_variation))
 
     def _useful(self, held: list[Matrix], offered: Terms) -> Terms:
         """The most telling first, so that one term's work is not credited to another."""
@@ -147,31 +142,29 @@ class Regression:
         lines = [line for name, line in self._lines.items() if name != without]
         return lines + [term for names, term in self._extras.items() if without not in names]
 
-    def _fit(self, blocks: Iterable[Matrix], y: Matrix | None = None) -> tuple[Matrix, float, int]:
-        """The coefficients, the residual sum of squares and the rank, with an intercept."""
-        y = self.y if y is None else y
-        design = np.column_stack([np.ones(len(y)), *blocks])
-        weights, _, rank, _ = np.linalg.lstsq(design, y, rcond=1e-9)
-        return np.asarray(weights, float), float(np.sum((y - design @ weights) ** 2)), int(rank)
+    def _span(self, blocks: list[Matrix]) -> Span:
+        return Span(len(self.y)).plus(np.hstack(blocks)) if blocks else Span(len(self.y))
+
+    def _fit(self, held: list[Matrix], added: list[Matrix]) -> LeastSquares:
+        return LeastSquares(self._span(held), np.hstack(added), self.y)
 
     def _test(self, held: list[Matrix], added: list[Matrix]) -> tuple[float, float]:
         """The share of the remaining variance that `added` explains, and its F-test."""
-        (_, before, small), (_, after, large) = self._fit(held), self._fit(held + added)
-        spare, floor = len(self.y) - large, 1e-20 * float(self.y @ self.y)
-        if large <= small or spare < MIN_SPARE_ROWS or before <= floor:
+        if not added or (fit := self._fit(held, added)).span.freedom < MIN_SPARE_ROWS:
             return 0.0, 1.0
-        gain = max(before - after, 0)
-        ratio = (gain / (large - small)) / (max(after, floor) / spare)
-        return gain / before, float(fdtrc(large - small, spare, ratio))
+        return fit.share, fit.p
 
 
-def _standard(x: Matrix) -> Matrix:
-    return np.asarray((x - x.mean()) / x.std()) if np.ptp(x) else np.zeros(len(x))
+def _noise(span: Span, y: Matrix) -> float:
+    return float(np.linalg.norm(span.residual(y)) / np.sqrt(max(span.freedom, 1)))
 
 
 def _spline(x: Matrix) -> Matrix:
-    """The curved columns of a natural cubic spline (Hastie et al. 2009, section 5.2.1)."""
-    z = _standard(x)
+    """The curved columns of a natural cubic spline (Hastie et al. 2009, section 5.2.1).
+
+    The instruments test a curve apart from its line, which the B-splines in `stats` mix.
+    """
+    z = standardised(x)
     knots = np.unique(np.quantile(z, _KNOTS))
     if len(knots) < 3:
         return np.zeros((len(z), 1))

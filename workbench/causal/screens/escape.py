@@ -6,9 +6,8 @@ Half of the cells that escaped should score below the controls' median, and hard
 
 import numpy as np
 
-from workbench.causal.effects.replicates import indicators
 from workbench.causal.screens.matrix import Cells, Single
-from workbench.stats.arrays import Array, Index
+from workbench.stats.arrays import Array, Index, membership
 
 _CLEAR = 4.0
 """Standard errors by which a gene must move to be in a signature."""
@@ -43,7 +42,7 @@ def looks_untreated(
     others = controls[:: 1 + len(controls) // _MOST_CONTROLS]
     own, every = cells.scores(weights[usable].astype(np.float32), signature, others)
     own, every, scored = own * scale, every * scale[others, None], signature >= 0
-    members = indicators(signature[scored]).T
+    members = membership(signature[scored]).T
     distance = members @ own[scored] / members.sum(axis=1) - every.mean(axis=0)
     middle = np.where(
         distance > _LEAST_SEPARATION * every.std(axis=0), np.median(every, axis=0), np.nan

@@ -10,13 +10,12 @@ from scipy.cluster import hierarchy
 from workbench.causal.data.perturbations import Perturbation, conditions_of
 from workbench.causal.data.study import Study
 from workbench.causal.effects.estimates import estimate_effects
-from workbench.causal.effects.replicates import indicators
 from workbench.causal.effects.shrinkage import shrink
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.screens.escape import looks_untreated
 from workbench.causal.screens.matrix import Cells, Matrix
 from workbench.core.errors import InputError
-from workbench.stats.arrays import Array, Index, numbered, rows_by_group
+from workbench.stats.arrays import Array, Index, membership, numbered, rows_by_group
 
 _LEVEL = 0.05
 _LEAST_GENES = 5
@@ -32,7 +31,7 @@ def guide_table(analysis: Analysis) -> pd.DataFrame:
     names = [name for name, column in study.columns.items() if not column.levels]
     sizes = study.pooled.cells if study.pooled else np.ones(study.rows)
     guide = numbered(design.condition, design.guide)
-    members = indicators(guide).T.multiply(sizes).tocsr()
+    members = membership(guide).T.multiply(sizes).tocsr()
     cells, escaped = members.sum(axis=1), members @ _untreated_share(study, names)
     first, reading = (
         np.unique(guide, return_index=True)[1],

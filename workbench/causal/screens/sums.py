@@ -16,13 +16,12 @@ from workbench.causal.data.labels import distinct_cells
 from workbench.causal.data.reading import codes_of, design_of
 from workbench.causal.data.roles import Roles
 from workbench.causal.data.study import Pooled, Study
-from workbench.causal.effects.replicates import indicators
 from workbench.causal.screens.escape import looks_untreated
 from workbench.causal.screens.matrix import Cells, Single
 from workbench.causal.settings import MAX_EFFECTS, MAX_GENES
 from workbench.core.errors import InputError
 from workbench.core.text import counted, listed
-from workbench.stats.arrays import Array, numbered
+from workbench.stats.arrays import Array, membership, numbered
 from workbench.stats.columns import Column, Kind, type_column
 
 ABOUT = "(about the screen)"
@@ -78,7 +77,7 @@ def summed(
     design = design_of(_with_labels(table), replace(roles, intervened=_LABELS), {}, [], sizes)
     escaped = np.full(len(table), np.nan)
     if design.conditions[0] == ():
-        members = indicators(design.condition).T.astype(np.float32)
+        members = membership(design.condition).T.astype(np.float32)
         flags = looks_untreated(
             cells, scale, by_cell(design.condition[unit], -1), members @ sums, members @ squares
         )
@@ -92,7 +91,7 @@ def summed(
         batch = numbered(*(batches[name].astype(str).to_numpy() for name in batches))
         totals = cells.moments(by_cell(batch, -1), scale)[0]
         offsets = totals / np.bincount(batch)[:, None] - totals.sum(axis=0) / len(obs)
-        shares = (indicators(unit).T @ indicators(batch)).toarray() / sizes[:, None]
+        shares = (membership(unit).T @ membership(batch)).toarray() / sizes[:, None]
         means -= shares.astype(np.float32) @ offsets.astype(np.float32)
         notes.append("The batches are too many to keep apart, so each one's mean was subtracted.")
     about = {
