@@ -77,13 +77,13 @@ class AdditiveScore:
         score._prepare(offsets, self.candidates)
         return score
 
-    def by_node(self, graph: list[Parents], options: list[Offsets]) -> Array:
-        """Each node's score in one graph, under each of some offsets (options × nodes)."""
-        score, found = copy.copy(self), []
-        for offsets in options:
+    def by_node(self, graph: list[Parents], offsets: Offsets) -> Array:
+        """Each node's score in one graph, under any offsets."""
+        score = self
+        if offsets.size or self.offsets.size:
+            score = copy.copy(self)
             score._prepare(offsets, [np.array(own, np.intp) for own in graph])
-            found.append([score(node, padded([own]))[0] for node, own in enumerate(graph)])
-        return np.array(found)
+        return np.array([score(node, padded([own]))[0] for node, own in enumerate(graph)])
 
     def _read(self, data: Dataset) -> None:
         self.data = data

@@ -58,13 +58,10 @@ class Candidates:
                 children[parent].append(node)
         tables = []
         for node, own in enumerate(self.graph):
-            possible, required = self._possible(node, own), self.knowledge.required[:, node]
+            possible, given = self._possible(node, own), self._given(node, own)
             turned = [child for child in children[node] if possible[child]]
             added = [p for p in self._gains(node, own) if p not in turned][:_NEW_IN_POOL]
-            pool = [p for p in (*own, *turned, *added) if not required[p]]
-            # Of very many parents, the first are taken as given.
-            given = {*np.flatnonzero(required).tolist(), *own[: max(len(own) + 2 - _POOL, 0)]}
-            pool = [p for p in pool if p not in given][:_POOL]
+            pool = [p for p in (*own, *turned, *added) if p not in given][:_POOL]
             subsets = _subsets(len(pool), min(len(own) + _NEW_IN_POOL, MAX_PARENTS) - len(given))
             sets = sorted({own, *(_with(given, *(pool[i] for i in one)) for one in subsets)})
             tables.append(dict(zip(sets, self.score(node, padded(sets)).tolist(), strict=True)))
@@ -106,6 +103,14 @@ class Candidates:
         if loss > _DECISIVE + _HOPELESS_PER_ROW * self.score.data.rows:
             return set()
         return {(node, own) for node, sets in options.items() for own in sets}
+
+    def _given(self, node: int, own: Parents) -> set[int]:
+        """The parents that are not in doubt: required, or shown and needed, or among very many."""
+        scores = self.score(node, padded([own, *(_with(set(own) - {p}) for p in own)]))
+        losses = dict(zip(own, (scores[0] - scores[1:]).round(6), strict=True))
+        needed = {p for p in own if self.shown[p, node] and losses[p] > _DECISIVE}
+        strongest = sorted(own, key=lambda p: -losses[p])[: max(len(own) + 2 - _POOL, 0)]
+        return {*np.flatnonzero(self.knowledge.required[:, node]).tolist(), *needed, *strongest}
 
     def _possible(self, node: int, own: Parents) -> Mask:
         """The variables that could be added to a node's parents."""

@@ -24,19 +24,19 @@ def choose_offsets(score: AdditiveScore, graph: Graph) -> Offsets:
     Parents that act together, or on the noise, look like offsets to the additive score. So its
     gains are measured again, largest first, until the rest could not change the answer.
     """
-    data, options = score.data, offset_options(score.data)
-    by_option = score.by_node(graph, options)
-    best = int(by_option.sum(axis=1).round(6).argmax())
-    gains, groups, needed = (
-        by_option[best] - by_option[0],
-        options[best].groups,
-        data.settings.offset_evidence,
-    )
+    data, (none, *options) = score.data, offset_options(score.data)
+    plain, needed = score.by_node(graph, none), data.settings.offset_evidence
+    best, gains = none, np.zeros(len(graph))
+    for offsets in options:
+        if best.size or offsets.size == options[0].size:  # large ones only where small ones help
+            own = score.by_node(graph, offsets) - plain
+            if own.sum() > max(gains.sum(), needed):
+                best, gains = offsets, own
     total, unchecked = gains[gains <= 0].sum(), gains[gains > 0].sum()
     for node in np.argsort(-gains, kind="stable").tolist():
         if total > needed or total + unchecked <= needed or gains[node] <= 0:
             break
-        shifted, plain = (fit_mechanism(data, node, graph[node], g) for g in (groups, None))
-        total += min(shifted.evidence - plain.evidence, gains[node])
+        shifted, even = (fit_mechanism(data, node, graph[node], g) for g in (best.groups, None))
+        total += min(shifted.evidence - even.evidence, gains[node])
         unchecked -= gains[node]
-    return options[best if total > needed else 0]
+    return best if total > needed else none
