@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import workbench as wb
 from workbench import envs
@@ -233,3 +234,42 @@ def test_a_chain_of_knock_outs_gets_no_short_cut(seed):
     for name, own in zip("ABC", noise(3, 240, seed=seed), strict=True):
         table[name] = level = np.where(labels == name, own / 10, level + own)
     assert set(wb.learn_graph(table).graph.edges) == {("A", "B"), ("B", "C")}
+
+
+def test_a_strong_response_does_not_hide_a_modest_one_of_the_same_gene():
+    rng = np.random.default_rng(0)
+    means = {"NT": [10] * 6, "A": [30, 60, 90], "B": [7] * 3, "C": [10] * 3, "D": [10] * 3}
+    guides = {f"{gene}_g{n}": mean for gene, own in means.items() for n, mean in enumerate(own)}
+    table = pd.DataFrame({"guide": np.repeat(list(guides), 50)})
+    table["y"] = rng.gamma(6, np.repeat(list(guides.values()), 50) / 6)
+    effects = wb.learn_graph(table.assign(z=noise(1, len(table))[0])).effects
+    found = effects.set_index(["perturbation", "variable"]).loc["B", "y"]
+    welch = stats.ttest_ind(table.y[450:600], table.y[:300], equal_var=False).confidence_interval()
+    assert found.q < 0.001
+    assert found.high - found.low < 1.5 * (welch.high - welch.low)
+
+
+def test_a_perturbation_that_moves_many_unperturbed_genes_is_sure_of_no_direct_edge():
+    label, levels = np.repeat(["control", "A_KO"], 100), noise(8, 200) / 4
+    table = pd.DataFrame((5 + levels - 3 * (label == "A_KO")).T, columns=list("ABCDEFGH"))
+    fit = wb.learn_graph(table.assign(guide=label), method="responses")
+    assert (fit.effects.q < 1e-6).all()
+    assert sure(fit).empty
+
+
+def test_conditions_that_drift_are_no_instruments():
+    world = envs.CausalWorld(7, 0, envs.Budget(), mechanism="linear", batch_effects=0.7)
+    fit = wb.learn_graph(survey(world, 1400, world.variables[:4]), method="rows")
+    assert "offset" in " ".join(fit.notices)
+    assert wb.shd(world.reveal(), fit.graph) <= 2
+    assert "instrument" not in set(fit.edges.basis)
+
+
+def test_a_new_target_is_expected_to_do_what_the_others_share():
+    labels = np.repeat(["NT", *(f"G{n}_KO" for n in range(8))], 40)
+    table = pd.DataFrame(5 + noise(360, 10) / 4, columns=[*(f"G{n}" for n in range(9)), "stress"])
+    table["stress"] += 2 * (labels != "NT")
+    for n in range(8):
+        table.loc[labels == f"G{n}_KO", f"G{n}"] -= 4
+    errors = wb.learn_graph(table.assign(guide=labels)).validate().error
+    assert errors["network"] < errors["mean response"] + 0.05 < 0.1

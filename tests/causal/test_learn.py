@@ -66,6 +66,13 @@ def test_each_clamp_value_gets_an_offset_of_its_own():
     assert wb.shd(truth, wb.learn_graph(table).graph) == 0
 
 
+def test_batch_effects_on_curved_mechanisms_make_no_edges():
+    table, truth = experiment(10, 0, 1000, edges_per_node=2, batch_effects=0.5)
+    fit = wb.learn_graph(table)
+    assert wb.shd(truth, fit.graph) == 0
+    assert "only rows with an offset" in " ".join(fit.notices)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_siblings_with_intricate_mechanisms_get_no_edge(seed):
     a, b, *noise = np.random.default_rng(seed).normal(size=(4, 1500))

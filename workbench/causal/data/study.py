@@ -84,6 +84,15 @@ class Study:
             return np.arange(len(self.names))
         return np.array(sorted(self.place[name] for name in self.design.causes), np.intp)
 
+    @cached_property
+    def is_screen(self) -> bool:
+        """Whether perturbations are things that a lab applies, and not values that it sets."""
+        design = self.design
+        held = {p.value for p in design.perturbations} - {None}
+        counted = len(self.counts) > len(self.columns) / 2
+        applied = design.directed or not self.roots.isdisjoint(design.causes)
+        return applied or held == {0} or self.depth is not None or (counted and not held)
+
     def reverse(self, matrix: NDArray[Any]) -> NDArray[Any]:
         """A matrix of edges, with each entry replaced by that of the opposite edge."""
         opposite = np.zeros_like(matrix)

@@ -65,6 +65,7 @@ class LinearModel:
             # A strong response varies between guides, and its cells vary more. Neither says
             # anything of the other conditions.
             uneven = (_EFFICACY * (x @ self._coefficients[: self._terms])) ** 2
+            self._between[:] = 0
             for _ in range(2):
                 noise = self._within / sizes[:, None] + self._between + 1e-300
                 self._estimate_variances((noise / (noise + uneven)) ** 2 + 1e-12)

@@ -99,13 +99,15 @@ class Predictor:
         effects, push = self._effects, intervention.push
         nothing = np.zeros((1, len(effects.readings)))
         free, known = np.isnan(push)[self._name_of], self._were_perturbed(intervention)
+        new_in_screen = self._study.is_screen and not known
         if self._trust is not None and known and (term := self._measured(push)) is not None:
             mean, network, variance = effects.shift[term].copy(), nothing, effects.error[term] ** 2
-        elif self._trust is not None:
+        elif self._trust is not None or (self._seen and new_in_screen):
+            trust = 1.0 if self._trust is None else self._trust
             network = self._network([intervention], draws)[:, 0]
-            # Of a new target without edges, the network leaves the whole response unexplained.
-            trust = self._trust if known or network[:, free].any() else 0.0
-            mean, variance = self._regression(trust).predict(self._features(push))
+            # A new target's own edges are unknown, so it does what the others' responses share.
+            regression = self._regression(0.0 if new_in_screen else trust)
+            mean, variance = regression.predict(self._features(push))
             mean += np.where(free, trust, 1) * network.mean(axis=0)
             if not known:
                 variance += (effects.shift**2 * ~effects.targeted).mean(axis=0)  # edges yet unseen

@@ -75,15 +75,6 @@ def table_of(batch: list[Proposal], study: Study, costs: Array) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.RangeIndex(1, len(batch) + 1, name="rank"))
 
 
-def _is_a_screen(study: Study) -> bool:
-    """Whether perturbations are things that a lab applies, and not values that it sets."""
-    perturbations = study.design.perturbations
-    held = {p.value for p in perturbations} - {None}
-    counted = len(study.counts) > len(study.columns) / 2
-    applied = any(p.directed or p.cause in study.roots for p in perturbations)
-    return applied or held == {0} or study.depth is not None or (counted and not held)
-
-
 def propose(analysis: Analysis, probability: Array, offer: Offer) -> list[Proposal]:
     """A batch, chosen greedily. `probability` is each edge's, as causes × names."""
     ranking = _Ranking(analysis, probability, offer.rows)
@@ -113,7 +104,6 @@ class _Ranking:
         self._outgoing = np.zeros(len(study.names))
         self._outgoing[study.causes] = self._entropy.sum(axis=1)
         self._incoming = probability.sum(axis=0)
-        self._screen = _is_a_screen(study)
         cells = study.pooled.cells if study.pooled else None
         self._sizes = np.bincount(design.condition, cells, len(design.conditions))
         self._done: dict[str, dict[Perturbation, float]] = {}
@@ -129,7 +119,7 @@ class _Ranking:
     def singles(self, node: int, values: list[Any] | None) -> list[Proposal]:
         study, name = self._study, self._study.names[node]
         done, column = self._done.get(name, {}), study.columns.get(name)
-        if values is None and (name in study.roots or self._screen):
+        if values is None and (name in study.roots or study.is_screen):
             options = [self._repeat(node, p) for p in done]
             if column is None or name in study.roots or column.levels or not self._has_genes:
                 return options
@@ -214,7 +204,7 @@ class _Ranking:
         else:  # in a whole screen, a gene that responds may be a mediator
             bits += self._incoming[node]
         column = study.columns.get(study.names[node])
-        if column is not None and not (self._screen or column.levels):
+        if column is not None and not (study.is_screen or column.levels):
             push = abs(value - np.nanmean(column.values)) / np.nanstd(column.values)
             bits *= np.tanh(push * np.sqrt(self._rows) / 8)
         why = "It was never pushed this way." if tried else "It was never perturbed."
