@@ -243,7 +243,8 @@ def test_limits_lie_beyond_a_real_screen_and_are_refused_quickly():
 
 
 def test_a_sample_of_the_rows_finds_what_all_of_them_do():
-    table, truth = large_survey(40, seed=2)
-    fit = wb.learn_graph(table, settings=Settings(most_cells=40 * 1500))
+    table, truth = large_survey(100, seed=2)
+    fit = wb.learn_graph(table, settings=Settings(most_cells=100 * 1500))
+    assert fit.learner == "rows"
     assert any("Mechanisms were fitted to" in notice for notice in fit.notices)
     assert wb.compare_graphs(truth, fit.graph).f1 >= 0.95

@@ -74,7 +74,10 @@ def _better_learner(rows: RowModel, responses: ResponseModel) -> tuple[str, str]
 
     Hidden causes mislead the rows, and drift misleads the responses. Only drift can be seen.
     """
-    settings, lead = rows.settings, lead_of_responses(rows, responses)
+    settings = rows.settings
+    if rows.data.rows < rows.study.rows:  # a forecast from a sample is of that sample's responses
+        responses = ResponseModel(rows.analysis.on(rows.data.study))
+    lead = lead_of_responses(rows, responses)
     handicap = settings.decisive if responses.regression.drift else -settings.lead_of_rows
     name = "responses" if lead > handicap else "rows"
     if (lead > 0) == (name == "responses"):
@@ -89,7 +92,7 @@ def lead_of_responses(rows: RowModel, responses: ResponseModel) -> float:
     The rows forecast them all from the variation within conditions, along their first graph. A
     treatment does not vary within a condition, so they too may regress on the treatments.
     """
-    analysis, study, settings = rows.analysis, rows.study, rows.settings
+    analysis, study, settings = responses.analysis, responses.study, rows.settings
     nodes, graph = responses.regression.clearest(settings.compared), rows.first_search.graph
     treatments = np.array([name in study.roots for name in study.names])
     families = {node: tuple(p for p in graph[node] if not treatments[p]) for node in nodes}

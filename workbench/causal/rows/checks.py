@@ -34,7 +34,7 @@ def unseen_shifts(
     rng = np.random.default_rng([analysis.seed, 6, *fold[:1]])
     hidden, clamps = np.zeros(data.rows, bool), np.full((data.size, len(fold), _ROWS), np.nan)
     for place, k in enumerate(fold):
-        if len(rows := data.design.rows_of(effects.conditions[k])):
+        if len(rows := data.study.design.rows_of(effects.conditions[k])):
             hidden[rows], drawn = True, np.resize(rows, _ROWS)
             acted = data.targeted[:, rows].all(axis=1)
             clamps[acted, place] = data.values[np.ix_(acted, drawn)]

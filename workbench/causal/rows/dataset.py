@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.causal.data.perturbations import Design
 from workbench.causal.data.study import Study
 from workbench.causal.rows.adjustment import adjusted
 from workbench.causal.rows.imputation import fill_gaps, untied
@@ -53,7 +52,8 @@ class Dataset:
     adjustments: list[str]
     roots: Mask
     """Variables that can have no cause."""
-    design: Design
+    study: Study
+    """The rows that are used, in the arrays' order."""
     settings: Settings
     rescored: bool = False
     """Whether counts were replaced by normal scores, so that their units are lost."""
@@ -87,7 +87,7 @@ class Dataset:
     def take(self, rows: Index) -> "Dataset":
         arrays = ("values", "responses", "features", "filled", "targeted", "conditions", "batches")
         taken = {name: getattr(self, name).take(rows, -1) for name in arrays}
-        return replace(self, design=self.design.take(rows), **taken)
+        return replace(self, study=self.study.take(rows), **taken)
 
 
 def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
@@ -145,7 +145,7 @@ def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
         batches,
         notes,
         np.array([name in study.roots for name in names]),
-        design,
+        study,
         settings,
         bool(rescored),
     )

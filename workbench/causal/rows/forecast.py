@@ -23,7 +23,7 @@ def misses(
 
     Variable i is the reading `columns[i]`.
     """
-    groups = [data.design.rows_of(own) for own in [(), *effects.conditions]]
+    groups = [data.study.design.rows_of(own) for own in [(), *effects.conditions]]
     if not len(groups[0]):
         groups[0] = np.arange(data.rows)
     sizes = np.array([len(rows) for rows in groups])
