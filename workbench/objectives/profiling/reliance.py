@@ -5,17 +5,16 @@ regression" (2018). Such a column may be a fine predictor or a leak, and only a 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from workbench.objectives.profiling.prediction import FOLDS, folds_of
 from workbench.objectives.profiling.report import Reliance
-from workbench.stats.bases import expand, indicators, standardised
+from workbench.stats.bases import indicators, standardised
 from workbench.stats.columns import Array, Column, ranks
 
 MAX_COLUMNS = 30
-_MAX_LEVELS, _CURVE_TERMS = 20, 3
+_MAX_LEVELS = 20
 _SHARE = 0.25  # of the explained variance, which is lost without the column
 _PAIR_SHARE = 0.5  # the same for two columns
 _HIGH_SCORE = 0.5  # the share of the variance that a fit explains, for pairs to be tried
@@ -88,9 +87,11 @@ class _Ridge:
 
 
 def _design(column: Column) -> Array:
+    """Labels, or a cubic in the ranks. B-splines gave `benchmarks.leaks` one more false alarm."""
     if column.levels:
         return indicators(column.codes * 1.0, _MAX_LEVELS)
-    return expand(replace(column, values=column.ranks), _CURVE_TERMS)
+    places = np.nan_to_num(column.ranks)
+    return np.column_stack([places, places**2, places**3, column.present])
 
 
 def _score(fit: _Ridge, used: Array, y: Column) -> float:
