@@ -15,7 +15,7 @@ _BLOCK_COST = 2.0
 """Nats paid for putting a block to use, since its prior size was fitted to the data."""
 
 
-class Regression:
+class BayesianRidge:
     """The design has a row for each feature. Block 0 keeps its prior; the others may fade away.
 
     With `groups`, each group of rows also gets an offset, and the offsets form one more block.
@@ -100,7 +100,7 @@ class Regression:
         in_use = np.minimum(self.used[1:] ** 2 / 4, 1).sum()
         return float(0.5 * (volume - (self.weights**2 / self._prior).sum()) - _BLOCK_COST * in_use)
 
-    def without(self, blocks: slice) -> "Regression":
+    def without(self, blocks: slice) -> "BayesianRidge":
         """A copy in which these blocks are switched off."""
         reduced = copy.copy(self)
         reduced.variances = self.variances.copy()

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, ndtri, stdtr
 
-from workbench.causal.courses.regression import Problem, RateRegression
+from workbench.causal.courses.regression import RateProblem, RateRegression
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.selection import prior_odds
 from workbench.core.progress import track
@@ -94,7 +94,7 @@ class EdgeSearch:
         return np.hstack(blocks)
 
     @cached_property
-    def _problems(self) -> dict[int, Problem]:
+    def _problems(self) -> dict[int, RateProblem]:
         problems = {node: self._regression.problem(node) for node in self._nodes}
         return {node: problem for node, problem in problems.items() if problem}
 

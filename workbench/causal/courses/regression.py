@@ -153,7 +153,7 @@ class RateRegression:
         room = wandering.sum() <= len(oldest) / 4
         return np.asarray(steps.activity[oldest][:, wandering & room])
 
-    def problem(self, node: int) -> "Problem | None":
+    def problem(self, node: int) -> "RateProblem | None":
         """None if the variable has too few steps, or nothing left to explain."""
         if (rows := self.rows(node)).sum() <= self.steps.lags + 2:
             return None
@@ -166,11 +166,11 @@ class RateRegression:
         varies = spread > 1e-12 * np.abs(values).max(axis=0)
         x = span.residual((values - values.mean(axis=0)) * self.pace[rows, None])
         x *= np.divide(self._settings.rate_size, spread, out=np.zeros(len(spread)), where=varies)
-        return Problem(rows, x, y / np.linalg.norm(y), span.freedom, self._settings.tempering)
+        return RateProblem(rows, x, y / np.linalg.norm(y), span.freedom, self._settings.tempering)
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class RateProblem:
     """One variable's changes `y` and the terms `x` (steps × terms), less the span's part."""
 
     rows: Mask

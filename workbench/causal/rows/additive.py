@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.scores import Parents, padded, strongest
 from workbench.causal.rows.variables import Discrete
 from workbench.core.compiled import kernel
@@ -24,7 +24,7 @@ _PRIOR = np.array([3.0, *[1.0] * (_WIDTH - 1)])
 _MAX_CANDIDATES = 50
 
 
-def edge_cost(data: Dataset, min_effect: float) -> float:
+def edge_cost(data: RowData, min_effect: float) -> float:
     """What an edge must earn, in nats: its prior odds, and the worth of the least effect.
 
     No model is exact, so with enough rows every slight misfit would otherwise become an edge.
@@ -53,7 +53,7 @@ class _Segment:
 class AdditiveScore:
     """Log evidence, with the prior on edges, for any parent set of any node."""
 
-    def __init__(self, data: Dataset, offsets: Offsets, rules: Knowledge, cost: float) -> None:
+    def __init__(self, data: RowData, offsets: Offsets, rules: Knowledge, cost: float) -> None:
         self._edge_cost = cost
         self._read(data)
         self._prepare(offsets, self._screen(rules))
@@ -85,7 +85,7 @@ class AdditiveScore:
             score._prepare(offsets, [np.array(own, np.intp) for own in graph])
         return np.array([score(node, padded([own]))[0] for node, own in enumerate(graph)])
 
-    def _read(self, data: Dataset) -> None:
+    def _read(self, data: RowData) -> None:
         self.data = data
         self._design = (data.features[:, :_WIDTH] * _PRIOR[:, None]).reshape(-1, data.rows)
         self._gram = self._design @ self._design.T

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.rows.additive import Offsets
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.mechanism import Mechanisms, design_of, fit_mechanism
 from workbench.causal.rows.scores import Parents
 from workbench.stats.arrays import Array, Index, Mask, centred
@@ -37,14 +37,14 @@ def clearly_moved(analysis: Analysis) -> Mask:
     return moved & ~np.eye(len(moved), dtype=bool)
 
 
-def _settings(data: Dataset, cause: int, acted: Mask) -> Index:
+def _settings(data: RowData, cause: int, acted: Mask) -> Index:
     settings = data.conditions[acted] * 2
     if not data.soft[cause]:  # one condition may hold clamps at several values
         settings = settings + (data.values[cause, acted] > 0)
     return np.unique(settings, return_inverse=True)[1]
 
 
-def still_dependent(data: Dataset, graph: list[Parents], offsets: Offsets, a: int, b: int) -> bool:
+def still_dependent(data: RowData, graph: list[Parents], offsets: Offsets, a: int, b: int) -> bool:
     """Whether two variables move together beyond what their parents explain."""
     rows = ~data.targeted[a] & ~data.targeted[b]
     groups = data.conditions * bool(offsets.size)
@@ -55,7 +55,7 @@ def still_dependent(data: Dataset, graph: list[Parents], offsets: Offsets, a: in
     return bool(correlation > data.settings.least_dependence(rows.sum()))
 
 
-def stayed_put(data: Dataset, cause: int, effect: int, parents: Parents, offsets: Offsets) -> bool:
+def stayed_put(data: RowData, cause: int, effect: int, parents: Parents, offsets: Offsets) -> bool:
     """Whether setting the cause left the effect in place, against the edge's clear prediction."""
     free = ~data.targeted[effect]
     acted, reference = free & data.targeted[cause], free & ~data.targeted[cause]

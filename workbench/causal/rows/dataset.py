@@ -29,7 +29,7 @@ _MOST_UNMEASURED = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class RowData:
     """Arrays have a row for each variable and a column for each measurement."""
 
     nodes: list[Any]
@@ -80,17 +80,17 @@ class Dataset:
         unset = self.values[np.arange(self.size), self.targeted.argmin(axis=1)]
         return np.where(self.roots & self.targeted.any(axis=1), unset, np.nan)
 
-    def without(self, hidden: Mask) -> "Dataset":
+    def without(self, hidden: Mask) -> "RowData":
         """The same, with these rows kept out of every mechanism's fit."""
         return replace(self, targeted=self.targeted | hidden, soft=[False] * self.size)
 
-    def take(self, rows: Index) -> "Dataset":
+    def take(self, rows: Index) -> "RowData":
         arrays = ("values", "responses", "features", "filled", "targeted", "conditions", "batches")
         taken = {name: getattr(self, name).take(rows, -1) for name in arrays}
         return replace(self, study=self.study.take(rows), **taken)
 
 
-def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
+def dataset_of(study: Study, settings: Settings = DEFAULTS) -> RowData:
     """Its names are the first of the study's, and may be all of them."""
     rng, notes = np.random.default_rng(0), []
     keys = [column.values for column in study.columns.values()][:64]
@@ -131,7 +131,7 @@ def dataset_of(study: Study, settings: Settings = DEFAULTS) -> Dataset:
     )
     measured = len(study.columns)
     notes += _describe(names[:measured], variables[:measured], filled[:measured], soft[:measured])
-    return Dataset(
+    return RowData(
         study.nodes,
         names,
         variables,

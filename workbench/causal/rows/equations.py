@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.stats.arrays import Array, Index, Mask, rows_by_group
 
 _STRAYS = (0.0, 0.003, 0.01, 0.04, 0.25)
@@ -23,18 +23,18 @@ _SETTLED = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class EquationFit:
     values: Array
-    """Every parameter, in the order of `Equations`. Those that are not `active` are 0."""
+    """Every parameter, in the order of `StructuralEquations`. Those that are not `active` are 0."""
     active: Mask
     strays: tuple[float, float]
     likelihood: float
 
 
-class Equations:
+class StructuralEquations:
     """The parameters are each edge, each hidden cause, the variances, the constants, and σ²."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: RowData) -> None:
         size, groups = data.size, list(rows_by_group(data.conditions).values())
         self.size = size
         self._rows = np.array([len(rows) for rows in groups], float)
@@ -53,7 +53,7 @@ class Equations:
         ends = np.cumsum([0, len(effect), len(first), size, size]).tolist()
         self.edges, self.hidden, self._variances, self._constants = map(slice, ends, ends[1:])
 
-    def start(self, edges: Mask) -> Estimate:
+    def start(self, edges: Mask) -> EquationFit:
         """A fit with these edges (causes × effects), and no hidden cause."""
         active = np.ones(len(self.row) + 1, bool)
         active[self.edges] = edges[self.column[self.edges], self.row[self.edges]]
@@ -88,7 +88,7 @@ class Equations:
 
     def fit(
         self, values: Array, active: Mask, strays: tuple[float, float], *, noisy: bool = True
-    ) -> Estimate:
+    ) -> EquationFit:
         """Fisher scoring from `values`, with steps that are halved until they help.
 
         σ² is fitted only if readings may be `noisy`.
@@ -112,7 +112,7 @@ class Equations:
                     break
             else:
                 break
-        return Estimate(values, active, strays, likelihood)
+        return EquationFit(values, active, strays, likelihood)
 
     def derivatives(
         self, values: Array, own: Index, strays: tuple[float, float]

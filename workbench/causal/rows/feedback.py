@@ -16,7 +16,7 @@ from workbench.causal.inference.model import Finding
 from workbench.causal.inference.prediction import Intervention
 from workbench.causal.inference.slopes import Slopes, Weights
 from workbench.causal.inference.steady import SteadyModel
-from workbench.causal.rows.equations import Equations, Estimate
+from workbench.causal.rows.equations import EquationFit, StructuralEquations
 from workbench.causal.rows.learner import RowModel
 from workbench.causal.rows.mechanism import Numeric
 from workbench.causal.rows.variables import Continuous
@@ -70,7 +70,7 @@ def _is_linear(rows: RowModel) -> bool:
 
 class FeedbackSearch:
     def __init__(self, rows: RowModel) -> None:
-        self.equations = equations = Equations(rows.data)
+        self.equations = equations = StructuralEquations(rows.data)
         rules, settings, edges = rows.analysis.rules, rows.settings, equations.edges
         self._cells = equations.column[edges], equations.row[edges]
         self._links = np.arange(equations.hidden.stop)
@@ -125,7 +125,7 @@ class FeedbackSearch:
         errors[own] = np.sqrt(np.linalg.inv(information + 1e-3 * np.eye(len(own))).diagonal())
         return errors
 
-    def _score(self, estimate: Estimate) -> float:
+    def _score(self, estimate: EquationFit) -> float:
         graph = nx.from_numpy_array(self.as_matrix(estimate.active), create_using=nx.DiGraph)
         loops = sum(len(part) > 1 for part in nx.strongly_connected_components(graph))
         return float(
@@ -134,7 +134,7 @@ class FeedbackSearch:
             - self._loop_cost * loops
         )
 
-    def _refit(self, move: Move) -> Estimate:
+    def _refit(self, move: Move) -> EquationFit:
         active = self.best.active.copy()
         active[list(move)] ^= True
         return self.equations.fit(self.best.values, active, self.best.strays)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from workbench.causal.effects.estimates import Effects
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.mechanism import design_of, fit_within
 from workbench.causal.rows.scores import Parents
 from workbench.causal.rows.variables import Continuous
@@ -17,7 +17,7 @@ _STEP = 1e-4
 
 
 def misses(
-    data: Dataset, families: dict[int, Parents], effects: Effects, columns: list[int]
+    data: RowData, families: dict[int, Parents], effects: Effects, columns: list[int]
 ) -> Effects:
     """The effects less what these variables' parents forecast, with the forecast's error added.
 
@@ -43,7 +43,7 @@ def misses(
 
 
 def _forecast(
-    data: Dataset, node: int, parents: Parents, means: sparse.csr_array
+    data: RowData, node: int, parents: Parents, means: sparse.csr_array
 ) -> tuple[Array, Array]:
     """The mean and variance of a variable's shift from the first group of rows to each other."""
     free, variable, y = ~data.targeted[node], data.variables[node], data.values[node]

@@ -15,7 +15,7 @@ from workbench.causal.inference.slopes import Slopes
 from workbench.causal.inference.steady import SteadyModel
 from workbench.causal.rows import checks
 from workbench.causal.rows.contradictions import still_dependent
-from workbench.causal.rows.dataset import Dataset, dataset_of
+from workbench.causal.rows.dataset import RowData, dataset_of
 from workbench.causal.rows.resampling import bagged
 from workbench.causal.rows.search import Objection, Search
 from workbench.causal.rows.simulation import shifts
@@ -37,7 +37,7 @@ class RowModel(SteadyModel):
     name = "rows"
 
     @cached_property
-    def data(self) -> Dataset:
+    def data(self) -> RowData:
         """Its variables are the first of the study's names."""
         return dataset_of(self.study, self.settings)
 

@@ -13,13 +13,13 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
 from workbench.causal.rows import noise
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.scores import Parents, levels_of
 from workbench.causal.rows.tables import Categorical, fit_table
 from workbench.causal.rows.variables import WIDTH, Discrete, bounded
 from workbench.core.executor import run_all
 from workbench.stats.arrays import Array, Index, Mask, centred, numbered
-from workbench.stats.ridge import Regression
+from workbench.stats.ridge import BayesianRidge
 
 _MOST_FOR_CUBES = 7
 _ROUNDS = 3
@@ -34,14 +34,14 @@ _ROWS_FOR_THREADS = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class Coefficients:
     """Weights with their uncertainty: the covariance is root.T @ root."""
 
     weights: Array
     root: Array
 
     @classmethod
-    def of(cls, fit: Regression) -> "Predictor":
+    def of(cls, fit: BayesianRidge) -> "Coefficients":
         count = len(fit.design)
         return cls(fit.weights[:count], fit.root[:, :count])
 
@@ -61,7 +61,7 @@ class Numeric:
 
     parents: Parents
     evidence: float
-    mean: Predictor
+    mean: Coefficients
     log_size: Array
     """One number, or the weights of `_size_design`."""
     shape: Array
@@ -96,7 +96,7 @@ class Numeric:
 class Logistic(Categorical):
     """A chain of logistic questions: is it level 0? If not, is it level 1? And so on."""
 
-    questions: list[Predictor]
+    questions: list[Coefficients]
 
     def log_chances(
         self, values: Array, features: Array, rng: np.random.Generator | None = None
@@ -117,7 +117,7 @@ and draws this one in each row, under one draw of the mechanism's parameters."""
 class Mechanisms:
     """Fits each family once. `groups` and `tables` are as for `fit_mechanism`."""
 
-    data: Dataset
+    data: RowData
     groups: Index | None
     tables: bool = False
     fitted: dict[tuple[int, Parents], Mechanism] = field(default_factory=dict)
@@ -143,7 +143,7 @@ class Mechanisms:
         return fit_mechanism(self.data, *family, self.groups, tables=self.tables)
 
 
-def fit_logistic(data: Dataset, node: int, parents: Parents, groups: Index | None) -> Logistic:
+def fit_logistic(data: RowData, node: int, parents: Parents, groups: Index | None) -> Logistic:
     """Rows that agree in every parent are fitted as one."""
     rows = np.flatnonzero(~data.targeted[node])
     keys = [*data.values[list(parents)][:, rows], *([] if groups is None else [groups[rows]])]
@@ -160,7 +160,7 @@ def fit_logistic(data: Dataset, node: int, parents: Parents, groups: Index | Non
 
 
 def fit_mechanism(
-    data: Dataset, node: int, parents: Parents, groups: Index | None, *, tables: bool = False
+    data: RowData, node: int, parents: Parents, groups: Index | None, *, tables: bool = False
 ) -> Mechanism:
     """Fit on the rows where the node was left alone. `groups` allows an offset for each.
 
@@ -184,20 +184,20 @@ def fit_mechanism(
     return replace(fitted, evidence=fitted.evidence + extra)
 
 
-def fit_within(data: Dataset, node: int, parents: Parents, y: Array) -> Predictor:
+def fit_within(data: RowData, node: int, parents: Parents, y: Array) -> Coefficients:
     """Fit `y` from how rows vary within conditions alone, so that no condition's mean is seen."""
     free = ~data.targeted[node]
     groups = numbered(data.conditions[free])
     design = centred(design_of(data.features[list(parents)].compress(free, axis=2)), groups)
-    fit = Regression(design, *_layout(len(parents))[2:])
+    fit = BayesianRidge(design, *_layout(len(parents))[2:])
     fit.weigh_rows()
     fit.aim_at(centred(y[None, free], groups)[0])
     _settle(fit, len(groups) - groups.max() - 1, _FIRST_NOISE, _ROUNDS, adapt=True)
-    return Predictor.of(fit)
+    return Coefficients.of(fit)
 
 
 def evidence_with(
-    extra: Array, data: Dataset, node: int, parents: Parents, groups: Index | None
+    extra: Array, data: RowData, node: int, parents: Parents, groups: Index | None
 ) -> float:
     """A number's evidence on the rows where it was left alone, given more features for those."""
     return _fit_free_rows(data, node, parents, groups, extra).evidence
@@ -257,7 +257,7 @@ def _size_design(inputs: Array, centre: Array) -> Array:
 
 
 def _fit_free_rows(
-    data: Dataset, node: int, parents: Parents, groups: Index | None, extra: Array | None = None
+    data: RowData, node: int, parents: Parents, groups: Index | None, extra: Array | None = None
 ) -> Numeric:
     """With `extra` features (terms × rows), the noise stays plain."""
     free = ~data.targeted[node]
@@ -268,7 +268,7 @@ def _fit_free_rows(
     if extra is not None:
         design, blocks = np.vstack([design, extra]), np.r_[blocks, [len(variances)] * len(extra)]
         variances = np.r_[variances, _FIRST_PRIOR]
-    mean = Regression(design, blocks, variances, groups)
+    mean = BayesianRidge(design, blocks, variances, groups)
     mean.weigh_rows()
     mean.aim_at(y)
     evidence, variance = _settle(mean, rows, _FIRST_NOISE, _ROUNDS, adapt=True)
@@ -277,7 +277,7 @@ def _fit_free_rows(
         # Where nothing bends, score the straight model, so that equivalent graphs come out equal.
         evidence = max(evidence, _settle(mean.without(curves), rows, variance, 1, adapt=False)[0])
     log_size = np.array([0.5 * np.log(variance)])
-    plain = Numeric(parents, evidence, Predictor.of(mean), log_size, noise.GAUSSIAN)
+    plain = Numeric(parents, evidence, Coefficients.of(mean), log_size, noise.GAUSSIAN)
     if extra is not None or rows < max(_LEAST_ROWS, _ROWS_PER_WEIGHT * mean.used.sum()):
         return plain
     size_design = _size_design(inputs, plain.mean.weights @ mean.design)
@@ -286,12 +286,12 @@ def _fit_free_rows(
     best = plain
     for found, weights, shape in noise.fit(mean, size_design, y, float(log_size[0]), groups):
         if found > best.evidence:
-            best = Numeric(parents, found, Predictor.of(mean), weights, shape)
+            best = Numeric(parents, found, Coefficients.of(mean), weights, shape)
     return best
 
 
 def _settle(
-    mean: Regression, rows: int, variance: float, rounds: int, *, adapt: bool
+    mean: BayesianRidge, rows: int, variance: float, rounds: int, *, adapt: bool
 ) -> tuple[float, float]:
     """Fit the weights and the variance of Gaussian noise in turn. Returns evidence and variance."""
     for _ in range(rounds):
@@ -305,10 +305,10 @@ def _settle(
 
 def _fit_question(
     design: Array, parents: int, yes: Array, asked: Array, groups: Index | None
-) -> tuple[float, Predictor]:
+) -> tuple[float, Coefficients]:
     """A logistic regression of `yes` out of `asked`, by iteratively reweighted least squares."""
     _, _, blocks, variances = _layout(parents)
-    fit = Regression(design, blocks, _LOG_ODDS_SIZE**2 * variances, groups if len(yes) else None)
+    fit = BayesianRidge(design, blocks, _LOG_ODDS_SIZE**2 * variances, groups if len(yes) else None)
     odds, share = np.zeros(len(yes)), yes / np.maximum(asked, 1)
     for attempt in range(_LOGISTIC_ROUNDS):
         chance = expit(odds)
@@ -318,7 +318,7 @@ def _fit_question(
         fit.solve(adapt=attempt >= _ROUNDS)
         odds = fit.fitted()
     likelihood = yes @ log_expit(odds) + (asked - yes) @ log_expit(-odds)
-    return float(likelihood + fit.occam()), Predictor.of(fit)
+    return float(likelihood + fit.occam()), Coefficients.of(fit)
 
 
 def _nudged_evidence(y: Array, expected: Array, inputs: Array, conditions: Index) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.core.compiled import kernel
 from workbench.stats.arrays import Array, Index
-from workbench.stats.ridge import Regression
+from workbench.stats.ridge import BayesianRidge
 
 GAUSSIAN = np.array([[1.0], [0.0], [1.0]])
 """A shape has a column for each component, and rows of weight, mean and deviation."""
@@ -23,7 +23,7 @@ _BINS = 121
 
 
 def fit(
-    mean: Regression, size_design: Array, y: Array, start: float, groups: Index | None
+    mean: BayesianRidge, size_design: Array, y: Array, start: float, groups: Index | None
 ) -> Iterator[tuple[float, Array, Array]]:
     """Fisher scoring, in turn, for the noise's shape, its log size and the `mean`, in place.
 
@@ -32,7 +32,9 @@ def fit(
     """
     rows, centre = len(y), mean.fitted()
     e = (y - centre) / np.exp(start)
-    size = Regression(size_design, np.minimum(np.arange(len(size_design)), 1), _SIZE_PRIORS, groups)
+    size = BayesianRidge(
+        size_design, np.minimum(np.arange(len(size_design)), 1), _SIZE_PRIORS, groups
+    )
     varies = _is_uneven(size, e)
     if not varies and _looks_gaussian(e):
         return
@@ -70,7 +72,7 @@ def clipped_size(log_size: Array, typical: float) -> Array:
     return np.exp(np.clip(log_size, typical - _LOG_REACH, typical + _LOG_REACH))
 
 
-def _is_uneven(size: Regression, residuals: Array) -> bool:
+def _is_uneven(size: BayesianRidge, residuals: Array) -> bool:
     """Glejser's test, at about three standard deviations of its chi-square."""
     spread = np.abs(residuals) - np.abs(residuals).mean()
     variance, terms = spread.var() + 1e-9, len(size.weights)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from workbench.causal.rows.additive import AdditiveScore, Offsets
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.mechanism import fit_mechanism
 from workbench.causal.rows.sampling import Graph
 
 
-def offset_options(data: Dataset) -> list[Offsets]:
+def offset_options(data: RowData) -> list[Offsets]:
     """No offsets, then small and large ones for conditions, and for batches."""
     options = [Offsets(data.conditions, 0.0)]
     crossed = data.batches.max() < data.conditions.max()

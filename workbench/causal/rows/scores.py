@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.causal.inference.analysis import ScoreFunction
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.variables import Discrete
 from workbench.core.errors import InputError
 from workbench.graphs.knowledge import Knowledge
@@ -19,7 +19,7 @@ MAX_PARENTS = 12
 class LocalScore(Protocol):
     """The log evidence, with the prior on edges, of any parent set of any node."""
 
-    data: Dataset
+    data: RowData
     candidates: list[Index]
     """The variables that each node may take as parents."""
 
@@ -33,7 +33,7 @@ class LocalScore(Protocol):
 class FunctionScore:
     """The function is given the rows in which the variable was left alone."""
 
-    def __init__(self, function: ScoreFunction, data: Dataset) -> None:
+    def __init__(self, function: ScoreFunction, data: RowData) -> None:
         self._function, self.data = function, data
         self.candidates = [np.delete(np.arange(data.size), node) for node in range(data.size)]
         decoded = [v.decode(z) for v, z in zip(data.variables, data.values, strict=True)]
@@ -60,7 +60,7 @@ def padded(sets: list[Parents]) -> Index:
     return np.array([(*s, *[-1] * (width - len(s))) for s in sets], np.intp).reshape(-1, width)
 
 
-def levels_of(data: Dataset) -> Index:
+def levels_of(data: RowData) -> Index:
     """How many labels each variable has. A number has none."""
     return np.array([v.count if isinstance(v, Discrete) else 0 for v in data.variables], np.intp)
 

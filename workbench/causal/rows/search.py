@@ -13,7 +13,7 @@ from workbench.causal.inference.analysis import Analysis
 from workbench.causal.rows.additive import AdditiveScore, Offsets, edge_cost
 from workbench.causal.rows.candidates import Candidates, Family
 from workbench.causal.rows.contradictions import clearly_moved, made_by_repairs, stayed_put
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.mechanism import Mechanisms, fit_logistic
 from workbench.causal.rows.offsets import choose_offsets, offset_options
 from workbench.causal.rows.orders import search_orders, suggested_order
@@ -47,7 +47,7 @@ class Search:
     A score of the user's replaces both of ours.
     """
 
-    def __init__(self, analysis: Analysis, data: Dataset) -> None:
+    def __init__(self, analysis: Analysis, data: RowData) -> None:
         self.data, self._rng = data, np.random.default_rng(analysis.seed)
         rules = analysis.rules.among(range(data.size))
         self._rules = replace(rules, allowed=rules.allowed & ~data.roots)

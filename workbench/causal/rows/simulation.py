@@ -4,7 +4,7 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.mechanism import Mechanism
 from workbench.causal.rows.variables import WIDTH, Discrete
 from workbench.stats.arrays import Array
@@ -14,7 +14,7 @@ _REACH = 3
 
 
 def shifts(
-    data: Dataset,
+    data: RowData,
     mechanisms: list[Mechanism],
     readings: list[tuple[str, str | None]],
     clamps: Array,
@@ -42,7 +42,7 @@ def shifts(
 
 
 def _draw(
-    data: Dataset,
+    data: RowData,
     mechanism: Mechanism,
     node: int,
     held: Array,
@@ -63,7 +63,7 @@ def _draw(
     features[node] = data.variables[node].features(values[node])
 
 
-def _means(data: Dataset, readings: list[tuple[str, str | None]], values: Array) -> Array:
+def _means(data: RowData, readings: list[tuple[str, str | None]], values: Array) -> Array:
     """On each variable's own scale, so a log is undone before averaging."""
     place = {name: node for node, name in enumerate(data.names)}
     means = np.empty((values.shape[1], len(readings)))

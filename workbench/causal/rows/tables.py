@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.causal.rows.dataset import Dataset
+from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.scores import Parents, levels_of, padded, strongest
 from workbench.core.compiled import kernel
 from workbench.graphs.knowledge import Knowledge
@@ -56,7 +56,7 @@ class Table(Categorical):
         return np.broadcast_to(picked, (values.shape[1], logs.shape[-1])).T
 
 
-def fit_table(data: Dataset, node: int, parents: Parents) -> Table | None:
+def fit_table(data: RowData, node: int, parents: Parents) -> Table | None:
     """None unless every parent is a category, and the table is of a size that rows can fill."""
     members, free = [*parents, node], ~data.targeted[node]
     shape = levels_of(data)[members].tolist()
@@ -75,7 +75,7 @@ def fit_table(data: Dataset, node: int, parents: Parents) -> Table | None:
 class TableScore:
     """The local score of a table in which every variable is a category."""
 
-    def __init__(self, data: Dataset, rules: Knowledge, cost: float) -> None:
+    def __init__(self, data: RowData, rules: Knowledge, cost: float) -> None:
         self._cost, self._levels = cost, levels_of(data)
         self._smoothed = False
         self._read(data)
@@ -118,7 +118,7 @@ class TableScore:
         score._read(self.data.take(rows))
         return score
 
-    def _read(self, data: Dataset) -> None:
+    def _read(self, data: RowData) -> None:
         self.data, self._codes = data, data.values.astype(np.uint8)
         # A row in which the node was set falls outside its table.
         self._own = np.where(data.targeted, _MOST_CELLS, data.values).astype(np.uint32)

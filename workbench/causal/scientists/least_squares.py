@@ -30,7 +30,7 @@ _KNOTS = (0.05, 0.35, 0.65, 0.95)
 
 
 @dataclass(frozen=True)
-class Effect:
+class Contribution:
     """What one variable adds. `share` is of the variance that the others leave unexplained."""
 
     share: float
@@ -75,7 +75,7 @@ class Regression:
     def r_squared(self) -> float:
         return self._test([], self._blocks())[0]
 
-    def effect(self, name: str) -> Effect:
+    def effect(self, name: str) -> Contribution:
         """Test one given variable, as a line and as a curve, with the others held."""
         others, x = self._blocks(without=name), self.x[name]
         # The others get their chance at any curve or product that this variable only stood in for.
@@ -87,7 +87,7 @@ class Regression:
         fit = self._fit(others, [x[:, None]])
         error = _noise(fit.span, self.y) * np.linalg.norm(fit.loadings) if fit.rank else np.inf
         # Bonferroni's correction for the two tests.
-        return Effect(
+        return Contribution(
             share, min(1.0, 2 * min(straight, curved)), float(fit.coefficients[0]), float(error)
         )
 
