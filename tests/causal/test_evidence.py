@@ -248,3 +248,11 @@ def test_a_sample_of_the_rows_finds_what_all_of_them_do():
     assert fit.learner == "rows"
     assert any("Mechanisms were fitted to" in notice for notice in fit.notices)
     assert wb.compare_graphs(truth, fit.graph).f1 >= 0.95
+
+
+def test_the_children_of_one_hub_do_not_crowd_out_a_second_parent():
+    first, second, *own = noise(123, 1500)
+    columns = {"first": first, "second": second, "both": first + 0.4 * second + own.pop() / 2}
+    columns |= {f"child{n}": (first, second)[n % 2] + e / 4 for n, e in enumerate(own)}
+    fit = wb.learn_graph(pd.DataFrame(columns), method="quick", settings=Settings(resamples=0))
+    assert set(nx.all_neighbors(fit.graph, "both")) == {"first", "second"}

@@ -9,10 +9,9 @@ import copy
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from workbench.causal.rows.dataset import RowData
-from workbench.causal.rows.scores import Parents, padded, strongest
+from workbench.causal.rows.scores import Parents, best_ranked, padded, ranks_in_rows
 from workbench.causal.rows.variables import Discrete
 from workbench.core.compiled import kernel
 from workbench.graphs.knowledge import Knowledge
@@ -22,6 +21,8 @@ _WIDTH = 6
 _PRIOR = np.array([3.0, *[1.0] * (_WIDTH - 1)])
 """The prior size of each feature's weight, in units of the noise."""
 _MAX_CANDIDATES = 50
+_PURSUIT_STEPS = 6
+_RIDGE = 0.01
 
 
 def edge_cost(data: RowData, min_effect: float) -> float:
@@ -99,24 +100,25 @@ class AdditiveScore:
         self._segments = [self._segments_of(node) for node in range(size)]
 
     def _screen(self, rules: Knowledge) -> list[Index]:
-        """In a large table, the variables that depend most on each one, alone or given the rest."""
+        """In a large table, the variables that come near to being picked in a matching pursuit.
+
+        Each step ranks them by what they explain of the node beside those picked before (Pati et
+        al. 1993). By correlation alone, the siblings under one hub would crowd out another parent.
+        """
         size = self.data.size
-        if size <= _MAX_CANDIDATES + 1:
-            return strongest([], rules, size)
+        ranks = np.full((size, size), float(size))
         scale = np.sqrt(np.diag(self._gram)) + 1e-9
-        correlation = (self._gram / scale / scale[:, None]).astype(np.float32)
-        precision = linalg.inv(
-            correlation + np.float32(0.01) * np.eye(len(scale), dtype=np.float32)
-        )
-        spread = np.sqrt(np.diag(precision))
-        strengths = [
-            (rows**2).reshape(size, size, _WIDTH).sum(axis=2).round(5)
-            for rows in (
-                correlation[::_WIDTH],
-                precision[::_WIDTH] / spread / spread[::_WIDTH, None],
-            )
-        ]
-        return strongest(strengths, rules, _MAX_CANDIDATES)
+        correlation = self._gram / scale / scale[:, None]
+        for node in range(size if size > _MAX_CANDIDATES + 1 else 0):
+            own, picked = correlation[node * _WIDTH], np.empty(0, np.intp)
+            for _ in range(_PURSUIT_STEPS):
+                gram = correlation[np.ix_(picked, picked)] + _RIDGE * np.eye(len(picked))
+                left = own - np.linalg.solve(gram, own[picked]) @ correlation[picked]
+                gains = (left**2).reshape(size, _WIDTH).sum(axis=1) * rules.allowed[:, node]
+                gains[picked // _WIDTH] = 0
+                ranks[node] = np.minimum(ranks[node], places := ranks_in_rows(gains))
+                picked = np.r_[picked, places.argmin() * _WIDTH + np.arange(_WIDTH)]
+        return best_ranked(ranks, rules, _MAX_CANDIDATES)
 
     def _segments_of(self, node: int) -> list[_Segment]:
         data, variable = self.data, self.data.variables[node]

@@ -65,18 +65,17 @@ def levels_of(data: RowData) -> Index:
     return np.array([v.count if isinstance(v, Discrete) else 0 for v in data.variables], np.intp)
 
 
-def strongest(strengths: list[Array], rules: Knowledge, most: int) -> list[Index]:
-    """For each node, the `most` others that rank highest by any of the measures, either way.
+def ranks_in_rows(strengths: Array) -> Array:
+    """Each entry's place in its row, with 0 for the largest."""
+    return np.argsort(np.argsort(-strengths.round(6), kind="stable")).astype(float)
+
+
+def best_ranked(ranks: Array, rules: Knowledge, most: int) -> list[Index]:
+    """For each node (a row of `ranks`), the `most` others that rank first.
 
     Required causes come first, and those that are not allowed last.
     """
-    size = len(rules.allowed)
-    rank = np.full((size, size), float(size))
-    for strength in strengths:
-        own = np.argsort(np.argsort(-(strength + strength.T).round(9), 1, kind="stable"), axis=1)
-        rank = np.minimum(rank, np.minimum(own, own.T))
-    rank[~rules.allowed.T] += size
-    rank[rules.required.T] = -1
-    np.fill_diagonal(rank, np.inf)
-    count = min(max(most, rules.required.sum(axis=0).max()), size - 1)
-    return [np.sort(np.argsort(row, kind="stable")[:count]) for row in rank]
+    ranks = np.where(rules.required.T, -1, ranks + len(ranks) * ~rules.allowed.T)
+    np.fill_diagonal(ranks, np.inf)
+    count = min(max(most, rules.required.sum(axis=0).max()), len(ranks) - 1)
+    return [np.sort(np.argsort(row, kind="stable")[:count]) for row in ranks]

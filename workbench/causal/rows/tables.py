@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.causal.rows.dataset import RowData
-from workbench.causal.rows.scores import Parents, levels_of, padded, strongest
+from workbench.causal.rows.scores import Parents, best_ranked, levels_of, padded, ranks_in_rows
 from workbench.core.compiled import kernel
 from workbench.graphs.knowledge import Knowledge
 from workbench.stats.arrays import Array, Index
@@ -84,7 +84,8 @@ class TableScore:
             others = np.delete(np.arange(data.size), node)
             scores = self(node, padded([*((int(p),) for p in others), ()]))
             gains[others, node] = scores[:-1] - scores[-1]
-        self.candidates = strongest([gains], rules, _MAX_CANDIDATES)
+        ranks = ranks_in_rows(gains + gains.T)
+        self.candidates = best_ranked(np.minimum(ranks, ranks.T), rules, _MAX_CANDIDATES)
 
     def __call__(self, node: int, sets: Index) -> Array:
         sizes = (sets >= 0).sum(axis=1)
