@@ -12,11 +12,17 @@ from workbench.stats.arrays import Array, Index
 _MOST_KNOWN = 20
 """How many conditions the noise within conditions counts for, since some misfit adds to it."""
 _SATURATION = 4
-_COMMON = 1.0
-"""The weight of a response that all conditions share."""
 _SIGNALS = np.geomspace(1e-3, 1e4, 22)
-_KERNELS = ((0.1, 0.02), (1.0, 0.02), (0.3, 0.3))
-"""The weights of a saturated dose and of interactions, beside a weight of 1 on the dose itself."""
+_KERNELS = (
+    (0.1, 0.02, 1.0),
+    (0.1, 0.02, 0.0),
+    (1.0, 0.02, 1.0),
+    (1.0, 0.02, 0.0),
+    (0.3, 0.3, 1.0),
+    (0.3, 0.3, 0.0),
+)
+"""The weights of a saturated dose, of interactions and of a response that all conditions share.
+The dose itself has a weight of 1."""
 
 
 class ConditionRegression:
@@ -60,9 +66,9 @@ class ConditionRegression:
         return mean * self._unit, variance * self._unit**2
 
 
-def _kernel(a: Array, b: Array, saturated: float, interacting: float) -> Array:
+def _kernel(a: Array, b: Array, saturated: float, interacting: float, common: float) -> Array:
     """The covariance of the shifts under two sets of pushes. Falls and rises act apart."""
     first, second = (np.hstack([np.minimum(x, 0), np.maximum(x, 0)]) for x in (a, b))
     straight = first @ second.T
     flat = np.tanh(_SATURATION * first) @ np.tanh(_SATURATION * second).T
-    return np.asarray(straight + saturated * flat + interacting * straight**2 + _COMMON)
+    return np.asarray(straight + saturated * flat + interacting * straight**2 + common)
