@@ -39,10 +39,10 @@ def test_planted_edges_are_sure_and_sure_edges_are_true():
     assert totals["of those, sure"] >= 0.5 * totals["edges of perturbed genes"]
 
 
-@pytest.mark.parametrize("method", ["rows", "responses"])
-def test_the_basis_of_a_sure_edge_is_in_the_effects(method):
+@pytest.mark.parametrize(("method", "targets"), [("rows", 3), ("responses", 5)])
+def test_the_basis_of_a_sure_edge_is_in_the_effects(method, targets):
     world = envs.CausalWorld(6, 3, envs.Budget(), mechanism="linear")
-    fit = wb.learn_graph(survey(world, 900, ["Gene_A", "Gene_B", "Gene_C"]), method=method)
+    fit = wb.learn_graph(survey(world, 900, world.variables[:targets]), method=method)
     assert (fit.learner, f'method="{method}"' in fit.summary()) == (method, True)
     moved = fit.effects.query("q < 0.05")
     moved = set(zip(moved.perturbation.str[:6], moved.variable, strict=True))

@@ -72,13 +72,16 @@ def _only_learner(rows: RowModel) -> tuple[str, str] | None:
 def _better_learner(rows: RowModel, responses: ResponseModel) -> tuple[str, str]:
     """The learner that predicts held-out responses better, with a handicap for what misleads it.
 
-    Hidden causes mislead the rows, and drift misleads the responses. Only drift can be seen.
+    Hidden causes mislead the rows of a screen, and drift misleads the responses. Values that are
+    set, perhaps both ways under one label, may move no mean, and then only the rows show edges.
     """
     settings = rows.settings
     if rows.data.rows < rows.study.rows:  # a forecast from a sample is of that sample's responses
         responses = ResponseModel(rows.analysis.on(rows.data.study))
     lead = lead_of_responses(rows, responses)
-    handicap = settings.decisive if responses.regression.drift else -settings.lead_of_rows
+    handicap = -settings.lead_of_rows if rows.study.is_screen else settings.lead_of_rows
+    if responses.regression.drift:
+        handicap = settings.decisive
     name = "responses" if lead > handicap else "rows"
     if (lead > 0) == (name == "responses"):
         return name, f"that predicts held-out responses better, by {abs(lead):,.0f} nats"

@@ -115,8 +115,7 @@ class Settings:
     compared: int = 6
     """How many variables' responses the two learners must predict."""
     lead_of_rows: float = 4.0
-    """Nats from which the rows are chosen. It is below `decisive`, since a hidden cause would
-    have spoilt their forecast."""
+    """Nats by which the rows of a screen must lead. Where values are set, the responses must."""
     forecast_error: float = 0.15
     """The relative error that is allowed the rows' forecast, since no mechanism is exact."""
 

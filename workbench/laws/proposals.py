@@ -84,6 +84,7 @@ class Proposals(Inquiry[ClaimT]):
 
         Examples
         --------
+        >>> import pandas as pd
         >>> import workbench as wb
         >>> frame = pd.DataFrame({"x": [1, 2, 3, 4, 5], "y": [3.0, 12.0, 27.0, 48.0, 75.0]})
         >>> fit = wb.fit_law(frame, form="a x")

@@ -89,7 +89,8 @@ class Study:
         """Whether perturbations are things that a lab applies, and not values that it sets."""
         design = self.design
         held = {p.value for p in design.perturbations} - {None}
-        counted = len(self.counts) > len(self.columns) / 2
+        counts = (c for name, c in self.columns.items() if name in self.counts)
+        counted = sum(np.nanmax(c.values) > 1 for c in counts) > len(self.columns) / 2
         applied = design.directed or not self.roots.isdisjoint(design.causes)
         return applied or held == {0} or self.depth is not None or (counted and not held)
 
