@@ -16,7 +16,7 @@ from workbench.stats.arrays import Index, Mask
 Family = tuple[int, Parents]
 _POOL = 8
 _NEW_IN_POOL = 3
-_MOST_ADDED = 1
+_MOST_ADDED = 2
 _NEAR = 3.0
 """Nats by which an added parent may lower the quick score, and still be fitted."""
 _NULL_CHI_SQUARE = 6.0

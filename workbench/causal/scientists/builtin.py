@@ -206,13 +206,16 @@ class Bayes(Learner):
 
 
 def _is_sure(state: CausalState, model: CausalModel) -> bool:
-    """A variable with no known edge may act only when pushed, as any may in a system with loops."""
+    """Each cause must have been set. A variable with no known edge may act only when pushed, as any
+    may in a system with loops.
+    """
     graph = model.graph
     untried = set(state.briefing.bounds) & set(model.study.columns) - set(model.study.design.causes)
+    ends = {name for name in untried if graph.in_degree(name) and not graph.out_degree(name)}
     return (
         model.expected_errors < _SURE
         and not unexplained_in(model.analysis, graph)
-        and not any(state.briefing.loops or not graph.degree(name) for name in untried)
+        and not (untried if state.briefing.loops else untried - ends)
     )
 
 
