@@ -89,6 +89,31 @@ def large_survey(nodes: int, seed: int) -> tuple[pd.DataFrame, nx.DiGraph]:
     return table.assign(intervened=np.array([*names, ""])[acted]), truth
 
 
+def hub_survey(nodes: int, seed: int) -> tuple[pd.DataFrame, nx.DiGraph]:
+    """The same size, but scale-free, with Hill effects and each variable clamped only low."""
+    rng, rows = np.random.default_rng(seed), 100 * nodes
+    names = [f"g{number}" for number in rng.permutation(nodes)]
+    acted = np.r_[np.full(rows // 2, -1), np.repeat(np.arange(nodes), 50)]
+    truth, values = nx.empty_graph(sorted(names), nx.DiGraph), np.empty((nodes, rows))
+    degree = np.ones(nodes)
+    for node in range(nodes):
+        level, parents = np.zeros(rows), np.empty(0, int)
+        if node:
+            count, chances = min(node, rng.integers(1, 4)), degree[:node] / degree[:node].sum()
+            parents = rng.choice(node, count, replace=False, p=chances)
+        degree[parents] += 1
+        truth.add_edges_from((names[parent], names[node]) for parent in parents)
+        for parent in parents:
+            steepness, half = rng.uniform(1.5, 4), rng.uniform(0.6, 1.6)
+            bound = (np.logaddexp(0, values[parent] + 0.5) / half) ** steepness
+            curve = bound / (1 + bound)
+            level += rng.choice([-1, 1]) * rng.uniform(0.5, 1.5) * curve / curve.std()
+        level += rng.normal(size=rows) * (rng.uniform(0.3, 0.8) * level.std() if node else 1)
+        values[node] = np.where(acted == node, -2, (level - level.mean()) / level.std())
+    table = pd.DataFrame(values.T, columns=names, copy=False)
+    return table.assign(intervened=np.array([*names, ""])[acted]), truth
+
+
 def compare(
     tasks: Sequence[Task], peers: Sequence[str], tuning_seeds: int = 2, workers: int | None = None
 ) -> pd.DataFrame:

@@ -44,11 +44,11 @@ def causal() -> Figures:
 
 
 def scale() -> Figures:
-    """A hundred nodes with 10,000 rows, and then a thousand with 100,000."""
+    """A hundred nodes with 10,000 rows, and then a thousand with hubs and 100,000."""
     import psutil
 
     import workbench as wb
-    from workbench.benchmarks.causal import large_survey
+    from workbench.benchmarks.causal import hub_survey, large_survey
 
     wb.learn_graph(large_survey(20, 0)[0])
     peak, done = [0], threading.Event()
@@ -58,8 +58,8 @@ def scale() -> Figures:
             peak[0] = max(peak[0], psutil.Process().memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    for nodes in (100, 1000):
-        table, truth = large_survey(nodes, _SEEDS[0])
+    for draw, nodes, seed in ((large_survey, 100, _SEEDS[0]), (hub_survey, 1000, 3)):
+        table, truth = draw(nodes, seed)
         start = time.process_time()
         seconds, fit = _timed(partial(wb.learn_graph, table))
         f1, cpu = wb.compare_graphs(truth, fit.graph).f1, time.process_time() - start
