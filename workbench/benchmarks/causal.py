@@ -99,7 +99,7 @@ def hub_survey(nodes: int, seed: int) -> tuple[pd.DataFrame, nx.DiGraph]:
     for node in range(nodes):
         level, parents = np.zeros(rows), np.empty(0, int)
         if node:
-            count, chances = min(node, rng.integers(1, 4)), degree[:node] / degree[:node].sum()
+            count, chances = min(node, int(rng.integers(1, 4))), degree[:node] / degree[:node].sum()
             parents = rng.choice(node, count, replace=False, p=chances)
         degree[parents] += 1
         truth.add_edges_from((names[parent], names[node]) for parent in parents)
