@@ -39,9 +39,8 @@ def shrink(shift: Array, error: Array, counted: Mask, freedom: Array) -> Shrunk:
         return Shrunk(shift, shift, shift)
     z, total = shift / error, 1 + _SIZES[:, None] ** 2
     likelihood = np.empty((len(_SIZES), *z.shape), np.float32)
-    for row, tails in enumerate(
-        np.minimum(freedom, _NORMAL_FREEDOM)
-    ):  # a row at a time, to save memory
+    # A row at a time, to save memory.
+    for row, tails in enumerate(np.minimum(freedom, _NORMAL_FREEDOM)):
         fit = -0.5 * np.log(total) - (tails + 1) / 2 * np.log1p(z[row] ** 2 / total / tails)
         likelihood[:, row] = softmax(fit, axis=0)
     shares = np.empty_like(likelihood)

@@ -49,8 +49,8 @@ class Candidates:
     def nearby(self) -> Families:
         """Every subset of each node's neighbours and best additions, under the quick score.
 
-        That is the growing search space of Kuipers, Suter and Moffa (2022). It holds every graph
-        that is equivalent to this one.
+        That is the growing search space of Kuipers, Suter and Moffa (2022). While the neighbours
+        fit the pool, it holds the graphs that are equivalent to this one.
         """
         children: list[list[int]] = [[] for _ in self.graph]
         for node, own in enumerate(self.graph):

@@ -117,6 +117,8 @@ def made_by_repairs(mechanisms: Mechanisms, graph: list[Parents], cause: int, ef
     The others are the effect's other parents, with or without a child, which may be a mediator.
     """
     data, groups = mechanisms.data, mechanisms.groups
+    if groups is None and not data.has_gaps:
+        return False
     shifted = np.zeros(data.rows, bool)
     if groups is not None:
         largest = groups == np.bincount(groups).argmax()

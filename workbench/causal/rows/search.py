@@ -67,7 +67,8 @@ class Search:
                 self._search(FunctionScore(analysis.score, data), _RESTARTS)
             elif not self._tables_fit():
                 # Offsets that go unmodelled make the first graph dense, and a large search slow.
-                first = offset_options(data)[: 1 if data.size <= _SMALL else 2][-1]
+                none, *others = offset_options(data)
+                first = others[0] if others and data.size > _SMALL else none
                 likely = replace(rules, allowed=self._rules.allowed & ~self.shown.T)
                 self._search(AdditiveScore(data, first, likely, self.cost))
         self.mechanisms = Mechanisms(data, None, tables=isinstance(self.score, TableScore))
