@@ -30,7 +30,7 @@ class Settings:
         The choice of a learner.
     false_alarms, negligible, moved_q, useful_error, useful_share, as_good
         What counts as a clear response, a variable that moved and a good prediction.
-    sure, leaning, most_by_shape, most_untested, most_by_responses, idle_responders, most_errors
+    sure, leaning, most_by_shape, most_untested, most_by_responses, most_errors
         What each kind of evidence can claim.
 
     Examples
@@ -70,11 +70,11 @@ class Settings:
     """Nats by which linear equations must beat the best DAG to replace it."""
 
     # The response learner
-    curvature: float = 0.3
+    curvature: float = 0.25
     """How much a slope varies between conditions. Regulation saturates, so it is large."""
-    direct_share: float = 0.45
+    direct_share: float = 0.55
     """The prior chance that a clear response to a perturbation is a direct one."""
-    most_direct: float = 0.7
+    most_direct: float = 0.8
     """The most that a regulator's other targets can raise that to."""
     candidates: int = 20
     """The causes that are tried for each variable."""
@@ -82,14 +82,21 @@ class Settings:
     """How many causes a variable is expected to have beforehand."""
     most_prior: float = 0.3
     """The most that this gives any one edge, among few variables."""
-    idle_share: float = 0.25
-    """What multiplies the prior of an edge out of a variable that nobody perturbed."""
+    untested_influence: float = 0.45
+    """The chance that a variable which nobody perturbed would move one that responds with it."""
+    shown_in_rows: float = 2.5
+    """The z-score of a partial correlation that most likely edges must reach, for that to count."""
+    most_from_rows: float = 3.5
+    """The most nats that it then adds to the odds of a response being direct, or takes off."""
     unmoved_share: float = 0.05
     """How much of its prior an edge keeps when what should have shown it did not."""
-    noise_freedom: int = 15
-    """The degrees of freedom of a response's noise, an odd number. It is halved where there are no
-    replicates, since the errors are then estimated from the other conditions."""
-    slope_size: float = 0.7
+    noise_freedom: int = 31
+    unreplicated_freedom: int = 7
+    """The degrees of freedom of a response's noise, which are odd. Without replicates, the errors
+    are estimated from the other conditions."""
+    least_error: float = 0.03
+    """The misfit that any response may have, as a share of its variable's range."""
+    slope_size: float = 1.0
     off_target_size: float = 0.5
     """The prior sizes of a slope and of an off-target response, where each range is about 1."""
     off_target_shares: tuple[float, ...] = (0.001, 0.01, 0.05, 0.2)
@@ -146,9 +153,6 @@ class Settings:
     """The most for an edge that nothing has earned the right to be sure."""
     most_by_responses: float = 0.98
     """A response may always have come by way of something that was not measured."""
-    idle_responders: float = 0.2
-    """The share of the variables that may respond to a cause without having been perturbed. Each
-    may be a mediator, so any more is taken off the probability of the cause's edges."""
     most_errors: float = 1.0
     """The wrong edges and absences that a supported graph may be expected to have."""
 

@@ -179,6 +179,13 @@ def explained(orthonormal: Array, targets: Array, weights: Array | None = None) 
     return np.asarray(inside / np.maximum((weighted * targets).sum(axis=0), TINY))
 
 
+def partial_correlations(correlation: Array, ridge: float) -> Array:
+    """Of each pair of variables given all the others. `ridge` is added to the diagonal first."""
+    precision = np.linalg.inv(correlation + ridge * np.eye(len(correlation)))
+    spread = np.sqrt(precision.diagonal())
+    return np.asarray(-precision / spread / spread[:, None])
+
+
 def f_test(share: Array | float, used: Array | float, left: Array | float) -> Array:
     """The chance that `used` useless regressors explain this share, with `left` degrees spare."""
     unexplained = np.clip(1 - np.asarray(share), 0, 1)

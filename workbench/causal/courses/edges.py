@@ -11,7 +11,7 @@ from workbench.causal.inference.selection import prior_odds
 from workbench.core.progress import track
 from workbench.stats.arrays import Array, Index, Mask, numbered
 from workbench.stats.bases import indicators
-from workbench.stats.regression import LeastSquares, Span
+from workbench.stats.regression import LeastSquares, Span, partial_correlations
 
 _PASSES = 3
 _PRIOR_TARGETS = 10
@@ -131,7 +131,8 @@ class EdgeSearch:
         if len(problems) < 2 or freedom < len(problems):
             return
         pairs = len(problems) * (len(problems) - 1) / 2
-        strength = np.triu(np.abs(_partial_correlations(left)), 1)
+        left /= np.linalg.norm(left, axis=0) + 1e-300
+        strength = np.triu(np.abs(partial_correlations(left.T @ left, 1e-6)), 1)
         least = np.tanh(-ndtri(self._settings.false_alarms / 2 / pairs) / np.sqrt(freedom))
         nodes, odds = list(problems), {node: self._odds(node, chances) for node in problems}
         links: list[tuple[int, int, float]] = []
@@ -161,11 +162,3 @@ class EdgeSearch:
         for cause, effect, share in links:
             probability[effect, cause] = probability[cause, effect] * (1 - share)
             probability[cause, effect] *= share
-
-
-def _partial_correlations(values: Array) -> Array:
-    """Of each pair of columns given all the others."""
-    unit = values / (np.linalg.norm(values, axis=0) + 1e-300)
-    precision = np.linalg.inv(unit.T @ unit + 1e-6 * np.eye(unit.shape[1]))
-    spread = np.sqrt(precision.diagonal())
-    return np.asarray(-precision / spread / spread[:, None])

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from workbench.causal.effects.estimates import Effects
 from workbench.causal.effects.responses import Responses
 from workbench.causal.effects.shrinkage import drift_of
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.selection import Selection, prior_odds
+from workbench.causal.responses.covariation import Covariation
 from workbench.causal.responses.regression import select_causes
 from workbench.core.progress import track
 from workbench.stats.arrays import Array, Index, Mask
@@ -19,6 +21,8 @@ _FIRST_PASS = 1000
 """The most variables from which each regulator's share of direct targets is estimated."""
 _PRIOR_RESPONSES = 3
 """How many responses `direct_share` counts for beside a regulator's own."""
+_SPARE_REGULATORS = 10
+"""How many more regulators may have been left alone than were perturbed."""
 _HOPELESS = -7.0
 """The log odds, on its own, under which a whole screen's cause is not tried for a gene."""
 
@@ -37,8 +41,8 @@ class ResponseRegression:
         free &= ~effects.confounded[:, None]
         replicated = effects.rows.mean() > 1
         if not replicated:
-            halved = self._settings.noise_freedom // 4 * 2 + 1
-            self._settings = replace(self._settings, noise_freedom=halved)
+            freedom = self._settings.unreplicated_freedom
+            self._settings = replace(self._settings, noise_freedom=freedom)
         noise = np.broadcast_to(plain.noise, free.shape)[free]
         self.drift = (
             drift_of(plain.shift[free] / noise, plain.error[free] / noise) if replicated else 0.0
@@ -46,14 +50,14 @@ class ResponseRegression:
         self.responses = Responses.of(self._study, effects, self.drift) if self.drift else plain
         responses = self.responses
         self._possible = (responses.modelled & allowed)[causes]
-        self._perturbed = responses.perturbed
         self._activity = responses.activity[:, causes]
         self._squares = self._activity**2
-        self.influence = np.zeros(self._rules.allowed.shape)
+        self._tested = np.zeros(self._rules.allowed.shape)
         """The chance that perturbing each cause moved each variable."""
         for k, row in np.argwhere(responses.targeted[:, causes]):
             moved = responses.moved[k] * ~responses.targeted[k]
-            self.influence[row] = np.maximum(self.influence[row], moved)
+            self._tested[row] = np.maximum(self._tested[row], moved)
+        self._influence = self._tested + self._untested_influence()
         self._clarity = (
             ((responses.activity / responses.error) ** 2 * ~responses.targeted).sum(axis=0).round(6)
         )
@@ -61,8 +65,8 @@ class ResponseRegression:
 
     def evidence(self, nodes: Sequence[int], share: float) -> float:
         """The log predictive density of some variables' responses, with this off-target share."""
-        direct = np.full(len(self.influence), self._settings.direct_share)
-        return sum(self._select(node, direct, share)[1].evidence for node in nodes)
+        chances = self._prior(self._settings.direct_share)
+        return sum(self._select(node, chances[:, node], share)[1].evidence for node in nodes)
 
     def clearest(self, count: int) -> list[int]:
         """The variables whose responses stand farthest out of their errors."""
@@ -79,33 +83,59 @@ class ResponseRegression:
             best, top = share, total
         return best
 
-    def probability(self) -> Array:
-        """Each edge's, in two passes: a regulator with many direct targets likely has more."""
-        share, usual = self._off_target_share(), self._settings.direct_share
-        first, influence = self.nodes, self.influence
-        if len(first) > _FIRST_PASS:
-            first = first[:: 1 + len(first) // _FIRST_PASS]
-            influence = influence * np.isin(np.arange(len(self._study.names)), first)
-        hits = self._pass(first, np.broadcast_to(usual, influence.shape), share) * influence
-        usual = (hits.sum() + _PRIOR_RESPONSES * usual) / (influence.sum() + _PRIOR_RESPONSES)
+    def probability(self, covariation: Covariation | None) -> Array:
+        """Each edge's, in two passes. The first shows which kinds of response are direct."""
+        settings, study, share = self._settings, self._study, self._off_target_share()
+        sampled = self.nodes[:: 1 + len(self.nodes) // _FIRST_PASS]
+        first = self._pass(sampled, self._prior(settings.direct_share), share)
+        tested = self._tested * np.isin(np.arange(len(study.names)), sampled)
+        # A regulator with many direct targets likely has more.
+        hits, usual = first * tested, settings.direct_share
+        usual = (hits.sum() + _PRIOR_RESPONSES * usual) / (tested.sum() + _PRIOR_RESPONSES)
         other_hits = hits.sum(axis=1, keepdims=True) - hits + _PRIOR_RESPONSES * usual
-        others = influence.sum(axis=1, keepdims=True) - influence + _PRIOR_RESPONSES
-        direct = np.minimum(other_hits / others, self._settings.most_direct)
-        return self._pass(self.nodes, direct, share)
+        others = tested.sum(axis=1, keepdims=True) - tested + _PRIOR_RESPONSES
+        direct = np.minimum(other_hits / others, settings.most_direct)
+        if covariation:
+            direct = expit(logit(direct) + covariation.edge_odds(first, tested, settings))
+        # Two unperturbed variables cannot each explain the other: a step of belief propagation.
+        idle = ~self.responses.perturbed
+        opposite = study.reverse(first) * np.outer(idle[study.causes], idle)
+        return self._pass(self.nodes, self._prior(direct) * (1 - opposite.clip(0, 0.999999)), share)
 
-    def _pass(self, nodes: Index, direct: Array, share: float) -> Array:
-        probability = np.zeros(self.influence.shape)
+    def _prior(self, direct: Array | float) -> Array:
+        """The chance of each edge, if this share of the responses to its cause is `direct`."""
+        unmoved = self._settings.unmoved_share * self._settings.edge_chance(len(self._study.names))
+        return np.asarray(unmoved + (1 - unmoved) * direct * self._influence)
+
+    def _untested_influence(self) -> Array:
+        """The chance that each cause which nobody perturbed would move each variable.
+
+        It may, if the two respond to the same perturbation. If perturbing the variable moved the
+        cause, that needs a loop, and those are as common as among the perturbed pairs.
+        """
+        responses, settings, tested = self.responses, self._settings, self._tested
+        idle, opposite = ~responses.perturbed[self._study.causes], self._study.reverse(tested)
+        moved = (responses.moved * ~responses.targeted) ** 4  # a smooth maximum over conditions
+        together = np.minimum(moved[:, self._study.causes[idle]].T @ moved, 1) ** (1 / 4)
+        loops = ((tested * opposite).sum() + _PRIOR_RESPONSES * settings.unmoved_share) / (
+            opposite[~idle].sum() + _PRIOR_RESPONSES
+        )
+        regulators = min(((~idle).sum() + _SPARE_REGULATORS) / max(idle.sum(), 1), 1)
+        found = np.zeros(tested.shape)
+        found[idle] = together * (1 - (1 - loops) * opposite[idle])
+        return np.asarray(settings.untested_influence * regulators * found)
+
+    def _pass(self, nodes: Index, chances: Array, share: float) -> Array:
+        probability = np.zeros(chances.shape)
         for node in track(nodes.tolist(), "Explaining responses"):
-            rows, found = self._select(node, direct[:, node], share)
+            rows, found = self._select(node, chances[:, node], share)
             probability[rows, node] = found.probability
         return probability
 
-    def _select(self, node: int, direct: Array, share: float) -> tuple[Index, Selection]:
+    def _select(self, node: int, chances: Array, share: float) -> tuple[Index, Selection]:
         """The candidates that explain most on their own, and the posterior over them."""
         settings, responses, causes = self._settings, self.responses, self._study.causes
-        odds = np.where(
-            self._possible, prior_odds(self._rules, node, self._prior(node, direct)), -np.inf
-        )
+        odds = np.where(self._possible, prior_odds(self._rules, node, chances), -np.inf)
         y = responses.shift[:, node]
         weights = ~responses.targeted[:, node] / (
             responses.error[:, node] ** 2 + (settings.curvature * y) ** 2
@@ -114,16 +144,3 @@ class ResponseRegression:
         tried = np.flatnonzero(merit > (_HOPELESS if self._study.pooled else -np.inf))
         rows = tried[np.argsort(-merit[tried].round(6), kind="stable")[: settings.candidates]]
         return rows, select_causes(responses, node, causes[rows], odds[rows], settings, share)
-
-    def _prior(self, node: int, direct: Array) -> Array:
-        """The chance of each cause's edge to a variable, before its responses are regressed."""
-        settings, causes = self._settings, self._study.causes
-        base = settings.edge_chance(len(self._study.names))
-        perturbed = self._perturbed[causes]
-        tested = settings.unmoved_share * base + direct * self.influence[:, node]
-        chances = np.where(perturbed, tested, settings.idle_share * base)
-        if not self._perturbed[node] and not self._study.pooled:
-            # Noise grows along a path, so the clearer of two idle variables is the likelier cause.
-            dimmer = ~perturbed & (self._clarity < self._clarity[node]) & self._rules.allowed[node]
-            chances[dimmer] *= settings.unmoved_share
-        return chances

@@ -65,7 +65,7 @@ def problem_of(
     shape = (2 * len(causes), len(rows))
     return Problem(
         responses.shift[rows, node] / size,
-        (responses.error[rows, node] / size) ** 2,
+        (responses.error[rows, node] / size) ** 2 + settings.least_error**2,
         np.ascontiguousarray(sides.reshape(shape)),
         np.ascontiguousarray(x_variance.reshape(shape)),
         float(settings.curvature),
