@@ -3,15 +3,14 @@
 import numpy as np
 
 from workbench.causal.courses.learner import CourseModel
-from workbench.causal.effects.responses import last_readings
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.model import CausalModel
 from workbench.causal.responses.learner import ResponseModel
-from workbench.causal.responses.priors import ResponseRegression
 from workbench.causal.rows.feedback import with_feedback
-from workbench.causal.rows.forecast import misses
+from workbench.causal.rows.forecast import forecast_misses
 from workbench.causal.rows.learner import RowModel
 from workbench.core.errors import InputError
+from workbench.core.text import counted
 
 _ROWS_PER_VARIABLE = 5
 _SPARE_SHARE = 0.2
@@ -32,12 +31,12 @@ def choose_learner(analysis: Analysis, method: str = "bayes") -> CausalModel:
         raise InputError('method="responses" needs perturbations, and takes no score=.')
     if (method == "rows" or analysis.score) and study.pooled:
         raise InputError("A whole screen is learnt from sums. For its rows, choose variables=.")
-    rows, responses = RowModel(analysis), ResponseModel(analysis)
+    rows = RowModel(analysis)
     if method in _ON:
         name, why = method, "as was asked"
     else:
-        name, why = _only_learner(rows) or _better_learner(rows, responses)
-    model = with_feedback(rows) if name == "rows" else responses
+        name, why = _only_learner(rows) or _better_learner(rows)
+    model = with_feedback(rows) if name == "rows" else ResponseModel(analysis)
     model.choice = f'The network rests on {_ON[name]} (method="{name}"): {why}.'
     return model
 
@@ -60,8 +59,7 @@ def _only_learner(rows: RowModel) -> tuple[str, str] | None:
     silent = analysis.responses.silent.any(axis=1) & analysis.sole_causes.any(axis=1)
     if design.directed and effects.clear(rows.settings)[silent].any():
         return "responses", "a target's reading does not show its activity"
-    counted = study.depth is not None or (design.directed and len(study.counts) > size / 2)
-    if counted or rows.data.rescored:
+    if study.holds_counts or rows.data.rescored:
         return "responses", "single counts are too noisy to show a mechanism"
     anchored = effects.reference == "controls" and len(set(design.causes) - study.roots) >= size / 2
     if len(effects.conditions) < rows.settings.least_conditions and not anchored:
@@ -69,37 +67,19 @@ def _only_learner(rows: RowModel) -> tuple[str, str] | None:
     return None
 
 
-def _better_learner(rows: RowModel, responses: ResponseModel) -> tuple[str, str]:
-    """The learner that predicts held-out responses better, with a handicap for what misleads it.
+def _better_learner(rows: RowModel) -> tuple[str, str]:
+    """The rows, if their variation within conditions predicts the responses, which it never saw.
 
-    Hidden causes mislead the rows of a screen, and drift misleads the responses. Values that are
-    set, perhaps both ways under one label, may move no mean, and then only the rows show edges.
+    Noisy readings and hidden causes, which mislead the rows, also make that forecast fail. They
+    are usual in a screen, so its rows must do well. Drift misleads the responses more.
     """
-    settings = rows.settings
+    analysis, settings = rows.analysis, rows.settings
     if rows.data.rows < rows.study.rows:  # a forecast from a sample is of that sample's responses
-        responses = ResponseModel(rows.analysis.on(rows.data.study))
-    lead = lead_of_responses(rows, responses)
-    handicap = -settings.lead_of_rows if rows.study.is_screen else settings.lead_of_rows
-    if responses.regression.drift:
-        handicap = settings.decisive
-    name = "responses" if lead > handicap else "rows"
-    if (lead > 0) == (name == "responses"):
-        return name, f"that predicts held-out responses better, by {abs(lead):,.0f} nats"
-    return name, "both predict held-out responses about alike, and this is the less easily misled"
-
-
-def lead_of_responses(rows: RowModel, responses: ResponseModel) -> float:
-    """By how many nats the response learner predicts responses that it has not seen the better.
-
-    Its marginal likelihood is the density of each response given those before it (Dawid 1984).
-    The rows forecast them all from the variation within conditions, along their first graph. A
-    treatment does not vary within a condition, so they too may regress on the treatments.
-    """
-    analysis, study, settings = responses.analysis, responses.study, rows.settings
-    nodes, graph = responses.regression.clearest(settings.compared), rows.first_search.graph
-    treatments = np.array([name in study.roots for name in study.names])
-    families = {node: tuple(p for p in graph[node] if not treatments[p]) for node in nodes}
-    left = misses(rows.data, families, analysis.effects, last_readings(study, analysis.effects))
-    by_rows = ResponseRegression(analysis, left, treatments)
-    share = settings.off_target_shares[1]
-    return responses.regression.evidence(nodes, share) - by_rows.evidence(nodes, share)
+        analysis = analysis.on(rows.data.study)
+    missed, count = forecast_misses(analysis, rows.data, rows.first_search.graph)
+    if rows.study.is_screen:
+        passed = missed + 1 <= settings.missed_in_screen * count
+    else:
+        passed = missed <= count * (settings.missed_in_drift if analysis.drift else settings.missed)
+    why = f"the rows predicted {count - missed} of {counted(count, 'held-out response')}"
+    return "rows" if passed else "responses", why if count else "no mean clearly moved"

@@ -26,7 +26,7 @@ class Settings:
         The response learner.
     tempering, cause_position, long_series
         The course learner.
-    least_conditions, compared, lead_of_rows, forecast_error, decisive
+    least_conditions, compared, missed, missed_in_screen, missed_in_drift
         The choice of a learner.
     false_alarms, negligible, moved_q, useful_error, useful_share, as_good
         What counts as a clear response, a variable that moved and a good prediction.
@@ -119,12 +119,12 @@ class Settings:
     # The choice of a learner
     least_conditions: int = 8
     """With fewer, responses alone are learnt from only if half the variables were perturbed."""
-    compared: int = 6
-    """How many variables' responses the two learners must predict."""
-    lead_of_rows: float = 4.0
-    """Nats by which the rows of a screen must lead. Where values are set, the responses must."""
-    forecast_error: float = 0.15
-    """The relative error that is allowed the rows' forecast, since no mechanism is exact."""
+    compared: int = 10
+    """How many variables' responses the rows must predict."""
+    missed: float = 0.5
+    missed_in_screen: float = 0.15
+    missed_in_drift: float = 0.75
+    """The share of those that they may miss: as a rule, in a screen, and where conditions drift."""
 
     # Responses and verdicts
     false_alarms: float = 0.002
@@ -133,6 +133,8 @@ class Settings:
     """A shift below this many of a row's standard deviations needs no explanation."""
     moved_q: float = 0.05
     """The false discovery rate under which a perturbation counts as having moved a variable."""
+    forecast_error: float = 0.15
+    """The relative error that is allowed a network's prediction, since no mechanism is exact."""
     useful_error: float = 0.6
     useful_share: float = 0.75
     """To be supported, a graph must predict `useful_share` of the clear responses with an error

@@ -88,11 +88,16 @@ class Study:
     def is_screen(self) -> bool:
         """Whether perturbations are things that a lab applies, and not values that it sets."""
         design = self.design
-        held = {p.value for p in design.perturbations} - {None}
-        counts = (c for name, c in self.columns.items() if name in self.counts)
-        counted = sum(np.nanmax(c.values) > 1 for c in counts) > len(self.columns) / 2
         applied = design.directed or not self.roots.isdisjoint(design.causes)
-        return applied or held == {0} or self.depth is not None or (counted and not held)
+        held = {p.value for p in design.perturbations} - {None}
+        return applied or held == {0} or self.holds_counts
+
+    @cached_property
+    def holds_counts(self) -> bool:
+        """Whether the readings are mostly counts of molecules, and not flags or set levels."""
+        counts = sum(np.nanmax(self.columns[name].values) > 1 for name in self.counts)
+        held = {p.value for p in self.design.perturbations if p.cause in self.counts} - {None, 0}
+        return self.depth is not None or bool(counts > len(self.columns) / 2 and not held)
 
     def reverse(self, matrix: NDArray[Any]) -> NDArray[Any]:
         """A matrix of edges, with each entry replaced by that of the opposite edge."""

@@ -30,7 +30,6 @@ class Responses:
     """Each variable's largest response, in its own units."""
     shift: Array
     error: Array
-    noise: Array
     activity: Array
     """The denoised shift. For a target, it is what the perturbation did to its activity."""
     doubt: Array
@@ -98,7 +97,6 @@ class Responses:
             scale,
             shift,
             error,
-            noise / scale,
             activity,
             doubt,
             moved,

@@ -13,6 +13,7 @@ from workbench.causal.data.study import Study
 from workbench.causal.effects.estimates import Effects, estimate_effects
 from workbench.causal.effects.in_time import effects_in_time
 from workbench.causal.effects.responses import Responses
+from workbench.causal.effects.shrinkage import drift_of
 from workbench.causal.settings import DEFAULTS, Settings
 from workbench.core.errors import require_choice
 from workbench.core.text import listed
@@ -53,6 +54,17 @@ class Analysis:
     @cached_property
     def responses(self) -> Responses:
         return Responses.of(self.study, self.effects)
+
+    @cached_property
+    def drift(self) -> float:
+        """How far each condition strays on its own, in a row's standard deviations."""
+        effects = self.effects
+        if not len(effects.rows) or effects.rows.mean() <= 1:
+            return 0.0
+        free = ~effects.targeted & ~effects.confounded[:, None]
+        free &= effects.spread > 1e-6 * np.abs(effects.shift).max(axis=0)
+        free &= [label is None and name not in self.study.roots for name, label in effects.readings]
+        return drift_of(*((x / effects.spread)[free] for x in (effects.shift, effects.error)))
 
     @cached_property
     def moved(self) -> Mask:

@@ -33,7 +33,7 @@ class ResponseModel(SteadyModel):
         probability = self.regression.probability(self._covariation)
         chosen = likely_edges(self.study, probability) | self.analysis.rules.required
         probability *= self.settings.most_by_responses
-        directions, drifting = known_directions(self.analysis), bool(self.regression.drift)
+        directions, drifting = known_directions(self.analysis), bool(self.analysis.drift)
         return Belief(probability, chosen, directions, drifting=drifting)
 
     @cached_property
@@ -54,7 +54,7 @@ class ResponseModel(SteadyModel):
     @property
     def assumptions(self) -> list[str]:
         study, responses, notes = self.study, self.analysis.responses, []
-        if self.regression.drift:
+        if self.analysis.drift:
             notes.append(
                 "Every condition strays a little, as with batch effects, so small responses were "
                 "not taken for edges."

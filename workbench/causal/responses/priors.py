@@ -1,20 +1,17 @@
 """Runs the response model's regression for every variable, with priors that are learnt from all."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
 
-from workbench.causal.effects.estimates import Effects
 from workbench.causal.effects.responses import Responses
-from workbench.causal.effects.shrinkage import drift_of
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.selection import Selection, prior_odds
 from workbench.causal.responses.covariation import Covariation
 from workbench.causal.responses.regression import select_causes
 from workbench.core.progress import track
-from workbench.stats.arrays import Array, Index, Mask
+from workbench.stats.arrays import Array, Index
 
 _SAMPLED_VARIABLES = 25
 _FIRST_PASS = 1000
@@ -30,26 +27,15 @@ _HOPELESS = -7.0
 class ResponseRegression:
     """Each variable's regression on the others' responses, with its priors."""
 
-    def __init__(
-        self, analysis: Analysis, effects: Effects | None = None, allowed: Mask | bool = True
-    ) -> None:
-        """Other `effects` may be regressed than the study's, and on only the `allowed` names."""
+    def __init__(self, analysis: Analysis) -> None:
         self._settings, self._rules, self._study = analysis.settings, analysis.rules, analysis.study
-        plain = Responses.of(self._study, effects) if effects else analysis.responses
-        effects, causes = effects or analysis.effects, self._study.causes
-        free = ~plain.targeted & (plain.noise > 1e-6) & plain.modelled
-        free &= ~effects.confounded[:, None]
-        replicated = effects.rows.mean() > 1
-        if not replicated:
+        effects, causes, responses = analysis.effects, self._study.causes, analysis.responses
+        if effects.rows.mean() <= 1:
             freedom = self._settings.unreplicated_freedom
             self._settings = replace(self._settings, noise_freedom=freedom)
-        noise = np.broadcast_to(plain.noise, free.shape)[free]
-        self.drift = (
-            drift_of(plain.shift[free] / noise, plain.error[free] / noise) if replicated else 0.0
-        )
-        self.responses = Responses.of(self._study, effects, self.drift) if self.drift else plain
-        responses = self.responses
-        self._possible = (responses.modelled & allowed)[causes]
+        if analysis.drift:
+            responses = Responses.of(self._study, effects, analysis.drift)
+        self.responses = responses
         self._activity = responses.activity[:, causes]
         self._squares = self._activity**2
         self._tested = np.zeros(self._rules.allowed.shape)
@@ -58,27 +44,18 @@ class ResponseRegression:
             moved = responses.moved[k] * ~responses.targeted[k]
             self._tested[row] = np.maximum(self._tested[row], moved)
         self._influence = self._tested + self._untested_influence()
-        self._clarity = (
-            ((responses.activity / responses.error) ** 2 * ~responses.targeted).sum(axis=0).round(6)
-        )
-        self.nodes = np.flatnonzero(self._rules.allowed.any(axis=0) & responses.modelled)
-
-    def evidence(self, nodes: Sequence[int], share: float) -> float:
-        """The log predictive density of some variables' responses, with this off-target share."""
-        chances = self._prior(self._settings.direct_share)
-        return sum(self._select(node, chances[:, node], share)[1].evidence for node in nodes)
-
-    def clearest(self, count: int) -> list[int]:
-        """The variables whose responses stand farthest out of their errors."""
-        return list(self.nodes[np.argsort(-self._clarity[self.nodes], kind="stable")][:count])
+        self._nodes = np.flatnonzero(self._rules.allowed.any(axis=0) & responses.modelled)
 
     def _off_target_share(self) -> float:
-        """A larger share is tried for as long as it raises the evidence of some variables."""
-        responsive = self.clearest(4 * _SAMPLED_VARIABLES)
-        sampled = responsive[:: 1 + len(responsive) // _SAMPLED_VARIABLES]
-        best, top = 0.0, -np.inf
-        for share in self._settings.off_target_shares:
-            if (total := self.evidence(sampled, share)) < top + self._settings.off_target_evidence:
+        """A larger share is tried for as long as it raises the evidence of some clear variables."""
+        settings, responses = self._settings, self.responses
+        clarity = ((responses.activity / responses.error) ** 2 * ~responses.targeted).sum(axis=0)
+        ranks = np.argsort(-clarity[self._nodes].round(6), kind="stable")[: 4 * _SAMPLED_VARIABLES]
+        sampled = self._nodes[ranks[:: 1 + len(ranks) // _SAMPLED_VARIABLES]].tolist()
+        chances, best, top = self._prior(settings.direct_share), 0.0, -np.inf
+        for share in settings.off_target_shares:
+            total = sum(self._select(n, chances[:, n], share)[1].evidence for n in sampled)
+            if total < top + settings.off_target_evidence:
                 break
             best, top = share, total
         return best
@@ -86,7 +63,7 @@ class ResponseRegression:
     def probability(self, covariation: Covariation | None) -> Array:
         """Each edge's, in two passes. The first shows which kinds of response are direct."""
         settings, study, share = self._settings, self._study, self._off_target_share()
-        sampled = self.nodes[:: 1 + len(self.nodes) // _FIRST_PASS]
+        sampled = self._nodes[:: 1 + len(self._nodes) // _FIRST_PASS]
         first = self._pass(sampled, self._prior(settings.direct_share), share)
         tested = self._tested * np.isin(np.arange(len(study.names)), sampled)
         # A regulator with many direct targets likely has more.
@@ -100,7 +77,7 @@ class ResponseRegression:
         # Two unperturbed variables cannot each explain the other: a step of belief propagation.
         idle = ~self.responses.perturbed
         opposite = study.reverse(first) * np.outer(idle[study.causes], idle)
-        return self._pass(self.nodes, self._prior(direct) * (1 - opposite.clip(0, 0.999999)), share)
+        return self._pass(self._nodes, self._prior(direct) * (1 - opposite.clip(0, 0.999999)), share)
 
     def _prior(self, direct: Array | float) -> Array:
         """The chance of each edge, if this share of the responses to its cause is `direct`."""
@@ -135,7 +112,7 @@ class ResponseRegression:
     def _select(self, node: int, chances: Array, share: float) -> tuple[Index, Selection]:
         """The candidates that explain most on their own, and the posterior over them."""
         settings, responses, causes = self._settings, self.responses, self._study.causes
-        odds = np.where(self._possible, prior_odds(self._rules, node, chances), -np.inf)
+        odds = np.where(responses.modelled[causes], prior_odds(self._rules, node, chances), -np.inf)
         y = responses.shift[:, node]
         weights = ~responses.targeted[:, node] / (
             responses.error[:, node] ** 2 + (settings.curvature * y) ** 2

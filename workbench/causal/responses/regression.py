@@ -84,17 +84,13 @@ def select_causes(
     settings: Settings,
     off_target_share: float,
 ) -> Selection:
-    """The posterior over a variable's `causes`, whose prior log `odds` are finite.
-
-    The evidence is the log density of the responses in their own units, up to a constant.
-    """
+    """The posterior over a variable's `causes`, whose prior log `odds` are finite."""
     problem = problem_of(responses, node, causes, settings, off_target_share)
     # A condition in which no candidate moved counts the same for every set.
     moved = np.abs(problem.x).max(axis=0, initial=0) > _STILL
     found = select(partial(_evidence_of_sets, problem.among(moved)), odds)
     rest = _fit(problem.among(~moved), causes[:0])[0]
-    units = len(moved) * np.log(responses.sizes[node] * responses.scale[node])
-    return Selection(found.evidence + rest - units, found.probability)
+    return Selection(found.evidence + rest, found.probability)
 
 
 def weights_of(responses: Responses, settings: Settings, node: int, causes: Index) -> Weights:

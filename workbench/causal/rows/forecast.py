@@ -1,28 +1,28 @@
 """Forecasts the responses from the variation within conditions, which has seen none of them."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
-from workbench.causal.effects.estimates import Effects
+from workbench.causal.effects.responses import last_readings
+from workbench.causal.inference.analysis import Analysis
 from workbench.causal.rows.dataset import RowData
 from workbench.causal.rows.mechanism import design_of, fit_within
+from workbench.causal.rows.sampling import Graph
 from workbench.causal.rows.scores import Parents
 from workbench.causal.rows.variables import Continuous
 from workbench.stats.arrays import Array
 
 _LEAST_FREEDOM = 5
-_STEP = 1e-4
+_LARGE, _MISSED = 3, 2
+"""The standard errors from which a response or its forecast counts, and from which they differ."""
 
 
-def misses(
-    data: RowData, families: dict[int, Parents], effects: Effects, columns: list[int]
-) -> Effects:
-    """The effects less what these variables' parents forecast, with the forecast's error added.
+def forecast_misses(analysis: Analysis, data: RowData, graph: Graph) -> tuple[int, int]:
+    """How many responses the parents' mechanisms miss by over half, and how many were forecast.
 
-    Variable i is the reading `columns[i]`.
+    A treatment does not vary within a condition, so its own effects are left out.
     """
+    effects, study = analysis.effects, analysis.study
     groups = [data.study.design.rows_of(own) for own in [(), *effects.conditions]]
     if not len(groups[0]):
         groups[0] = np.arange(data.rows)
@@ -30,38 +30,37 @@ def misses(
     weights = np.repeat(1 / np.maximum(sizes, 1), sizes)
     starts, shape = np.r_[0, sizes.cumsum()], (len(groups), data.rows)
     means = sparse.csr_array((weights, np.concatenate(groups), starts), shape)
-    shift, error = effects.shift.copy(), effects.error.copy()
-    for node, parents in families.items():
-        free = ~data.targeted[node]
+
+    columns = last_readings(study, effects)
+    judged = ~effects.targeted[:, columns] & (sizes[1:, None] > 0) & ~data.roots[: len(columns)]
+    error = np.hypot(effects.error, analysis.drift * effects.spread)[:, columns]
+    seen, expected = effects.shift[:, columns] / error * judged, np.zeros(judged.shape)
+    nodes = np.argsort(-(seen**2).sum(axis=0).round(6), kind="stable")[: data.settings.compared]
+    for node in nodes.tolist():
+        parents, free = tuple(p for p in graph[node] if not data.roots[p]), ~data.targeted[node]
         if parents and free.sum() > len(np.unique(data.conditions[free])) + _LEAST_FREEDOM:
-            expected, variance = _forecast(data, node, parents, means)
-            rows, column = ~effects.targeted[:, columns[node]] & (sizes[1:] > 0), columns[node]
-            variance += (data.settings.forecast_error * expected) ** 2
-            shift[rows, column] -= expected[rows]
-            error[rows, column] = np.sqrt(error[rows, column] ** 2 + variance[rows])
-    return replace(effects, shift=shift, error=error)
+            levels = means @ _fitted_within(data, node, parents)
+            expected[:, node] = (levels[1:] - levels[0]) / error[:, node]
+        for treatment in set(graph[node]) - set(parents):
+            judged[analysis.responses.targeted[:, treatment], node] = False
+    size = (np.maximum(np.abs(seen), np.abs(expected)) * judged)[:, nodes]
+    missed = np.abs(seen - expected)[:, nodes] > np.maximum(size / 2, _MISSED)
+    return int(missed[size > _LARGE].sum()), int((size > _LARGE).sum())
 
 
-def _forecast(
-    data: RowData, node: int, parents: Parents, means: sparse.csr_array
-) -> tuple[Array, Array]:
-    """The mean and variance of a variable's shift from the first group of rows to each other."""
+def _fitted_within(data: RowData, node: int, parents: Parents) -> Array:
+    """What its parents make of a variable in each row, in its own units."""
     free, variable, y = ~data.targeted[node], data.variables[node], data.values[node]
     if not isinstance(variable, Continuous):
         labels = variable.decode(y)
         y = (labels == max(variable.levels)) * 1.0 if labels.dtype.kind == "U" else labels
     unit = y[free].std() or 1.0
-    fit, design = fit_within(data, node, parents, y / unit), design_of(data.features[list(parents)])
-    centre = unit * fit.weights @ design
-    centre += (y - centre)[free].mean()
-    slope = np.ones(data.rows)
-    if isinstance(variable, Continuous):
-        centre = centre.clip(y.min(), y.max())
-        smearing = 1.0  # on a log scale, the noise raises the mean (Duan 1983)
-        if variable.origin is not None:
-            smearing = np.exp((y - centre)[free] * variable.scale).mean()
-        slope = smearing * (variable.decode(centre + _STEP) - variable.decode(centre)) / _STEP
-        centre = smearing * variable.decode(centre)
-    expected, inputs = means @ centre, means @ design.T
-    variance = (((inputs[1:] - inputs[0]) @ fit.root.T) ** 2).sum(axis=1)
-    return expected[1:] - expected[0], variance * (unit * (means @ slope)[1:]) ** 2
+    weights = unit * fit_within(data, node, parents, y / unit)
+    centre = weights @ design_of(data.features[list(parents)])
+    if not isinstance(variable, Continuous):
+        return centre
+    centre = (centre + (y - centre)[free].mean()).clip(y.min(), y.max())
+    if variable.origin is None:
+        return variable.decode(centre)
+    # On a log scale, the noise raises the mean (Duan 1983).
+    return np.asarray(np.exp((y - centre)[free] * variable.scale).mean() * variable.decode(centre))

@@ -184,8 +184,8 @@ def fit_mechanism(
     return replace(fitted, evidence=fitted.evidence + extra)
 
 
-def fit_within(data: RowData, node: int, parents: Parents, y: Array) -> Coefficients:
-    """Fit `y` from how rows vary within conditions alone, so that no condition's mean is seen."""
+def fit_within(data: RowData, node: int, parents: Parents, y: Array) -> Array:
+    """The weights for `y` from how rows vary within conditions, which sees no condition's mean."""
     free = ~data.targeted[node]
     groups = numbered(data.conditions[free])
     design = centred(design_of(data.features[list(parents)].compress(free, axis=2)), groups)
@@ -193,7 +193,7 @@ def fit_within(data: RowData, node: int, parents: Parents, y: Array) -> Coeffici
     fit.weigh_rows()
     fit.aim_at(centred(y[None, free], groups)[0])
     _settle(fit, len(groups) - groups.max() - 1, _FIRST_NOISE, _ROUNDS, adapt=True)
-    return Coefficients.of(fit)
+    return fit.weights
 
 
 def evidence_with(
