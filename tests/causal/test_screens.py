@@ -307,7 +307,7 @@ def test_other_peoples_screens(reference_data):
     found = screens.tables(
         screens.measure(reference_data, [0], ["dream4", "crop_seq", "melanoma"], 1)
     )
-    assert (found["Melanoma drugs"]["ours"] <= 1.01 * found["Melanoma drugs"]["ridge"]).all()
+    assert (found["Melanoma drugs"]["ours"] <= found["Melanoma drugs"]["ridge"]).all()
     dream, crop = found["DREAM4"], found["CROP-seq"].iloc[0]
     assert (dream["average precision"] > 1.25 * dream["z-score's"]).all()
     assert (dream["sure and true"] >= 0.85 * dream["sure"]).all()

@@ -121,7 +121,7 @@ class Settings:
     """With fewer, responses alone are learnt from only if half the variables were perturbed."""
     compared: int = 10
     """How many variables' responses the rows must predict."""
-    missed: float = 0.5
+    missed: float = 0.4
     missed_in_screen: float = 0.15
     missed_in_drift: float = 0.75
     """The share of those that they may miss: as a rule, in a screen, and where conditions drift."""
@@ -135,6 +135,8 @@ class Settings:
     """The false discovery rate under which a perturbation counts as having moved a variable."""
     forecast_error: float = 0.15
     """The relative error that is allowed a network's prediction, since no mechanism is exact."""
+    untested_trust: float = 0.25
+    """What a screen's network keeps of its weight in predicting a gene that was never perturbed."""
     useful_error: float = 0.6
     useful_share: float = 0.75
     """To be supported, a graph must predict `useful_share` of the clear responses with an error

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.causal.courses.regression import RateRegression
 from workbench.causal.inference.analysis import Analysis
-from workbench.causal.inference.validation import RIDGE_PENALTIES
+from workbench.causal.inference.conditions import RIDGE_PENALTIES
 from workbench.core.progress import track
 from workbench.core.text import counted
 from workbench.stats.arrays import Array, Mask

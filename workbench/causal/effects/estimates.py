@@ -85,6 +85,15 @@ class Effects:
             return np.asarray(np.log2(treated / np.maximum(self.baseline, self.least)))
 
     @property
+    def units(self) -> Array:
+        """What errors are measured in: each reading's spread over all rows, or 1 for log ratios."""
+        if self.reference == "zero":
+            return np.ones(len(self.readings))
+        shares = self.observed_rows / self.observed_rows.sum()
+        between = shares @ (self.observed - shares @ self.observed) ** 2
+        return np.asarray(np.sqrt(self.spread**2 + between))
+
+    @property
     def variables(self) -> list[str]:
         return [name if label is None else f"{name}={label}" for name, label in self.readings]
 

@@ -2,13 +2,18 @@
 
 It is Gaussian-process regression (Rasmussen and Williams 2006) over the conditions. Each variable
 chooses, by its evidence, how much to shrink and whether doses saturate and perturbations interact.
+Those choices are noisy, so the mean is averaged with a ridge regression's, which makes one for all.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from workbench.causal.effects.estimates import Effects
 from workbench.stats.arrays import Array, Index
 
+RIDGE_PENALTIES = np.geomspace(1e-3, 1e3, 13)
 _MOST_KNOWN = 20
 """How many conditions the noise within conditions counts for, since some misfit adds to it."""
 _SATURATION = 4
@@ -29,19 +34,16 @@ class ConditionRegression:
     """A Gaussian process for each reading's `shifts` (conditions × readings).
 
     `pushes` (conditions × causes) say how far each condition moved each cause, from -1 to 1, and
-    `rows` how many rows it has. `row_variance` is each reading's, if replicates have shown it.
+    `rows` how many rows it has.
     """
 
-    def __init__(
-        self, pushes: Array, shifts: Array, rows: Index, row_variance: Array | None
-    ) -> None:
+    def __init__(self, pushes: Array, shifts: Array, rows: Index, effects: Effects) -> None:
         self._pushes, self._root = pushes, np.sqrt(rows / np.median(rows))
-        self._unit = np.abs(shifts).max(axis=0) + 1e-150
+        self._unit = effects.units
         y, self._fits, evidence = shifts / self._unit * self._root[:, None], [], []
-        known, squares = 0, np.zeros(y.shape[1])
-        if row_variance is not None:  # as a conjugate prior on the noise
-            known = min(rows.sum() - len(rows), _MOST_KNOWN)
-            squares = known * np.minimum(row_variance / np.median(rows) / self._unit**2, 1e6)
+        # The noise within conditions is a conjugate prior on the noise.
+        known = min(rows.sum() - len(rows), _MOST_KNOWN) * (effects.reference == "controls")
+        squares = known * (effects.spread / self._unit) ** 2 / np.median(rows)
         for weights in _KERNELS:
             gram = _kernel(self._pushes, self._pushes, *weights) * np.outer(self._root, self._root)
             spectrum, vectors = np.linalg.eigh(gram)
@@ -51,6 +53,7 @@ class ConditionRegression:
             evidence.append(-0.5 * ((len(y) + known) * np.log(noise) + volume))
             self._fits.append((vectors, turned, totals, noise))
         self._shares = softmax(np.array(evidence), axis=(0, 1))
+        self._ridge = _useful_ridge(pushes, shifts / self._unit, self._root**2)
 
     def predict(self, push: Array) -> tuple[Array, Array]:
         """The mean and variance of each variable's shift."""
@@ -63,7 +66,19 @@ class ConditionRegression:
             variances.append((_SIGNALS * (own - gains @ near)).clip(0)[:, None] * noise)
         mean = (self._shares * means).sum(axis=(0, 1))
         variance = (self._shares * (variances + (means - mean) ** 2)).sum(axis=(0, 1))
+        if self._ridge:
+            mean = (mean + self._ridge.predict(push[None]).ravel()) / 2
         return mean * self._unit, variance * self._unit**2
+
+
+def _useful_ridge(pushes: Array, shifts: Array, weights: Array) -> Any:
+    """A ridge regression, or None unless it predicts left-out conditions better than no change."""
+    from sklearn.linear_model import RidgeCV
+
+    if len(shifts) < 3:
+        return None
+    ridge = RidgeCV(RIDGE_PENALTIES).fit(pushes, shifts, weights)
+    return ridge if -ridge.best_score_ < np.mean(weights[:, None] * shifts**2) else None
 
 
 def _kernel(a: Array, b: Array, saturated: float, interacting: float, common: float) -> Array:

@@ -105,9 +105,11 @@ class Predictor:
         elif self._trust is not None or (self._seen and new_in_screen):
             trust = 1.0 if self._trust is None else self._trust
             network = self._network([intervention], draws)[:, 0]
-            # A new target's own edges are unknown, so it does what the others' responses share.
+            # A new target's own edges are untested, so it does what the others' responses share.
             regression = self._regression(0.0 if new_in_screen else trust)
             mean, variance = regression.predict(self._features(push))
+            if new_in_screen and self._trust is not None:
+                trust *= self._settings.untested_trust
             mean += np.where(free, trust, 1) * network.mean(axis=0)
             if not known:
                 variance += (effects.shift**2 * ~effects.targeted).mean(axis=0)  # edges yet unseen
@@ -188,9 +190,8 @@ class Predictor:
         assert seen
         if trust not in self._regressions:
             left = seen.observed - np.where(seen.free, trust, 1) * seen.expected
-            noise = effects.spread**2 if effects.reference == "controls" else None
             features = self._features(seen.pushes)
-            self._regressions[trust] = ConditionRegression(features, left, seen.rows, noise)
+            self._regressions[trust] = ConditionRegression(features, left, seen.rows, effects)
         return self._regressions[trust]
 
     def _were_perturbed(self, intervention: Intervention) -> bool:

@@ -8,13 +8,13 @@ import pandas as pd
 from workbench.causal.data.study import Study
 from workbench.causal.effects.estimates import OWN_TERM_ROWS
 from workbench.causal.inference.analysis import Analysis
+from workbench.causal.inference.conditions import RIDGE_PENALTIES
 from workbench.causal.inference.prediction import Predictor
 from workbench.core.errors import InputError, require_count
 from workbench.core.progress import track
 from workbench.core.text import counted
 from workbench.stats.arrays import Array
 
-RIDGE_PENALTIES = np.geomspace(1e-3, 1e3, 13)
 _DRAWS = 12
 _IN_WORDS = {
     "no change": "predicting no change",
@@ -44,7 +44,7 @@ def validate(
     pushes = np.array([own.push for own in given])
     outcome = [name not in study.roots for name, _ in effects.readings]
     judged = np.isnan(pushes)[:, analysis.name_of_reading] & outcome
-    units = 1.0 if effects.reference == "zero" else _total_spread(analysis)
+    units = effects.units
     seen, features = effects.observed[treated] / units, np.nan_to_num(pushes[:, study.causes])
     features, weights = features / (np.abs(features).max(axis=0) + 1e-300), rows / enough
     guesses = {
@@ -79,14 +79,6 @@ def error_table(misses: Mapping[str, Array], held_out: str) -> pd.DataFrame:
     )
     table.attrs["held_out"] = held_out
     return table.rename_axis("predictor")
-
-
-def _total_spread(analysis: Analysis) -> Array:
-    """Each reading's standard deviation over all the rows."""
-    effects = analysis.effects
-    shares = effects.observed_rows / effects.observed_rows.sum()
-    between = shares @ (effects.observed - shares @ effects.observed) ** 2
-    return np.asarray(np.sqrt(effects.spread**2 + between))
 
 
 def validation_sentence(table: pd.DataFrame) -> str:

@@ -74,9 +74,9 @@ class ResponseRegression:
         direct = np.minimum(other_hits / others, settings.most_direct)
         if covariation:
             direct = expit(logit(direct) + covariation.edge_odds(first, tested, settings))
-        # Two unperturbed variables cannot each explain the other: a step of belief propagation.
+        # Two variables cannot each explain the other, unless a perturbation shows the loop.
         idle = ~self.responses.perturbed
-        opposite = study.reverse(first) * np.outer(idle[study.causes], idle)
+        opposite = study.reverse(first) * np.where(idle[study.causes, None], idle, 1 - tested)
         return self._pass(self._nodes, self._prior(direct) * (1 - opposite.clip(0, 0.999999)), share)
 
     def _prior(self, direct: Array | float) -> Array:
