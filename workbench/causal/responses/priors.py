@@ -76,7 +76,7 @@ class ResponseRegression:
             direct = expit(logit(direct) + covariation.edge_odds(first, tested, settings))
         # Two variables cannot each explain the other, unless a perturbation shows the loop.
         idle = ~self.responses.perturbed
-        opposite = study.reverse(first) * np.where(idle[study.causes, None], idle, 1 - tested)
+        opposite = study.reverse(first) * np.where(idle[study.causes, None], idle, tested < 1 / 2)
         return self._pass(self._nodes, self._prior(direct) * (1 - opposite.clip(0, 0.999999)), share)
 
     def _prior(self, direct: Array | float) -> Array:
