@@ -273,3 +273,54 @@ def test_a_new_target_is_expected_to_do_what_the_others_share():
         table.loc[labels == f"G{n}_KO", f"G{n}"] -= 4
     errors = wb.learn_graph(table.assign(guide=labels)).validate().error
     assert errors["network"] < errors["mean response"] + 0.05 < 0.1
+
+
+def mediated(seed, *, measurement_noise):
+    """A → M → B and A → C, of which only A is perturbed."""
+    label, (a, m, b, c) = np.repeat(["control", "A_KO"], 400), noise(4, 800, seed)
+    a = a - 4 * (label == "A_KO")
+    table = pd.DataFrame({"A": a, "M": a + m, "B": a + m + b, "C": a + c})
+    return table + measurement_noise * noise(800, 4, seed + 10) + 20, label
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_edge_that_may_skip_an_unperturbed_gene_is_not_sure(seed):
+    table, label = mediated(seed, measurement_noise=4)
+    fit = wb.learn_graph(table.assign(guide=label))
+    assert fit.learner == "responses"
+    assert fit.effects.query("variable == 'B'").q.item() < 1e-6
+    assert ("A", "B") not in sure(fit).index
+
+
+def test_covariation_within_conditions_tells_a_mediator_from_a_sibling():
+    tables = [drawn_screen(seed, planted=True, nuisances=[]) for seed in range(4)]
+
+    def precision(table, truth):
+        return wb.compare_graphs(truth, wb.learn_graph(table, method="responses")).average_precision
+
+    def shuffled(table):
+        genes, rng = list(table.filter(like="GENE")), np.random.default_rng(0)
+        return table.assign(**table.groupby("guide")[genes].transform(rng.permutation))
+
+    whole = np.mean([precision(table, truth) for table, truth in tables])
+    assert whole > np.mean([precision(shuffled(table), truth) for table, truth in tables]) + 0.03
+
+
+def test_rows_that_mispredict_the_responses_are_not_learnt_from():
+    circuit = envs.GeneCircuit(12, 0, envs.Budget())
+    parts = [circuit.observe(150).assign(intervened="")]
+    for gene in circuit.variables[:8]:
+        parts.append(circuit.do_intervention(gene, 2.0, 60).assign(intervened=gene))
+    fit = wb.learn_graph(pd.concat(parts))
+    assert fit.learner == "responses"
+    assert len(set(sure(fit).index) - set(circuit.reveal().edges)) <= 1 < len(sure(fit))
+
+
+@pytest.mark.parametrize("name", ["Gene_G", "inhibitor", "KO_level"])
+def test_a_value_that_is_set_is_no_knock_out(name):
+    (a, b), held = noise(2, 200), np.repeat([False, True], 100)
+    a = np.where(held, 2, a)
+    table = pd.DataFrame({name: a, "b": a + b, "intervened": np.where(held, f"{name}=2", "")})
+    fit = wb.learn_graph(table)
+    assert (fit.learner, signs(fit)) == ("rows", {(name, "b"): 1})
+    assert fit.next_experiments(5).experiment.str.match("set |repeat ").all()

@@ -48,6 +48,7 @@ GROUPS = [
     "eccite_seq",
     "null_screens",
     "planted_screens",
+    "partial_screens",
 ]
 
 
@@ -116,6 +117,7 @@ def measure(
             partial(_figures, "Planted screens", "12 genes", confident_claims, n, True)
             for n in drawn
         ],
+        "partial_screens": [partial(_partial_screen, seed) for seed in drawn],
     }
     for group in groups:
         require_choice("group", group, tasks)
@@ -191,6 +193,17 @@ def _circuit(path: Path | None, seed: int) -> Finding:
     return _screen(
         "Circuits as screens" if path else "Drawn circuits", name, table, circuit.reveal()
     )
+
+
+def _partial_screen(seed: int) -> Finding:
+    """Half of a drawn circuit's genes are knocked out, or on even seeds over-expressed."""
+    circuit, level = GeneCircuit(20, seed, Budget()), 0.0 if seed % 2 else 2.0
+    parts = [circuit.observe(150).assign(intervened="control")]
+    for gene in circuit.variables[:10]:
+        value = min(level, circuit.bounds[gene][1])
+        parts.append(circuit.do_intervention(gene, value, 60).assign(intervened=gene))
+    fit = learn_graph(pd.concat(parts, ignore_index=True))
+    return _scored("Partly perturbed circuits", "20 genes", fit, circuit.reveal(), {})
 
 
 def _discover(path: Path, seed: int) -> Finding:

@@ -104,7 +104,7 @@ def learn_graph(
     prior : mapping or DataFrame, optional
         The prior probability of some edges, as in ``{("a", "b"): 0.8}``.
     method : {"bayes", "rows", "responses", "quick", "pc", "fci", "ges", "boss"}
-        "bayes" chooses between the next two, by how well each predicts held-out responses.
+        "bayes" chooses between the next two, by how well the rows predict held-out responses.
         "quick" does too, but skips the rows' refinement. The last four are causal-learn's.
     score : function, optional
         Your own local score, ``score(rows, variable, parents)``, as a log evidence.

@@ -61,9 +61,10 @@ def _only_learner(rows: RowModel) -> tuple[str, str] | None:
         return "responses", "a target's reading does not show its activity"
     if study.holds_counts or rows.data.rescored:
         return "responses", "single counts are too noisy to show a mechanism"
-    anchored = effects.reference == "controls" and len(set(design.causes) - study.roots) >= size / 2
-    if len(effects.conditions) < rows.settings.least_conditions and not anchored:
-        return "rows", "the conditions are too few to learn from on their own"
+    if effects.reference != "controls" and len(effects.conditions) < rows.settings.least_conditions:
+        return "rows", "a few conditions without controls show no responses"
+    if analysis.drift and not study.is_screen:
+        return "rows", "every condition strays, which would pass for responses"
     return None
 
 
@@ -71,15 +72,16 @@ def _better_learner(rows: RowModel) -> tuple[str, str]:
     """The rows, if their variation within conditions predicts the responses, which it never saw.
 
     Noisy readings and hidden causes, which mislead the rows, also make that forecast fail. They
-    are usual in a screen, so its rows must do well. Drift misleads the responses more.
+    are usual in a screen, so its rows must do well, unless the responses are too few to go by.
     """
-    analysis, settings = rows.analysis, rows.settings
-    if rows.data.rows < rows.study.rows:  # a forecast from a sample is of that sample's responses
+    analysis, study, settings = rows.analysis, rows.study, rows.settings
+    if rows.data.rows < study.rows:  # a forecast from a sample is of that sample's responses
         analysis = analysis.on(rows.data.study)
     missed, count = forecast_misses(analysis, rows.data, rows.first_search.graph)
-    if rows.study.is_screen:
+    covered = len(set(study.design.causes) - study.roots) >= len(study.columns) / 2
+    if study.is_screen and (covered or len(rows.effects.conditions) >= settings.least_conditions):
         passed = missed + 1 <= settings.missed_in_screen * count
     else:
-        passed = missed <= count * (settings.missed_in_drift if analysis.drift else settings.missed)
+        passed = missed <= settings.missed * count
     why = f"the rows predicted {count - missed} of {counted(count, 'held-out response')}"
     return "rows" if passed else "responses", why if count else "no mean clearly moved"

@@ -26,11 +26,11 @@ class Settings:
         The response learner.
     tempering, cause_position, long_series
         The course learner.
-    least_conditions, compared, missed, missed_in_screen, missed_in_drift
+    least_conditions, compared, missed, missed_in_screen
         The choice of a learner.
     false_alarms, negligible, moved_q, useful_error, useful_share, as_good
         What counts as a clear response, a variable that moved and a good prediction.
-    sure, leaning, most_by_shape, most_untested, most_by_responses, most_errors
+    sure, leaning, most_by_shape, most_untested, most_by_responses, most_errors, most_doubt
         What each kind of evidence can claim.
 
     Examples
@@ -118,13 +118,12 @@ class Settings:
 
     # The choice of a learner
     least_conditions: int = 8
-    """With fewer, responses alone are learnt from only if half the variables were perturbed."""
+    """With fewer, and under half of its genes perturbed, a screen's rows may miss as others do."""
     compared: int = 10
     """How many variables' responses the rows must predict."""
     missed: float = 0.4
     missed_in_screen: float = 0.15
-    missed_in_drift: float = 0.75
-    """The share of those that they may miss: as a rule, in a screen, and where conditions drift."""
+    """The share of those that they may miss: as a rule, and in a screen."""
 
     # Responses and verdicts
     false_alarms: float = 0.002
@@ -158,7 +157,9 @@ class Settings:
     most_by_responses: float = 0.98
     """A response may always have come by way of something that was not measured."""
     most_errors: float = 1.0
-    """The wrong edges and absences that a supported graph may be expected to have."""
+    most_doubt: float = 0.3
+    """The wrong edges and absences that a supported graph may be expected to have, and the chance
+    of being wrong that any one of its edges may have."""
 
     def edge_chance(self, variables: int) -> float:
         """The prior chance of an edge, before anything is known of its two ends."""

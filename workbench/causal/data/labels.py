@@ -50,6 +50,7 @@ _NOT_A_NAME = re.compile(
 _JOINED_GUIDE = re.compile(r"(.*[A-Z\d])(s?g\d+)")
 _SEPARATOR = re.compile(r"(?:[,;|]|(?<!_)\+|\+(?!_))(?![^(]*\))")
 _DOSE = re.compile(r"[\s_@:-]*\(?(\d+(?:\.\d+)?)\s*([pnuµμm])(?:m|g(?:/?[mk][lg])?)\)?$", re.I)
+_SETTING = re.compile(r"(.+)=[-+]?[\d.]+(e[-+]?\d+)?")
 _PREFIXES = {"p": 1e-6, "n": 1e-3, "u": 1.0, "µ": 1.0, "μ": 1.0, "m": 1e3}
 _MOST_PARTS = 12
 
@@ -189,6 +190,8 @@ class Labels:
             return self._dosed[written]
         if self.is_control(written):
             return None
+        if (setting := _SETTING.fullmatch(written)) and (held := self.variable(setting[1])):
+            return Label(written, self._targets.get(written) or held)
         word = self.parted(written)
         stem, dose = _without_dose(word)
         kind, action = ("", 0) if self.variable(word) else _kind_of(stem)

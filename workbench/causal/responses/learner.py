@@ -1,7 +1,8 @@
 """The response learner: Bayesian variable selection on what moved between conditions.
 
 It works on the effects of perturbations and not on rows, so noise and hidden causes within a
-condition cannot make an edge where nothing responded. No order is assumed, so feedback loops need nothing extra.
+condition cannot make an edge where nothing responded. No order is assumed, so feedback loops need
+nothing extra.
 """
 
 from functools import cached_property, partial

@@ -20,6 +20,7 @@ _PRIOR_RESPONSES = 3
 """How many responses `direct_share` counts for beside a regulator's own."""
 _SPARE_REGULATORS = 10
 """How many more regulators may have been left alone than were perturbed."""
+_LEAST_ABSENT = 1e-6
 _HOPELESS = -7.0
 """The log odds, on its own, under which a whole screen's cause is not tried for a gene."""
 
@@ -77,7 +78,8 @@ class ResponseRegression:
         # Two variables cannot each explain the other, unless a perturbation shows the loop.
         idle = ~self.responses.perturbed
         opposite = study.reverse(first) * np.where(idle[study.causes, None], idle, tested < 1 / 2)
-        return self._pass(self._nodes, self._prior(direct) * (1 - opposite.clip(0, 0.999999)), share)
+        chances = self._prior(direct) * np.maximum(1 - opposite, _LEAST_ABSENT)
+        return self._pass(self._nodes, chances, share)
 
     def _prior(self, direct: Array | float) -> Array:
         """The chance of each edge, if this share of the responses to its cause is `direct`."""

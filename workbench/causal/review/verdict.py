@@ -97,7 +97,10 @@ def _errors(graph: nx.DiGraph, model: CausalModel) -> Check:
     worst = np.argsort(-wrong[rows, columns].round(3), kind="stable")[:3]
     edges = zip(table.index[rows[worst]], table.columns[columns[worst]], strict=True)
     pairs = [f"{'' if graph.has_edge(a, b) else 'the absence of '}{a} → {b}" for a, b in edges]
-    passed = wrong.max() <= 0.5 and wrong.sum() <= model.settings.most_errors
+    weakest = max((table.at[edge] for edge in graph.edges if edge[0] in table.index), default=0)
+    settings = model.settings
+    passed = wrong.max() <= 0.5 and weakest <= settings.most_doubt
+    passed &= wrong.sum() <= settings.most_errors
     sentence = f"About {wrong.sum():,.1f} of its edges and absences are expected to be wrong"
     sentence += f"; the most doubtful are {listed(pairs)}." if pairs else "."
     return Check(name="expected errors", passed=bool(passed), sentence=sentence)
