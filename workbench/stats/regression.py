@@ -135,8 +135,9 @@ class LeastSquares:
     loadings : (rows, k) array
         Each row's part in each coefficient: `coefficients = loadings.T @ outcome`.
     residuals : (rows,) array
-    span : Span
-        The one given, with the block.
+    added : (rows, rank) array
+        An orthonormal basis of what the block adds to the span.
+    freedom : int
     share : float
         The partial R²: what the block explains of all that the given span leaves.
     identified : bool
@@ -158,18 +159,24 @@ class LeastSquares:
         self.loadings = _product(weighted, np.linalg.pinv(coordinates).T / scale)
         self.coefficients = self.loadings.T @ left
         self.residuals = left - added @ (weighted.T @ left)
-        self.span = Span(span.rows, span.factors, np.hstack([span.basis, added]), span.weights)
-        self.rank = added.shape[1]
+        self._held, self.added, self.rank = span, added, added.shape[1]
+        self.freedom = span.freedom - self.rank
         varies = left.std() > _COLLINEAR * outcome.std()
         self.share = min(float(explained(added, left, span.weights)), 1.0) if varies else 0.0
         self.identified = bool(
-            varies and self.rank == block.shape[1] and self.span.freedom >= MIN_FREEDOM
+            varies and self.rank == block.shape[1] and self.freedom >= MIN_FREEDOM
         )
+
+    @property
+    def span(self) -> Span:
+        """The given span with the block. It is not kept, being as large as the table."""
+        held = self._held
+        return Span(held.rows, held.factors, np.hstack([held.basis, self.added]), held.weights)
 
     @property
     def p(self) -> float:
         """The classical F test that the block explains nothing."""
-        return float(f_test(self.share, self.rank, self.span.freedom))
+        return float(f_test(self.share, self.rank, self.freedom))
 
 
 def explained(orthonormal: Array, targets: Array, weights: Array | None = None) -> Array:

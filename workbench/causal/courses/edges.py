@@ -74,11 +74,11 @@ class EdgeSearch:
             x = regression.as_read[np.ix_(rows, own)] * regression.pace[rows, None]
             span = span.plus(x[:, ~tested])
             fit = LeastSquares(span, x[:, tested], regression.change(node)[rows])
-            if fit.span.freedom >= 2 and fit.rank == tested.sum():
+            if fit.freedom >= 2 and fit.rank == tested.sum():
                 error = np.linalg.norm(fit.loadings, axis=0) * np.sqrt(
-                    fit.residuals @ fit.residuals / fit.span.freedom
+                    fit.residuals @ fit.residuals / fit.freedom
                 )
-                p = 2 * stdtr(fit.span.freedom, -np.abs(fit.coefficients) / (error + 1e-300))
+                p = 2 * stdtr(fit.freedom, -np.abs(fit.coefficients) / (error + 1e-300))
                 passed[terms.node[own[tested]][p < level], node] = True
         return passed
 

@@ -150,7 +150,7 @@ class Regression:
 
     def _test(self, held: list[Matrix], added: list[Matrix]) -> tuple[float, float]:
         """The share of the remaining variance that `added` explains, and its F-test."""
-        if not added or (fit := self._fit(held, added)).span.freedom < MIN_SPARE_ROWS:
+        if not added or (fit := self._fit(held, added)).freedom < MIN_SPARE_ROWS:
             return 0.0, 1.0
         return fit.share, fit.p
 

@@ -44,14 +44,14 @@ def rate_ratio(sample: Sample, claim: RelationshipClaim, levels: Levels = None) 
     if not fit.identified:
         return Effect()
     independent = sample.assignment.clusters is None and sample.weights is None
-    pooled = independent and not sample.serial and fit.span.freedom < _FEW_ROWS
+    pooled = independent and not sample.serial and fit.freedom < _FEW_ROWS
 
     def error(step: Array) -> Error:
         loading = fit.loadings @ step[1:]
         robust = sandwich.error(loading)
         if not pooled:
             return robust
-        return Error(max(robust.size, _quasi_poisson_error(fit, loading)), fit.span.freedom)
+        return Error(max(robust.size, _quasi_poisson_error(fit, loading)), fit.freedom)
 
     found = contrasts(sample, np.r_[0, fit.coefficients], error, levels, clearest=True)
     if pooled and found.contrasts:
@@ -62,7 +62,7 @@ def rate_ratio(sample: Sample, claim: RelationshipClaim, levels: Levels = None) 
 def _quasi_poisson_error(fit: LeastSquares, loading: Array) -> float:
     """Wedderburn's (1974) error, with a dispersion of at least 1."""
     expected = fit.span.weigh(np.ones(len(loading)))
-    dispersion = max(expected @ fit.residuals**2 / fit.span.freedom, 1)
+    dispersion = max(expected @ fit.residuals**2 / fit.freedom, 1)
     return float(np.sqrt(dispersion * np.sum(loading**2 / expected)))
 
 

@@ -85,12 +85,11 @@ def fit_shape(sample: Sample, straight: bool = False) -> ShapeFit:
 
 def _p(sample: Sample, fit: LeastSquares, shape: ResponseShape) -> float:
     """The more cautious of the classical and the robust test. Labels get that one in pairs."""
-    if not fit.share or fit.span.freedom < MIN_FREEDOM:
+    if not fit.share or fit.freedom < MIN_FREEDOM:
         return 1.0
     if sample.x.nominal or fit.p > _HOPELESS:
         return fit.p
-    added = fit.span.basis[:, -fit.rank :]
-    return max(fit.p, sample.sandwich(fit).wald(added, added.T @ shape.response)[1])
+    return max(fit.p, sample.sandwich(fit).wald(fit.added, fit.added.T @ shape.response)[1])
 
 
 def _shapes(sample: Sample) -> list[ResponseShape]:
