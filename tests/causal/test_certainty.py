@@ -324,3 +324,24 @@ def test_a_value_that_is_set_is_no_knock_out(name):
     fit = wb.learn_graph(table)
     assert (fit.learner, signs(fit)) == ("rows", {(name, "b"): 1})
     assert fit.next_experiments(5).experiment.str.match("set |repeat ").all()
+
+
+def test_noisy_readings_do_not_turn_a_chain_round():
+    labels = np.repeat(["control", "A", "B"], 2000)
+    a, b, c = noise(3, 6000)
+    a = np.where(labels == "A", 2, a)
+    b = np.where(labels == "B", 2, a + b)
+    table = pd.DataFrame({"A": a, "B": b, "C": b + c}) + 0.6 * noise(6000, 3, seed=1)
+    fit = wb.learn_graph(table.assign(intervened=labels), method="rows")
+    assert set(sure(fit).index) == {("A", "B"), ("B", "C")}
+    assert "as when readings are noisy" in " ".join(fit.notices)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_sure_edges_are_true_in_a_world_with_noisy_readings(seed):
+    world = envs.CausalWorld(10, seed, envs.Budget(), mechanism="linear", measurement_noise=0.6)
+    parts = [world.observe(400).assign(intervened="")]
+    parts += [world.do_intervention(v, 2, 100).assign(intervened=v) for v in world.variables]
+    found = set(sure(wb.learn_graph(pd.concat(parts))).index)
+    assert len(found) >= 5
+    assert found <= set(world.reveal().edges)

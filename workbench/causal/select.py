@@ -7,7 +7,6 @@ from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.model import CausalModel
 from workbench.causal.responses.learner import ResponseModel
 from workbench.causal.rows.feedback import with_feedback
-from workbench.causal.rows.forecast import forecast_misses
 from workbench.causal.rows.learner import RowModel
 from workbench.core.errors import InputError
 from workbench.core.text import counted
@@ -74,10 +73,9 @@ def _better_learner(rows: RowModel) -> tuple[str, str]:
     Noisy readings and hidden causes, which mislead the rows, also make that forecast fail. They
     are usual in a screen, so its rows must do well, unless the responses are too few to go by.
     """
-    analysis, study, settings = rows.analysis, rows.study, rows.settings
-    if rows.data.rows < study.rows:  # a forecast from a sample is of that sample's responses
-        analysis = analysis.on(rows.data.study)
-    missed, count = forecast_misses(analysis, rows.data, rows.first_search.graph)
+    study, settings = rows.study, rows.settings
+    forecast = rows.first_search.forecast
+    missed, count = forecast.missed, len(forecast.seen)
     covered = len(set(study.design.causes) - study.roots) >= len(study.columns) / 2
     if study.is_screen and (covered or len(rows.effects.conditions) >= settings.least_conditions):
         passed = missed + 1 <= settings.missed_in_screen * count

@@ -26,8 +26,8 @@ class Settings:
         The response learner.
     tempering, cause_position, long_series
         The course learner.
-    least_conditions, compared, missed, missed_in_screen
-        The choice of a learner.
+    least_conditions, compared, missed, missed_in_screen, most_excess
+        The choice of a learner, and the sign of noisy readings.
     false_alarms, negligible, moved_q, useful_error, useful_share, as_good
         What counts as a clear response, a variable that moved and a good prediction.
     sure, leaning, most_by_shape, most_untested, most_by_responses, most_errors, most_doubt
@@ -56,6 +56,8 @@ class Settings:
     """The share of the rows from which one batch, having no offsets, must show every edge."""
     shown_level: float = 2e-5
     """The p-value under which a response fixes a pair's direction for the search."""
+    most_excess: float = 1.2
+    """The ratio of responses to the rows' forecast of them, above which readings are noisy."""
     contradiction: float = 4.0
     """Standard errors by which an effect must fall short of an edge's prediction to rule it out."""
     shortfall: float = 0.3
@@ -119,7 +121,7 @@ class Settings:
     # The choice of a learner
     least_conditions: int = 8
     """With fewer, and under half of its genes perturbed, a screen's rows may miss as others do."""
-    compared: int = 10
+    compared: int = 8
     """How many variables' responses the rows must predict."""
     missed: float = 0.4
     missed_in_screen: float = 0.15

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.slopes import Slopes
@@ -45,6 +46,8 @@ class Belief:
     """The delayed edges that differences between series, or a long series itself, bear out."""
     drifting: bool = False
     """Whether any condition may shift any variable on its own. None is then an instrument."""
+    noisy: bool = False
+    """Whether readings are too noisy for a regression on a mediator to close its path."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +73,10 @@ def certainty_of(analysis: Analysis, belief: Belief, slopes: Slopes) -> Certaint
     bases[instrumented] = Basis.INSTRUMENT
     bases[moved] = Basis.INTERVENTION
     bases[rules.required] = Basis.KNOWLEDGE
-    earned = moved | instrumented | forced | rules.required | belief.replicated
+    earned = moved | instrumented | forced | belief.replicated
+    if belief.noisy:
+        earned &= ~_short_cuts(belief.chosen)
+    earned |= rules.required
 
     probability = np.where(earned, 1, settings.most_untested) * belief.probability
     # A direction that nothing fixes gets a limited share of the chance that the two are joined.
@@ -102,6 +108,13 @@ def leaning(probability: Array, settings: Settings) -> Mask:
     """The pairs for which the shape of the data favours one direction."""
     likelier = np.maximum(probability, probability.T)
     return np.asarray(likelier > settings.leaning * (probability + probability.T))
+
+
+def _short_cuts(edges: Mask) -> Mask:
+    """The pairs that a path of two or more edges joins."""
+    paths = np.isfinite(csgraph.shortest_path(edges, unweighted=True))
+    np.fill_diagonal(paths, False)
+    return np.asarray(paths @ sparse.csr_array(edges, dtype=float) > 0)
 
 
 def _moved_by_cause(analysis: Analysis) -> Mask:

@@ -1,5 +1,7 @@
 """Forecasts the responses from the variation within conditions, which has seen none of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -17,11 +19,35 @@ _LARGE, _MISSED = 3, 2
 """The standard errors from which a response or its forecast counts, and from which they differ."""
 
 
-def forecast_misses(analysis: Analysis, data: RowData, graph: Graph) -> tuple[int, int]:
-    """How many responses the parents' mechanisms miss by over half, and how many were forecast.
+class Forecast(NamedTuple):
+    """The responses that were seen or expected to be large, in standard errors."""
+
+    seen: Array
+    expected: Array
+
+    @property
+    def missed(self) -> int:
+        """How many are off by over half of the larger."""
+        size = np.maximum(np.abs(self.seen), np.abs(self.expected))
+        return int((np.abs(self.seen - self.expected) > np.maximum(size / 2, _MISSED)).sum())
+
+    @property
+    def excess(self) -> float:
+        """The median ratio of a response to its forecast. Noisy readings, which flatten every
+        slope within conditions, raise it above 1."""
+        large = np.abs(self.expected) > _LARGE
+        return float(np.median(np.r_[self.seen[large] / self.expected[large], 1, 1]))
+
+
+def forecast_of(analysis: Analysis, data: RowData, graph: Graph) -> Forecast:
+    """Forecast the clearest variables' responses from their parents' values in each condition.
 
     A treatment does not vary within a condition, so its own effects are left out.
     """
+    if not analysis.effects.conditions or data.rescored:
+        return Forecast(np.empty(0), np.empty(0))
+    if data.rows < analysis.study.rows:  # a forecast from a sample is of that sample's responses
+        analysis = analysis.on(data.study)
     effects, study = analysis.effects, analysis.study
     groups = [data.study.design.rows_of(own) for own in [(), *effects.conditions]]
     if not len(groups[0]):
@@ -43,9 +69,9 @@ def forecast_misses(analysis: Analysis, data: RowData, graph: Graph) -> tuple[in
             expected[:, node] = (levels[1:] - levels[0]) / error[:, node]
         for treatment in set(graph[node]) - set(parents):
             judged[analysis.responses.targeted[:, treatment], node] = False
-    size = (np.maximum(np.abs(seen), np.abs(expected)) * judged)[:, nodes]
-    missed = np.abs(seen - expected)[:, nodes] > np.maximum(size / 2, _MISSED)
-    return int(missed[size > _LARGE].sum()), int((size > _LARGE).sum())
+    large = (np.maximum(np.abs(seen), np.abs(expected)) > _LARGE) & judged
+    large &= np.isin(np.arange(len(columns)), nodes)
+    return Forecast(seen[large], expected[large])
 
 
 def _fitted_within(data: RowData, node: int, parents: Parents) -> Array:

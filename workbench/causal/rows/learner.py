@@ -72,7 +72,8 @@ class RowModel(SteadyModel):
         probability = np.pad(own, (0, len(self.study.names) - len(own)))
         offsets = self.search.offsets
         drifting = bool(offsets.size) and offsets.groups is self.data.conditions
-        return Belief(probability, self.chosen, self._directions(probability), drifting=drifting)
+        directions, noisy = self._directions(probability), self.search.noisy
+        return Belief(probability, self.chosen, directions, drifting=drifting, noisy=noisy)
 
     def _directions(self, probability: Array) -> Bases:
         """What is known, with what that and the best graph's colliders force (Meek 1995)."""
@@ -103,6 +104,11 @@ class RowModel(SteadyModel):
             notes.append(
                 f"Each {unit} was allowed an offset in each variable, because they differ by "
                 "more than any graph explains (batch effects or off-target shifts)."
+            )
+        if self.search.noisy:
+            notes.append(
+                "Responses are larger than the rows foretell, as when readings are noisy, so no "
+                "edge beside another path from its cause is sure."
             )
         for reason, count in sorted(Counter(self.search.ruled_out.values()).items()):
             notes.append(f"Ruled out, because {reason}: {counted(count, 'edge')}.")

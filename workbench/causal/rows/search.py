@@ -14,6 +14,7 @@ from workbench.causal.rows.additive import AdditiveScore, Offsets, edge_cost
 from workbench.causal.rows.candidates import Candidates, Family
 from workbench.causal.rows.contradictions import clearly_moved, made_by_repairs, stayed_put
 from workbench.causal.rows.dataset import RowData
+from workbench.causal.rows.forecast import forecast_of
 from workbench.causal.rows.mechanism import Mechanisms, fit_logistic
 from workbench.causal.rows.offsets import choose_offsets, offset_options
 from workbench.causal.rows.orders import search_orders, suggested_order
@@ -72,6 +73,8 @@ class Search:
                 likely = replace(rules, allowed=self._rules.allowed & ~self.shown.T)
                 self._search(AdditiveScore(data, first, likely, self.cost))
         self.mechanisms = Mechanisms(data, None, tables=isinstance(self.score, TableScore))
+        self.forecast = forecast_of(analysis, data, self.graph)
+        self.noisy = self.forecast.excess > data.settings.most_excess
 
     def refine(self, *, quick: bool) -> None:
         """Find the best `graph`, and the scored `families` from which likely ones are drawn.
@@ -138,7 +141,7 @@ class Search:
         data = self.data
         self.offsets = choose_offsets(score, self.graph)
         if self.offsets.size:  # data that no graph explains whole have more slight misfits
-            self.shown[:] = False  # any of those moves may have been an offset
+            self.shown &= self.noisy  # a move may be an offset, unless noise accounts for those
             self.cost = edge_cost(data, 2 * data.settings.min_effect)
             self.mechanisms = Mechanisms(data, self.offsets.groups)
             score = score.under(self.offsets, self.cost)
