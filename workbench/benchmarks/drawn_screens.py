@@ -27,6 +27,7 @@ NUISANCES = {
     "off-target": "One guide in ten also moves a gene at random.",
     "silent targets": "A guide removes its gene's activity, but not its transcript.",
     "gaps": "One reading in ten is missing.",
+    "stress": "Every guide with a target moves a quarter of the genes alike.",
 }
 SCALES = ("counts", "counts with a depth", "logged")
 _GENES, _TARGETS, _GUIDES, _CONTROL_GUIDES = 12, 9, 3, 8
@@ -60,6 +61,9 @@ def drawn_screen(
     truth.graph |= {"nuisances": sorted(present), "scale": scale}
     truth.graph["perturbed"] = [genes[target] for target in np.unique(targets[targets >= 0])]
     logs = _hidden_states(present, guide, rng) + lowered
+    if "stress" in present:
+        stress = rng.normal(0, 0.4, _GENES) * (rng.random(_GENES) < 1 / 4)
+        logs += stress * (targets[guide, None] >= 0)
     if planted:
         _regulate(logs, truth, rng)
     if "silent targets" in present:

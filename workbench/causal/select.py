@@ -71,15 +71,15 @@ def _better_learner(rows: RowModel) -> tuple[str, str]:
     """The rows, if their variation within conditions predicts the responses, which it never saw.
 
     Noisy readings and hidden causes, which mislead the rows, also make that forecast fail. They
-    are usual in a screen, so its rows must do well, unless the responses are too few to go by.
+    are usual in a screen, so its rows must do well, and better still if it has responses enough.
     """
     study, settings = rows.study, rows.settings
     forecast = rows.first_search.forecast
     missed, count = forecast.missed, len(forecast.seen)
     covered = len(set(study.design.causes) - study.roots) >= len(study.columns) / 2
-    if study.is_screen and (covered or len(rows.effects.conditions) >= settings.least_conditions):
-        passed = missed + 1 <= settings.missed_in_screen * count
-    else:
-        passed = missed <= settings.missed * count
+    enough = covered or len(rows.effects.conditions) >= settings.least_conditions
+    allowed = (
+        settings.missed_in_screen * count - enough if study.is_screen else settings.missed * count
+    )
     why = f"the rows predicted {count - missed} of {counted(count, 'held-out response')}"
-    return "rows" if passed else "responses", why if count else "no mean clearly moved"
+    return "rows" if missed <= allowed else "responses", why if count else "no mean clearly moved"

@@ -98,6 +98,8 @@ class Settings:
     are estimated from the other conditions."""
     least_error: float = 0.03
     """The misfit that any response may have, as a share of its variable's range."""
+    shared_chance: float = 0.02
+    """The prior chance that every perturbation moves a variable alike, as cutting DNA can."""
     slope_size: float = 1.0
     off_target_size: float = 0.5
     """The prior sizes of a slope and of an off-target response, where each range is about 1."""
@@ -120,7 +122,7 @@ class Settings:
 
     # The choice of a learner
     least_conditions: int = 8
-    """With fewer, and under half of its genes perturbed, a screen's rows may miss as others do."""
+    """With fewer, and under half of its genes perturbed, a screen's rows start with no miss."""
     compared: int = 8
     """How many variables' responses the rows must predict."""
     missed: float = 0.4

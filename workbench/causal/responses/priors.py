@@ -9,7 +9,7 @@ from workbench.causal.effects.responses import Responses
 from workbench.causal.inference.analysis import Analysis
 from workbench.causal.inference.selection import Selection, prior_odds
 from workbench.causal.responses.covariation import Covariation
-from workbench.causal.responses.regression import select_causes
+from workbench.causal.responses.regression import SHARED, select_causes
 from workbench.core.progress import track
 from workbench.stats.arrays import Array, Index
 
@@ -20,6 +20,7 @@ _PRIOR_RESPONSES = 3
 """How many responses `direct_share` counts for beside a regulator's own."""
 _SPARE_REGULATORS = 10
 """How many more regulators may have been left alone than were perturbed."""
+_FEWEST_SHARING = 3
 _LEAST_ABSENT = 1e-6
 _HOPELESS = -7.0
 """The log odds, on its own, under which a whole screen's cause is not tried for a gene."""
@@ -45,6 +46,7 @@ class ResponseRegression:
             moved = responses.moved[k] * ~responses.targeted[k]
             self._tested[row] = np.maximum(self._tested[row], moved)
         self._influence = self._tested + self._untested_influence()
+        self._may_share = self._study.is_screen and responses.perturbed.sum() >= _FEWEST_SHARING
         self._nodes = np.flatnonzero(self._rules.allowed.any(axis=0) & responses.modelled)
 
     def _off_target_share(self) -> float:
@@ -108,7 +110,7 @@ class ResponseRegression:
         probability = np.zeros(chances.shape)
         for node in track(nodes.tolist(), "Explaining responses"):
             rows, found = self._select(node, chances[:, node], share)
-            probability[rows, node] = found.probability
+            probability[rows, node] = found.probability[: len(rows)]
         return probability
 
     def _select(self, node: int, chances: Array, share: float) -> tuple[Index, Selection]:
@@ -122,4 +124,7 @@ class ResponseRegression:
         merit = (weights * y @ self._activity) ** 2 / (weights @ self._squares + 2) / 2 + odds
         tried = np.flatnonzero(merit > (_HOPELESS if self._study.pooled else -np.inf))
         rows = tried[np.argsort(-merit[tried].round(6), kind="stable")[: settings.candidates]]
-        return rows, select_causes(responses, node, causes[rows], odds[rows], settings, share)
+        tried, odds, shared = causes[rows], odds[rows], logit(settings.shared_chance)
+        if self._may_share and len(rows) and (weights @ y) ** 2 / (weights.sum() + 2) / 2 > -shared:
+            tried, odds = np.r_[tried, SHARED], np.r_[odds, shared]
+        return rows, select_causes(responses, node, tried, odds, settings, share)

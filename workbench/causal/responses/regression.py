@@ -20,6 +20,8 @@ from workbench.causal.settings import Settings
 from workbench.core.compiled import kernel
 from workbench.stats.arrays import Array, Index, Mask
 
+SHARED = -1
+"""Among a variable's causes, whatever all the perturbations do alike."""
 _ALIKE = 0.3
 """The prior correlation of a cause's two slopes."""
 _ROUNDS = 4
@@ -57,6 +59,7 @@ def problem_of(
     rows, size = np.flatnonzero(~responses.targeted[:, node]), responses.sizes[node]
     cells, reach = np.ix_(rows, causes), responses.reach[causes, None]
     x, doubt = responses.activity[cells].T / reach, responses.doubt[cells].T / reach**2
+    x[causes == SHARED], doubt[causes == SHARED] = 1, 0
     sides = np.stack([np.minimum(x, 0), np.maximum(x, 0)], axis=1)
     falls = np.where(x == 0, 0.5, x < 0)
     x_variance = (
