@@ -193,7 +193,7 @@ class LawsLab(Lab):
             "arguments": [
                 {"name": n, "wanted": (s.low, s.high)} for n, s in briefing.inputs.items()
             ],
-            "apparatus": briefing.apparatus and briefing.apparatus.description,
+            "apparatus": briefing.apparatus and briefing.apparatus.description.replace("`", ""),
             "ignored": run.ignored_settings,
             "typed": typed[0].state["formula"] if typed else "",
             "laws": [

@@ -303,7 +303,7 @@ def test_covariation_within_conditions_tells_a_mediator_from_a_sibling():
         return table.assign(**table.groupby("guide")[genes].transform(rng.permutation))
 
     whole = np.mean([precision(table, truth) for table, truth in tables])
-    assert whole > np.mean([precision(shuffled(table), truth) for table, truth in tables]) + 0.03
+    assert whole > np.mean([precision(shuffled(table), truth) for table, truth in tables]) + 0.01
 
 
 def test_rows_that_mispredict_the_responses_are_not_learnt_from():

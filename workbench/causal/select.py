@@ -55,9 +55,10 @@ def _only_learner(rows: RowModel) -> tuple[str, str] | None:
     spare = study.rows - len(np.unique(design.condition))
     if spare <= _SPARE_SHARE * study.rows and study.rows < _ROWS_PER_VARIABLE * size:
         return "responses", "there is about one row for each condition"
-    silent = analysis.responses.silent.any(axis=1) & analysis.sole_causes.any(axis=1)
-    if design.directed and effects.clear(rows.settings)[silent].any():
-        return "responses", "a target's reading does not show its activity"
+    if design.directed:
+        silent = analysis.responses.silent.any(axis=1) & analysis.sole_causes.any(axis=1)
+        if effects.clear(rows.settings)[silent].any():
+            return "responses", "a target's reading does not show its activity"
     if study.holds_counts or rows.data.rescored:
         return "responses", "single counts are too noisy to show a mechanism"
     if effects.reference != "controls" and len(effects.conditions) < rows.settings.least_conditions:
@@ -76,10 +77,9 @@ def _better_learner(rows: RowModel) -> tuple[str, str]:
     study, settings = rows.study, rows.settings
     forecast = rows.first_search.forecast
     missed, count = forecast.missed, len(forecast.seen)
+    allowed = count * (settings.missed_in_screen if study.is_screen else settings.missed)
     covered = len(set(study.design.causes) - study.roots) >= len(study.columns) / 2
-    enough = covered or len(rows.effects.conditions) >= settings.least_conditions
-    allowed = (
-        settings.missed_in_screen * count - enough if study.is_screen else settings.missed * count
-    )
+    if study.is_screen and (covered or len(rows.effects.conditions) >= settings.least_conditions):
+        allowed -= 1
     why = f"the rows predicted {count - missed} of {counted(count, 'held-out response')}"
     return "rows" if missed <= allowed else "responses", why if count else "no mean clearly moved"

@@ -129,6 +129,8 @@ def excerpt(
         wanted = list(dict.fromkeys(wanted))[:MOST_NODES]
         while joined.subgraph(wanted).number_of_edges() > MOST_OPENING_LINES:
             wanted.pop()
+        lines = joined.subgraph(wanted)
+        wanted = [name for name in wanted if lines.degree(name)] or wanted
     else:
         wanted = list(graph)
     wanted = list(dict.fromkeys([*first, *wanted]))

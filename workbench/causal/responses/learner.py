@@ -10,13 +10,14 @@ from functools import cached_property, partial
 import networkx as nx
 import numpy as np
 
+from workbench.causal.effects.responses import Responses
 from workbench.causal.inference.analysis import Edge
 from workbench.causal.inference.certainty import Belief, known_directions
 from workbench.causal.inference.network import likely_edges
 from workbench.causal.inference.slopes import Slopes
 from workbench.causal.inference.steady import SteadyModel
 from workbench.causal.responses.covariation import Covariation
-from workbench.causal.responses.priors import ResponseRegression
+from workbench.causal.responses.edges import ResponseSearch
 from workbench.causal.responses.regression import weights_of
 from workbench.core.text import listed
 from workbench.stats.arrays import Index, Mask
@@ -26,12 +27,14 @@ class ResponseModel(SteadyModel):
     name = "responses"
 
     @cached_property
-    def regression(self) -> ResponseRegression:
-        return ResponseRegression(self.analysis)
+    def _responses(self) -> Responses:
+        """With any drift added to their errors."""
+        drift = self.analysis.drift
+        return Responses.of(self.study, self.effects, drift) if drift else self.analysis.responses
 
     @cached_property
     def belief(self) -> Belief:
-        probability = self.regression.probability(self._covariation)
+        probability = ResponseSearch(self.analysis, self._responses).probability(self._covariation)
         chosen = likely_edges(self.study, probability) | self.analysis.rules.required
         probability *= self.settings.most_by_responses
         directions, drifting = known_directions(self.analysis), bool(self.analysis.drift)
@@ -42,12 +45,11 @@ class ResponseModel(SteadyModel):
         return Covariation.of(self.study)
 
     def slopes_of(self, directed: Mask, undirected: Mask) -> Slopes:
-        fit = partial(weights_of, self.regression.responses, self.settings)
+        fit = partial(weights_of, self._responses, self.settings)
         return Slopes.fitted(self.study, fit, directed, undirected)
 
     def slopes_without(self, conditions: Index, edges: Mask) -> Slopes:
-        responses = self.regression.responses
-        rest = responses.without(np.isin(np.arange(len(responses.shift)), conditions))
+        rest = self._responses.without(np.isin(np.arange(len(self.effects.shift)), conditions))
         return Slopes.fitted(
             self.study, partial(weights_of, rest, self.settings), edges, edges & False
         )

@@ -187,12 +187,12 @@ def fit_mechanism(
 def fit_within(data: RowData, node: int, parents: Parents, y: Array) -> Array:
     """The weights for `y` from how rows vary within conditions, which sees no condition's mean."""
     free = ~data.targeted[node]
-    groups = numbered(data.conditions[free])
+    groups = data.conditions[free]
     design = centred(design_of(data.features[list(parents)].compress(free, axis=2)), groups)
     fit = BayesianRidge(design, *_layout(len(parents))[2:])
     fit.weigh_rows()
     fit.aim_at(centred(y[None, free], groups)[0])
-    _settle(fit, len(groups) - groups.max() - 1, _FIRST_NOISE, _ROUNDS, adapt=True)
+    _settle(fit, len(groups) - len(np.unique(groups)), _FIRST_NOISE, _ROUNDS, adapt=True)
     return fit.weights
 
 
