@@ -29,6 +29,8 @@ NUISANCES = {
     "gaps": "One reading in ten is missing.",
     "stress": "Every guide with a target moves a quarter of the genes alike.",
 }
+COMMON = ("cell size", "cell cycle", "cell type", "plates", "uncalled", "escaping")
+"""The nuisances that nearly every pooled screen has to some degree."""
 SCALES = ("counts", "counts with a depth", "logged")
 _GENES, _TARGETS, _GUIDES, _CONTROL_GUIDES = 12, 9, 3, 8
 _EDGES_PER_GENE = 1.2
@@ -36,15 +38,20 @@ _CHANCE_OF_NUISANCE = 0.35
 
 
 def drawn_screen(
-    seed: int, *, planted: bool, nuisances: Collection[str] | None = None, scale: str | None = None
+    seed: int,
+    *,
+    planted: bool,
+    nuisances: Collection[str] | None = None,
+    among: Collection[str] = NUISANCES,
+    scale: str | None = None,
 ) -> tuple[pd.DataFrame, nx.DiGraph]:
     """A screen of twelve genes, nine of them knocked down, and its true graph.
 
-    By default the nuisances and the scale are drawn too. Controls on their own plate leave
-    nothing to find, so only a null screen draws that nuisance.
+    By default the scale is drawn too, and the nuisances are drawn from `among`. Controls on their
+    own plate leave nothing to find, so only a null screen draws that nuisance.
     """
     rng = np.random.default_rng([seed, planted])
-    drawn = [name for name in NUISANCES if rng.random() < _CHANCE_OF_NUISANCE]
+    drawn = [name for name in NUISANCES if rng.random() < _CHANCE_OF_NUISANCE and name in among]
     if planted and "own plate" in drawn:
         drawn.remove("own plate")
     present = set(drawn if nuisances is None else nuisances)
@@ -130,9 +137,11 @@ def _batches(
     return offsets, columns
 
 
-def confident_claims(seed: int, planted: bool) -> dict[str, float]:
+def confident_claims(
+    seed: int, planted: bool, among: Collection[str] = NUISANCES
+) -> dict[str, float]:
     """A drawn screen's sure edges, how many of them are true, and its verdict."""
-    table, truth = drawn_screen(seed, planted=planted)
+    table, truth = drawn_screen(seed, planted=planted, among=among)
     fit = learn_graph(table)
     edges = fit.edges[fit.edges.probability >= DEFAULTS.sure]
     sure = set(zip(edges.cause, edges.effect, strict=True))

@@ -15,7 +15,7 @@ from scipy import signal, stats
 
 from workbench.benchmarks import courses
 from workbench.benchmarks.bayes_nets import hill_climb, sample_bif
-from workbench.benchmarks.drawn_screens import confident_claims
+from workbench.benchmarks.drawn_screens import COMMON, NUISANCES, confident_claims
 from workbench.benchmarks.timing import learnt, timed
 from workbench.benchmarks.whole_screens import in_halves
 from workbench.causal.data.labels import targets_of
@@ -114,7 +114,8 @@ def measure(
             partial(_figures, "Null screens", "12 genes", confident_claims, n, False) for n in drawn
         ],
         "planted_screens": [
-            partial(_figures, "Planted screens", "12 genes", confident_claims, n, True)
+            partial(_figures, "Planted screens", name, confident_claims, n, True, among)
+            for name, among in (("common nuisances", COMMON), ("all nuisances", NUISANCES))
             for n in drawn
         ],
         "partial_screens": [partial(_partial_screen, seed) for seed in drawn],

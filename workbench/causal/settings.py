@@ -72,11 +72,11 @@ class Settings:
     """Nats by which linear equations must beat the best DAG to replace it."""
 
     # The response learner
-    curvature: float = 0.25
+    curvature: float = 0.3
     """How much a slope varies between conditions. Regulation saturates, so it is large."""
-    direct_share: float = 0.55
+    direct_share: float = 0.45
     """The prior chance that a clear response to a perturbation is a direct one."""
-    most_direct: float = 0.8
+    most_direct: float = 0.7
     """The most that a regulator's other targets can raise that to."""
     candidates: int = 20
     """The causes that are tried for each variable."""
