@@ -8,6 +8,7 @@ from scipy import stats
 
 import workbench as wb
 from workbench import envs
+from workbench.benchmarks.causal import Task
 from workbench.benchmarks.drawn_screens import NUISANCES, confident_claims, drawn_screen
 from workbench.causal import survey
 
@@ -345,3 +346,23 @@ def test_sure_edges_are_true_in_a_world_with_noisy_readings(seed):
     found = set(sure(wb.learn_graph(pd.concat(parts))).index)
     assert len(found) >= 5
     assert found <= set(world.reveal().edges)
+
+
+@pytest.mark.parametrize(
+    ("labels", "edges"),
+    [
+        ([f"G{n}_KO" for n in range(8)], 0),
+        ([f"G{n}_KO" for n in range(3)], 3),
+        ([f"drug{letter}" for letter in "abcdef"], 6),
+    ],
+)
+def test_only_what_many_guides_all_do_is_no_edge(labels, edges):
+    given = np.repeat(["control", *labels], 60)
+    table = pd.DataFrame({"y": 2.0 * (given != "control"), "z": 0}) + noise(len(given), 2) / 2
+    fit = wb.learn_graph(table.assign(intervened=given), method="responses")
+    assert (len(sure(fit)), len(fit.unexplained)) == (edges, len(labels) - edges)
+
+
+def test_one_missed_response_does_not_discard_the_rows():
+    table, truth = Task("soft interventions", 7102).load()
+    assert wb.shd(truth, wb.learn_graph(table).graph) == 0

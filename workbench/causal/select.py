@@ -77,9 +77,17 @@ def _better_learner(rows: RowModel) -> tuple[str, str]:
     study, settings = rows.study, rows.settings
     forecast = rows.first_search.forecast
     missed, count = forecast.missed, len(forecast.seen)
-    allowed = count * (settings.missed_in_screen if study.is_screen else settings.missed)
     covered = len(set(study.design.causes) - study.roots) >= len(study.columns) / 2
-    if study.is_screen and (covered or len(rows.effects.conditions) >= settings.least_conditions):
-        allowed -= 1
-    why = f"the rows predicted {count - missed} of {counted(count, 'held-out response')}"
-    return "rows" if missed <= allowed else "responses", why if count else "no mean clearly moved"
+    if not study.is_screen:  # values set both ways under one label may move only a mean or two
+        allowed = max(settings.missed * count, 1)
+    elif covered or len(rows.effects.conditions) >= settings.least_conditions:
+        allowed = settings.missed_in_screen * count - 1
+    else:
+        allowed = settings.missed_in_screen * count
+    if not count:
+        why = "no held-out response tests the rows"
+    else:
+        why = f"the rows predicted {count - missed} of {counted(count, 'held-out response')}"
+    if missed <= allowed:
+        return "rows", why
+    return "responses", f"{why}, which is too few to rely on" if count else why

@@ -99,7 +99,9 @@ class Settings:
     least_error: float = 0.03
     """The misfit that any response may have, as a share of its variable's range."""
     shared_chance: float = 0.02
-    """The prior chance that every perturbation moves a variable alike, as cutting DNA can."""
+    fewest_sharing: int = 6
+    """The prior chance that all the guides move a variable alike, as cutting DNA can. With fewer
+    targets than this, they could as well all be its causes."""
     slope_size: float = 1.0
     off_target_size: float = 0.5
     """The prior sizes of a slope and of an off-target response, where each range is about 1."""

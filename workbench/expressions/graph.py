@@ -3,13 +3,14 @@
 import networkx as nx
 import sympy
 
+from workbench.core.errors import InputError
 from workbench.expressions.writing import format_expression
 
 _SIGNS = {"Add": "+", "Mul": "×", "Pow": "^", "Abs": "abs"}
 
 
 def equation_graph(law: sympy.Expr, target: str = "y") -> nx.DiGraph:
-    """A law as a directed graph of its variables, constants and operations (an expression tree).
+    """A law as a directed graph of its variables, constants and operations. Repeats are shared.
 
     Nodes have a `kind` (variable, constant, operation or result) and a `label`. A constant has its
     `value` and an operation its `operation`. An edge's `argument` is its place among the
@@ -31,8 +32,10 @@ def equation_graph(law: sympy.Expr, target: str = "y") -> nx.DiGraph:
     >>> sorted(kind for _, kind in graph.nodes(data="kind"))
     ['operation', 'result', 'variable', 'variable']
     """
-    graph = nx.DiGraph()
-    taken = {target, *(symbol.name for symbol in law.free_symbols)}
+    variables = {symbol.name for symbol in law.free_symbols}
+    if target in variables:
+        raise InputError(f"{target!r} is a variable of the law. Give its result another name.")
+    graph, taken = nx.DiGraph(), {target, *variables}
     shared: dict[sympy.Expr, str] = {}
 
     def fresh(label: str) -> str:

@@ -62,7 +62,8 @@ class _Exporter(HTMLExporter):
 def to_html(notebook: Any, source: Path) -> str:
     """The report for its readers: prose and results. The code stays in the notebook.
 
-    `source` is the notebook that was run. Its images are sought beside it, and then here.
+    `source` is the notebook that was run. Its images are sought beside it, and then in the
+    working directory.
     """
     exporter = _Exporter(  # type: ignore[no-untyped-call]
         exclude_input=True,

@@ -111,7 +111,7 @@ def leaning(probability: Array, settings: Settings) -> Mask:
 
 
 def _short_cuts(edges: Mask) -> Mask:
-    """The pairs that a path of two or more edges joins."""
+    """The pairs that a path of two or more edges joins, in a graph without loops."""
     paths = np.isfinite(csgraph.shortest_path(edges, unweighted=True))
     np.fill_diagonal(paths, False)
     return np.asarray(paths @ sparse.csr_array(edges, dtype=float) > 0)

@@ -17,8 +17,6 @@ from workbench.stats.arrays import Array, Index
 _SAMPLED_VARIABLES = 25
 _FIRST_PASS = 1000
 """The most variables from which the prior is estimated."""
-_FEWEST_SHARING = 3
-"""With fewer targets, what they all do cannot be told from what each does."""
 _HOPELESS = -7.0
 """The log odds, on its own, under which a whole screen's cause is not tried for a gene."""
 
@@ -33,7 +31,9 @@ class ResponseSearch:
             self._settings = replace(self._settings, noise_freedom=freedom)
         self._responses, self._activity = responses, responses.activity[:, self._study.causes]
         self._squares = self._activity**2
-        self._may_share = self._study.is_screen and responses.perturbed.sum() >= _FEWEST_SHARING
+        design = self._study.design
+        genetic = self._study.is_screen and all(p.kind for p in design.perturbations)
+        self._may_share = genetic and len(design.causes) >= self._settings.fewest_sharing
         self._nodes = np.flatnonzero(self._rules.allowed.any(axis=0) & responses.modelled)
 
     def probability(self, covariation: Covariation | None) -> Array:
