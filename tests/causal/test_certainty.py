@@ -366,3 +366,8 @@ def test_only_what_many_guides_all_do_is_no_edge(labels, edges):
 def test_one_missed_response_does_not_discard_the_rows():
     table, truth = Task("soft interventions", 7102).load()
     assert wb.shd(truth, wb.learn_graph(table).graph) == 0
+
+
+def test_a_few_rows_that_forecast_too_much_are_still_learnt_from():
+    run = wb.discover(envs.CausalWorld(4, 1000), "random", seed=1000)
+    assert run.score.shd == 0

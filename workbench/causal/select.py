@@ -13,6 +13,8 @@ from workbench.core.text import counted
 
 _ROWS_PER_VARIABLE = 5
 _SPARE_SHARE = 0.2
+_CHANCE_MISSES = 2
+"""A forecast from few rows is rough, so this many misses prove nothing."""
 _ON = {"rows": "how single rows vary", "responses": "what moved between conditions"}
 
 
@@ -78,8 +80,8 @@ def _better_learner(rows: RowModel) -> tuple[str, str]:
     forecast = rows.first_search.forecast
     missed, count = forecast.missed, len(forecast.seen)
     covered = len(set(study.design.causes) - study.roots) >= len(study.columns) / 2
-    if not study.is_screen:  # values set both ways under one label may move only a mean or two
-        allowed = max(settings.missed * count, 1)
+    if not study.is_screen:
+        allowed = max(settings.missed * count, _CHANCE_MISSES)
     elif covered or len(rows.effects.conditions) >= settings.least_conditions:
         allowed = settings.missed_in_screen * count - 1
     else:

@@ -86,6 +86,8 @@ class Settings:
     """The most that this gives any one edge, among few variables."""
     untested_influence: float = 0.45
     """The chance that a variable which nobody perturbed would move one that responds with it."""
+    idle_share: float = 0.25
+    """The least that its edges keep of the usual prior, since no experiment has ruled them out."""
     shown_in_rows: float = 2.5
     """The z-score of a partial correlation that most likely edges must reach, for that to count."""
     most_from_rows: float = 3.5

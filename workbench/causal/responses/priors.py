@@ -50,8 +50,11 @@ class EdgePrior:
         return np.asarray(self._chances(direct) * absent)
 
     def _chances(self, direct: Array | float) -> Array:
-        unmoved = self._settings.unmoved_share * self._settings.edge_chance(len(self._study.names))
-        return np.asarray(unmoved + (1 - unmoved) * direct * self._influence)
+        settings, study = self._settings, self._study
+        usual = settings.edge_chance(len(study.names))
+        unmoved = settings.unmoved_share * usual
+        untested = settings.idle_share * usual * self._idle[study.causes, None]
+        return np.maximum(unmoved + (1 - unmoved) * direct * self._influence, untested)
 
     def _untested_influence(self, moved: Array) -> Array:
         """That of the causes which nobody perturbed, from what `moved` (conditions × names).

@@ -27,7 +27,7 @@ _ALIKE = 0.3
 _ROUNDS = 4
 _STILL = 0.03
 """The share of its range under which a cause counts as not having moved."""
-_VAGUE = 3.0
+_VAGUE = 2.0
 """Selection needs a prior that shrinks slopes. Once the causes are chosen, it is widened."""
 _CURVATURE_OF_CHOSEN = 0.2
 _SEEN_SHARE = 0.05
