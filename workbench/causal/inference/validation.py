@@ -103,11 +103,12 @@ def validation_sentence(table: pd.DataFrame) -> str:
     """
     ours, rivals = table.at["network", "error"], table["error"].drop("network")
     best = _IN_WORDS[rivals.idxmin()]
+    margin = ", by a clear margin" if ours < rivals.min() else ""
     verdict = (
         f"It beats the best simple predictor, {best}, at {rivals.min():.0%}."
         if ours < 0.98 * rivals.min()
-        else f"It does not beat {best}, at {rivals.min():.0%}: do not rely on it for experiments "
-        "that were not run."
+        else f"It does not beat {best}, at {rivals.min():.0%}{margin}: do not rely on it for "
+        "experiments that were not run."
     )
     return (
         f"On {table.attrs['held_out']}, the network's squared error is {ours:.0%} of that of "
