@@ -54,7 +54,7 @@ class EdgePrior:
         usual = settings.edge_chance(len(study.names))
         unmoved = settings.unmoved_share * usual
         untested = settings.idle_share * usual * self._idle[study.causes, None]
-        return np.maximum(unmoved + (1 - unmoved) * direct * self._influence, untested)
+        return np.asarray(unmoved + (1 - unmoved) * direct * self._influence).clip(untested)
 
     def _untested_influence(self, moved: Array) -> Array:
         """That of the causes which nobody perturbed, from what `moved` (conditions × names).
