@@ -190,8 +190,9 @@ class Labels:
             return self._dosed[written]
         if self.is_control(written):
             return None
-        if (setting := _SETTING.fullmatch(written)) and (held := self.variable(setting[1])):
-            return Label(written, self._targets.get(written) or held)
+        held = (setting := _SETTING.fullmatch(written)) and self.variable(setting[1])
+        if held and self._targets.get(written, held) == held:  # Gene_G=2 is a value, and no guide
+            return Label(written, held, action=self._told(written, held))
         word = self.parted(written)
         stem, dose = _without_dose(word)
         kind, action = ("", 0) if self.variable(word) else _kind_of(stem)
@@ -216,8 +217,12 @@ class Labels:
             name = cause
         elif dose is None and kind:
             name = _without_number(word)
-        told = next(filter(None, map(self._actions.get, (written, stem, cause, ""))), action)
+        told = self._told(written, stem, cause) or action
         return Label(name, cause, dose, told, "guide" if kind and told != action else kind)
+
+    def _told(self, *names: str) -> int:
+        """The action that the user gave for the first of these names, or for all, or else 0."""
+        return next(filter(None, map(self._actions.get, (*names, ""))), 0)
 
     def _variable_within(self, word: str) -> str | None:
         """The first and longest run of a label's parts that names a variable.
