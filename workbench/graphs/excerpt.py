@@ -130,7 +130,7 @@ def excerpt(
         while joined.subgraph(wanted).number_of_edges() > MOST_OPENING_LINES:
             wanted.pop()
         lines = joined.subgraph(wanted)
-        wanted = [name for name in wanted if lines.degree(name)] or wanted
+        wanted = [name for name in wanted if lines.degree(name) or not joined.degree(name)]
     else:
         wanted = list(graph)
     wanted = list(dict.fromkeys([*first, *wanted]))

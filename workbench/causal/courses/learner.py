@@ -62,6 +62,7 @@ class CourseModel(CausalModel):
     @cached_property
     def belief(self) -> Belief:
         probability, rules = self.search.by_edge(self.search.probability), self.analysis.rules
+        probability *= self.settings.most_by_responses
         chosen = likely_edges(self.study, probability * (self._lags == 0)) | (probability > 0.5)
         chosen |= rules.required
         same_step = np.where(leaning(probability, self.settings), Basis.SHAPE, Basis.NONE)
@@ -70,7 +71,7 @@ class CourseModel(CausalModel):
         replicated = self.search.replicated(
             [self._terms(chosen, node) for node in range(len(chosen))]
         )
-        return Belief(probability * self.settings.most_by_responses, chosen, directions, replicated)
+        return Belief(probability, chosen, directions, replicated)
 
     @cached_property
     def _lags(self) -> Index:

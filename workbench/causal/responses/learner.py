@@ -35,8 +35,8 @@ class ResponseModel(SteadyModel):
     @cached_property
     def belief(self) -> Belief:
         probability = ResponseSearch(self.analysis, self._responses).probability(self._covariation)
-        chosen = likely_edges(self.study, probability) | self.analysis.rules.required
         probability *= self.settings.most_by_responses
+        chosen = likely_edges(self.study, probability) | self.analysis.rules.required
         directions, drifting = known_directions(self.analysis), bool(self.analysis.drift)
         return Belief(probability, chosen, directions, drifting=drifting)
 
