@@ -85,6 +85,11 @@ class Effects:
             return np.asarray(np.log2(treated / np.maximum(self.baseline, self.least)))
 
     @property
+    def replicated(self) -> bool:
+        """Whether conditions have more than one row, on average."""
+        return bool(self.rows.sum() > len(self.rows))
+
+    @property
     def units(self) -> Array:
         """What errors are measured in: each reading's spread over all rows, or 1 for log ratios."""
         if self.reference == "zero":

@@ -59,7 +59,7 @@ class Analysis:
     def drift(self) -> float:
         """How far each condition strays on its own, in a row's standard deviations."""
         effects = self.effects
-        if not len(effects.rows) or effects.rows.mean() <= 1:
+        if not effects.replicated:
             return 0.0
         free = ~effects.targeted & ~effects.confounded[:, None]
         free &= effects.spread > 1e-6 * np.abs(effects.shift).max(axis=0)

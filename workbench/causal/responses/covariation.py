@@ -30,10 +30,12 @@ class Covariation:
     @classmethod
     def of(cls, study: Study) -> "Covariation | None":
         """None where the rows are sums, or too few beside the variables."""
+        if study.pooled:
+            return None
         rows = slice(None, None, 1 + study.rows // _MOST_ROWS)
         units = numbered(*(key[rows] for key in (study.design.condition, *study.batches)))
         span = Span(len(units), (units,)).plus(study.covariates[:, rows].T)
-        if study.pooled or span.freedom < 2 * len(study.columns):
+        if span.freedom < 2 * len(study.columns):
             return None
         readings = pd.DataFrame({name: study.readings(name)[rows] for name in study.columns})
         ranks = readings.reindex(columns=study.names).groupby(units).rank(pct=True)
@@ -50,7 +52,8 @@ class Covariation:
         """
         ridge = len(self.correlation) / self.freedom
         z = np.abs(partial_correlations(self.correlation, ridge)) * np.sqrt(self.freedom)
-        measured = np.outer(*[self.correlation.diagonal() > 0] * 2)
+        varies = self.correlation.diagonal() > 0
+        measured = np.outer(varies, varies)
         tested = tested * measured
         likely = probability * tested
         if (likely * np.sign(z - settings.shown_in_rows)).sum() <= 0:

@@ -26,7 +26,7 @@ class ResponseSearch:
 
     def __init__(self, analysis: Analysis, responses: Responses) -> None:
         self._settings, self._rules, self._study = analysis.settings, analysis.rules, analysis.study
-        if analysis.effects.rows.mean() <= 1:
+        if not analysis.effects.replicated:
             freedom = self._settings.unreplicated_freedom
             self._settings = replace(self._settings, noise_freedom=freedom)
         self._responses, self._activity = responses, responses.activity[:, self._study.causes]

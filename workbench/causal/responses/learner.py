@@ -80,9 +80,10 @@ class ResponseModel(SteadyModel):
         if within is None:
             return []
         worked = (responses.targeted & ~responses.silent)[~self.effects.confounded].any(axis=0)
+        worked &= responses.modelled
         dependent = np.abs(within.correlation) > self.settings.least_dependence(within.freedom)
         moved = self.analysis.sole_causes.T @ self.analysis.moved
-        suspects = dependent & ~moved & ~moved.T & np.outer(*[worked & responses.modelled] * 2)
+        suspects = dependent & ~moved & ~moved.T & np.outer(worked, worked)
         graph = nx.from_numpy_array(self.belief.chosen, create_using=nx.DiGraph)
         above = {node: {node, *nx.ancestors(graph, node)} for node in np.flatnonzero(worked)}
         pairs = np.argwhere(np.triu(suspects, 1))
